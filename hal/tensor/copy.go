@@ -1,0 +1,46 @@
+package tensor
+
+// Copy moves elements between two layouts of the same shape and element size, which must not
+// overlap.
+func Copy(dst []byte, to Layout, src []byte, from Layout) {
+	if to.Shape.Len() == 0 {
+		return
+	}
+	if to.Contiguous() && from.Contiguous() {
+		start, end := from.Extent()
+		copy(dst[to.Offset*to.DType.Size():], src[start:end])
+		return
+	}
+	both := Coalesce(to, from)
+	switch to, from = both[0], both[1]; to.DType.Size() {
+	case 1:
+		copyAxes(dst, to, src, from)
+	case 2:
+		copyAxes(FromBytes[uint16](dst), to, FromBytes[uint16](src), from)
+	case 4:
+		copyAxes(FromBytes[uint32](dst), to, FromBytes[uint32](src), from)
+	default:
+		copyAxes(FromBytes[uint64](dst), to, FromBytes[uint64](src), from)
+	}
+}
+
+func copyAxes[T any](dst []T, to Layout, src []T, from Layout) {
+	last := len(to.Shape) - 1
+	var walk func(axis, d, s int)
+	walk = func(axis, d, s int) {
+		size, dStep, sStep := to.Shape[axis], to.Strides[axis], from.Strides[axis]
+		switch {
+		case axis < last:
+			for i := range size {
+				walk(axis+1, d+i*dStep, s+i*sStep)
+			}
+		case dStep == 1 && sStep == 1:
+			copy(dst[d:d+size], src[s:s+size])
+		default:
+			for i := range size {
+				dst[d+i*dStep] = src[s+i*sStep]
+			}
+		}
+	}
+	walk(0, to.Offset, from.Offset)
+}
