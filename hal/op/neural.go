@@ -53,7 +53,9 @@ var Attention = &Kind{
 	}),
 }
 
-func neuralKinds() []*Kind { return []*Kind{MatMul, Softmax, LogSoftmax, LayerNorm, RMSNorm, Attention} }
+func neuralKinds() []*Kind {
+	return []*Kind{MatMul, Softmax, LogSoftmax, LayerNorm, RMSNorm, Attention}
+}
 
 func productShape(a, b tensor.Shape) (tensor.Shape, error) {
 	if len(a) >= 2 && len(b) >= 2 && agree(a[len(a)-1], b[len(b)-2]) {
