@@ -9,6 +9,7 @@ type Worker struct {
 
 	scratch []byte
 	used    int
+	product multiplication
 }
 
 // Borrow returns a Worker for scratch that outlives a loop, or for work outside any.
@@ -27,6 +28,7 @@ func (p *Pool) Borrow() *Worker {
 // Return takes back a borrowed Worker with all its scratch.
 func (p *Pool) Return(w *Worker) {
 	w.Reset(0)
+	w.product = multiplication{} // let go of the operands
 	p.spareMu.Lock()
 	defer p.spareMu.Unlock()
 	p.spare = append(p.spare, w)

@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"hash/crc32"
@@ -15,8 +16,9 @@ import (
 )
 
 var (
-	labels int
-	tables = map[string]operand.Mem{}
+	labels     int
+	usesFields bool
+	tables     = map[string]operand.Mem{}
 )
 
 // Generate calls emit for AVX2 and for AVX-512, and writes the files that avo's flags name.
@@ -25,13 +27,51 @@ func Generate(emit func(ISA)) {
 	emit(AVX2)
 	emit(AVX512)
 	build.Generate()
-	assembly, err := os.ReadFile(flag.Lookup("out").Value.String())
-	if err == nil {
-		err = checkAVX2(string(assembly))
+	for _, output := range []string{"out", "stubs"} {
+		if err := finish(flag.Lookup(output).Value.String()); err != nil {
+			log.Fatal(err)
+		}
 	}
+}
+
+var structParameter = regexp.MustCompile(`(\w+) \*struct\{\}`)
+
+// finish checks avo's output and adds what [ISA.FuncOf] and [Field] need.
+func finish(path string) error {
+	data, err := os.ReadFile(path)
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
+	assembly := structParameter.ReplaceAllString(string(data), "$1 *$1")
+	if usesFields {
+		assembly = strings.Replace(assembly, "#include", "#include \"go_asm.h\"\n#include", 1)
+	}
+	return errors.Join(checkAVX2(assembly), os.WriteFile(path, []byte(assembly), 0o644))
+}
+
+// Field is a field of the struct that base points to. The struct's type must be declared in the
+// package that gets the assembly. For a slice, the field is its data pointer.
+func Field(base reg.Register, structName, field string) operand.Mem {
+	usesFields = true
+	return operand.Mem{Base: base, Symbol: operand.Symbol{Name: structName + "_" + field}}
+}
+
+// Local returns a new 64-bit stack slot that holds the 64 bits of src.
+func Local(src operand.Op) operand.Mem {
+	slot := build.AllocLocal(8)
+	build.MOVQ(Copy(src), slot)
+	return slot
+}
+
+// If emits one of two bodies: taken if jump (such as build.JZ) is taken, else otherwise.
+func If(jump func(operand.Op), taken, otherwise func()) {
+	other, done := Label("taken"), Label("done")
+	jump(other)
+	otherwise()
+	build.JMP(done)
+	Mark(other)
+	taken()
+	Mark(done)
 }
 
 // Label returns a label that no other call returns.

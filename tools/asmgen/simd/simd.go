@@ -42,6 +42,13 @@ func (s ISA) Func(name, signature string) {
 	build.Pragma("noescape")
 }
 
+// FuncOf starts a function whose one parameter points to a struct, and returns that pointer for
+// use with [Field].
+func (s ISA) FuncOf(name, structName string) reg.Register {
+	s.Func(name, "func("+structName+" *struct{})") // avo cannot name the type, so finish does
+	return Arg(structName)
+}
+
 // Return ends a function, leaving the vector unit fit for Go's SSE code.
 func (ISA) Return() {
 	build.VZEROUPPER()

@@ -1,0 +1,275 @@
+package compute
+
+import "fmt"
+
+// Rows is a left operand that is read where it lies. Element (i, k) is Data[Starts[i]+Offsets[k]],
+// which describes the windows of a convolution as well as a matrix.
+type Rows struct {
+	Data   []float32
+	Count  int
+	Stride int     // row i starts at i*Stride if Starts is nil
+	Starts []int32 // optional
+	// Offsets may be nil for 0, 1, 2, ...
+	Offsets []int32
+}
+
+// Block is a product, or some of its columns, that one thread computes: C = epilogue(A*B).
+type Block struct {
+	A Rows
+	// B is the right operand if Packed is nil.
+	B      Matrix
+	Packed *Packed
+	// From and To bound the columns to compute, which are multiples of [Path.PanelWidth] or the last.
+	// To == 0 means the last.
+	From, To int
+	// C has its rows Stride apart. It starts at column 0, as do the epilogue's slices.
+	C      []float32
+	Stride int
+	Epilogue
+	// Next, if not nil, will be multiplied next: its start is fetched during this block's end.
+	Next *Packed
+}
+
+var consecutive = func() (offsets [maxSlab + 16]int32) {
+	for i := range offsets {
+		offsets[i] = int32(i)
+	}
+	return offsets
+}()
+
+// multiplication is a Block under way. It lives in a Worker, so that no call allocates.
+type multiplication struct {
+	Block
+	*kernels
+	path         Path
+	depth, width int
+	call         tiles
+	plain        Activation
+}
+
+// Multiply computes a block on the calling thread. It panics if an operand is too short.
+func (p Path) Multiply(w *Worker, block *Block) {
+	m := &w.product
+	m.Block, m.kernels, m.path = *block, p.kernels(), p
+	m.depth, m.width = m.B.Rows, m.B.Cols
+	if m.Packed != nil {
+		m.depth, m.width = m.Packed.rows, m.Packed.cols
+	}
+	if m.To == 0 {
+		m.To = m.width
+	}
+	if m.A.Count > 0 && m.From < m.To {
+		m.check()
+		mark := w.Mark()
+		m.run(w)
+		w.Reset(mark)
+	}
+}
+
+func (m *multiplication) check() {
+	if m.Packed == nil {
+		mustFit(m.B.Data, m.B.Rows, m.B.Cols, m.B.RowStride, m.B.ColStride)
+	} else if m.Packed.path != m.path || m.From%m.panel() != 0 || m.To%m.panel() != 0 && m.To != m.width {
+		panic(fmt.Sprintf("compute: %v cannot use columns %d to %d of a matrix packed for %v",
+			m.path, m.From, m.To, m.Packed.path))
+	}
+	if m.From < 0 || m.To > m.width || m.Bias != nil && len(m.Bias) < m.To {
+		panic(fmt.Sprintf("compute: columns %d to %d are out of range", m.From, m.To))
+	}
+	mustFit(m.C, m.A.Count, m.To, m.Stride, 1)
+	if m.Residual != nil {
+		mustFit(m.Residual, m.A.Count, m.To, m.Stride, 1)
+	}
+	reach := m.depth
+	if m.A.Offsets != nil {
+		reach = largest(m.A.Offsets[:m.depth]) + 1
+	}
+	if m.A.Starts != nil {
+		mustFit(m.A.Data, largest(m.A.Starts[:m.A.Count])+1, reach, 1, 1)
+	} else {
+		mustFit(m.A.Data, m.A.Count, reach, m.A.Stride, 1)
+	}
+}
+
+// largest takes a negative index for a huge one.
+func largest(indices []int32) int {
+	var even, odd uint32
+	for ; len(indices) >= 2; indices = indices[2:] {
+		even, odd = max(even, uint32(indices[0])), max(odd, uint32(indices[1]))
+	}
+	if len(indices) > 0 {
+		even = max(even, uint32(indices[0]))
+	}
+	return int(max(even, odd))
+}
+
+func (m *multiplication) run(w *Worker) {
+	contiguous := m.A.Starts == nil && m.A.Offsets == nil
+	thin := m.A.Count <= m.tileRows() && m.Packed == nil
+	switch {
+	case m.depth == 0:
+		m.store(w, 0, m.From, Matrix{Data: []float32{0}, Rows: m.A.Count, Cols: m.To - m.From})
+	case contiguous && m.Packed != nil && m.Packed.columns != nil:
+		m.byDots(w, RowMajor(m.Packed.columns, m.width, m.depth).T())
+	case contiguous && m.Packed == nil && m.B.RowStride == 1 && m.dots != nil &&
+		(m.A.Count <= fewRows && m.depth >= 2*m.lanes || fewColumns(m.kernels, m.depth, m.width)):
+		m.byDots(w, m.B)
+	case thin && m.B.ColStride == 1 && m.B.RowStride > 0:
+		m.inPlace(w)
+	default:
+		m.byPanels(w)
+	}
+}
+
+// part is a stretch of B that the kernels can read.
+type part struct {
+	row, rows, col, cols int
+	data                 []float32
+	// stride separates rows that lie in place; it is 0 for packed panels.
+	stride int
+	// next is what to fetch meanwhile.
+	next []float32
+}
+
+// byPanels keeps one part of B in the cache while every row of A passes by.
+func (m *multiplication) byPanels(w *Worker) {
+	slab := slabRows(m.depth)
+	parts := ceilDiv((m.To-m.From)*slab, m.blockFloats)
+	span := roundUp(ceilDiv(m.To-m.From, parts), m.panel())
+	var scratch []float32
+	if m.Packed == nil {
+		scratch = Scratch[float32](w, slab*span)
+	}
+	for row := 0; row < m.depth; row += slab {
+		for col := m.From; col < m.To; col += span {
+			p := part{row: row, rows: min(slab, m.depth-row), col: col, cols: min(span, m.To-col), data: scratch}
+			if m.Packed == nil {
+				m.path.packPanels(scratch, m.B.Slice(row, col, p.rows, p.cols))
+			} else {
+				p.data, p.next = m.Packed.at(row, col), m.following(&p)
+			}
+			m.pass(w, &p)
+		}
+	}
+}
+
+// following guesses which weights are needed after p.
+func (m *multiplication) following(p *part) []float32 {
+	var next []float32
+	switch {
+	case p.col+p.cols < m.To:
+		next = m.Packed.at(p.row, p.col+p.cols)
+	case p.row+p.rows < m.depth:
+		next = m.Packed.at(p.row+p.rows, m.From)
+	case m.Next != nil && m.From < m.Next.cols:
+		next = m.Next.at(0, m.From)
+	case m.To < m.width:
+		next = m.Packed.at(0, m.To)
+	}
+	return next[:min(len(next), p.rows*p.cols)]
+}
+
+// inPlace streams the rows of B past a single tile of A, for which packing would not pay.
+func (m *multiplication) inPlace(w *Worker) {
+	slab := maxSlab
+	if m.B.RowStride > 4*m.panel() {
+		slab = 8 // as many streams as the hardware follows
+	}
+	whole := (m.To - m.From) / m.lanes * m.lanes
+	edge := Scratch[float32](w, slab*m.lanes)
+	for row := 0; row < m.depth; row += slab {
+		b := m.B.Slice(row, m.From, min(slab, m.depth-row), m.To-m.From)
+		if whole > 0 {
+			m.pass(w, &part{row: row, rows: b.Rows, col: m.From, cols: whole, data: b.Data, stride: b.RowStride})
+		}
+		if whole < b.Cols {
+			m.path.packPanels(edge, b.Slice(0, whole, b.Rows, b.Cols-whole))
+			m.pass(w, &part{row: row, rows: b.Rows, col: m.From + whole, cols: b.Cols - whole, data: edge})
+		}
+	}
+}
+
+// hotFloats is how much of the result is computed before it is revisited.
+const hotFloats = 4 << 10
+
+// pass multiplies every row of A with one part of B.
+func (m *multiplication) pass(w *Worker, p *part) {
+	// Tiles differ by at most one row, because a short one runs slowly.
+	count := ceilDiv(m.A.Count, m.tileRows())
+	short, tall := m.A.Count/count, m.A.Count%count
+	finish := m.After != nil && p.row+p.rows == m.depth
+	burst := count
+	if finish || p.cols%m.panel() != 0 {
+		burst = max(hotFloats/(short*max(p.cols, p.rows)), 1)
+	}
+	steps := count * ceilDiv(p.cols, m.panel()) * max(p.rows/4, 1)
+	m.call.aheadStep = min(ceilDiv(4*len(p.next), steps), alignment)
+	for tile, row := 0, 0; tile < count; {
+		rows, down := short, min(burst, count-tile)
+		if tile < tall {
+			rows, down = short+1, min(burst, tall-tile)
+		}
+		m.call.ahead = &p.data[0]
+		if fetched := m.call.aheadStep * (steps / count) * tile / 4; fetched < len(p.next) {
+			m.call.ahead = &p.next[fetched]
+		}
+		m.grid(p, row, rows, down)
+		if finish {
+			m.Finish(w, m.C, row*m.Stride+p.col, rows*down, p.cols, m.Stride)
+		}
+		tile, row = tile+down, row+rows*down
+	}
+}
+
+// grid computes down tiles of the given height, across the whole part.
+func (m *multiplication) grid(p *part, row, rows, down int) {
+	t := &m.call
+	t.down, t.depth = down, p.rows
+	t.a, t.aStride, t.starts, t.offsets = m.A.Data, m.A.Stride, nil, consecutive[:]
+	if m.A.Starts != nil {
+		t.starts = m.A.Starts[row:]
+	} else {
+		t.a = t.a[row*t.aStride:]
+	}
+	if m.A.Offsets != nil {
+		t.offsets = m.A.Offsets[p.row:]
+	} else {
+		t.a = t.a[p.row:]
+	}
+	t.activation = &m.plain
+	if p.row+p.rows == m.depth {
+		t.activation = &m.Activation
+	}
+	panel := m.panel()
+	whole := p.cols / panel
+	if whole > 0 {
+		m.panels(p, row, rows, 0, whole, panel)
+	}
+	if rest := p.cols - whole*panel; rest > 0 {
+		m.panels(p, row, rows, whole*panel, 1, rest)
+	}
+}
+
+// panels calls the kernel on across panels of the given width, from the part's column skip on.
+func (m *multiplication) panels(p *part, row, rows, skip, across, width int) {
+	t := &m.call
+	vectors := ceilDiv(width, m.lanes)
+	t.across, t.lastLanes = across, width-(vectors-1)*m.lanes
+	if p.stride == 0 {
+		t.b, t.bStride, t.panelStride = p.data[skip*p.rows:], vectors*m.lanes, width*p.rows
+	} else {
+		t.b, t.bStride, t.panelStride = p.data[skip:], p.stride, width
+	}
+	at := row*m.Stride + p.col + skip
+	t.c, t.cStride, t.addendStride = m.C[at:], m.Stride, m.Stride
+	t.bias, t.addend = nil, nil
+	if p.row > 0 {
+		t.addend = t.c
+	} else if m.Residual != nil {
+		t.addend = m.Residual[at:]
+	}
+	if p.row == 0 && m.Bias != nil {
+		t.bias = m.Bias[p.col+skip:]
+	}
+	m.tiles[vectors-1][rows-1](t)
+}

@@ -1,0 +1,22 @@
+// Command gemm generates the amd64 kernels of sdk/compute.
+package main
+
+import "github.com/gohal/gohal/tools/asmgen/simd"
+
+const maxRows = 6
+
+func main() {
+	simd.Generate(func(s simd.ISA) {
+		// The accumulators take three quarters of the registers.
+		for vectors := 1; vectors <= s.Regs/8; vectors++ {
+			for rows := 1; rows <= maxRows; rows++ {
+				(&tile{ISA: s, rows: rows, vectors: vectors}).emit()
+			}
+		}
+		copyRows(s)
+		dots(s)
+		if !s.Wide() {
+			transpose(s)
+		}
+	})
+}

@@ -1,0 +1,205 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/gohal/gohal/tools/asmgen/activation"
+	"github.com/gohal/gohal/tools/asmgen/simd"
+)
+
+const (
+	unroll = 4
+	// chains is how many independent sums keep two multiply-add units busy.
+	chains = 8
+)
+
+// tile emits the kernel for one shape of register tile; compute's type tiles describes its work.
+type tile struct {
+	simd.ISA
+	rows, vectors int
+
+	args   reg.Register
+	a      []reg.GPVirtual // the start of each row
+	ahead  reg.GPVirtual
+	column operand.Mem        // of the panel, in bytes
+	sums   [][]reg.VecVirtual // [row][vector]
+}
+
+func (t *tile) field(name string) operand.Mem { return simd.Field(t.args, "tiles", name) }
+
+func (t *tile) emit() {
+	t.args = t.FuncOf(fmt.Sprintf("tiles%dx%d", t.rows, t.vectors), "tiles")
+	t.ahead = simd.Copy(t.field("ahead"))
+	t.column = build.AllocLocal(8)
+	row, down := simd.Local(simd.Imm(0)), simd.Local(t.field("down"))
+	simd.Repeat(down, func() {
+		t.findRows(row)
+		build.MOVQ(simd.Imm(0), t.column)
+		panel, across := simd.Local(t.field("b")), simd.Local(t.field("across"))
+		simd.Repeat(across, func() {
+			t.start()
+			t.multiply(simd.Copy(panel))
+			t.finish(row)
+			build.ADDQ(t.bytes("panelStride"), panel)
+			build.ADDQ(simd.Imm(t.vectors*t.Bytes()), t.column)
+		})
+		build.ADDQ(simd.Imm(t.rows), row)
+	})
+	t.Return()
+}
+
+// bytes loads a field that counts floats.
+func (t *tile) bytes(name string) reg.GPVirtual {
+	r := simd.Copy(t.field(name))
+	build.SHLQ(operand.U8(2), r)
+	return r
+}
+
+func (t *tile) findRows(row operand.Mem) {
+	t.a = make([]reg.GPVirtual, t.rows)
+	for i := range t.a {
+		t.a[i] = build.GP64()
+	}
+	base, first, starts := simd.Copy(t.field("a")), simd.Copy(row), simd.Copy(t.field("starts"))
+	build.TESTQ(starts, starts)
+	simd.If(build.JZ, func() {
+		stride := t.bytes("aStride")
+		build.IMULQ(stride, first)
+		build.LEAQ(operand.Mem{Base: base, Index: first, Scale: 1}, t.a[0])
+		for i, a := range t.a[1:] {
+			build.LEAQ(operand.Mem{Base: t.a[i], Index: stride, Scale: 1}, a)
+		}
+	}, func() {
+		for i, a := range t.a {
+			build.MOVLQSX(operand.Mem{Base: starts, Index: first, Scale: 4, Disp: 4 * i}, a)
+			build.LEAQ(operand.Mem{Base: base, Index: a, Scale: 4}, a)
+		}
+	})
+}
+
+// masked emits body twice, for a whole last vector and for a partial one.
+func (t *tile) masked(body func(mask func(vector int) simd.Mask)) {
+	build.CMPQ(t.field("lastLanes"), simd.Imm(t.Lanes))
+	simd.If(build.JEQ, func() {
+		body(func(int) simd.Mask { return nil })
+	}, func() {
+		tail := t.TailMask(simd.Copy(t.field("lastLanes")))
+		body(func(vector int) simd.Mask {
+			if vector == t.vectors-1 {
+				return tail
+			}
+			return nil
+		})
+	})
+}
+
+func (t *tile) newSums() [][]reg.VecVirtual {
+	sums := make([][]reg.VecVirtual, t.rows)
+	for i := range sums {
+		sums[i] = t.Vecs(t.vectors)
+		for _, v := range sums[i] {
+			t.Zero(v)
+		}
+	}
+	return sums
+}
+
+func (t *tile) start() {
+	t.sums = t.newSums()
+	bias := simd.Copy(t.field("bias"))
+	build.TESTQ(bias, bias)
+	simd.Unless(build.JZ, func() {
+		build.ADDQ(t.column, bias)
+		t.masked(func(mask func(int) simd.Mask) {
+			for j, v := range t.sums[0] {
+				t.Load(mask(j), simd.At(bias, j*t.Bytes()), v)
+			}
+		})
+		for _, row := range t.sums[1:] {
+			for j, v := range row {
+				build.VMOVAPS(t.sums[0][j], v)
+			}
+		}
+	})
+}
+
+func (t *tile) multiply(b reg.GPVirtual) {
+	// A small tile takes turns among several sets of sums, or it would wait on each addition.
+	sets := [][][]reg.VecVirtual{t.sums}
+	for size := t.rows * t.vectors; len(sets)*size < chains && len(sets) < unroll; {
+		sets = append(sets, t.newSums())
+	}
+	stride, offsets, k := t.bytes("bStride"), simd.Copy(t.field("offsets")), simd.Copy(t.field("depth"))
+	simd.While(k, unroll, func() {
+		build.PREFETCHT1(simd.At(t.ahead, 0))
+		build.ADDQ(t.field("aheadStep"), t.ahead)
+		for u := 0; u < unroll; u += 2 {
+			t.step(sets[u%len(sets)], simd.At(offsets, 4*u), simd.At(b, 0))
+			t.step(sets[(u+1)%len(sets)], simd.At(offsets, 4*u+4), operand.Mem{Base: b, Index: stride, Scale: 1})
+			build.LEAQ(operand.Mem{Base: b, Index: stride, Scale: 2}, b)
+		}
+		build.ADDQ(simd.Imm(4*unroll), offsets)
+	})
+	simd.While(k, 1, func() {
+		t.step(t.sums, simd.At(offsets, 0), simd.At(b, 0))
+		build.ADDQ(stride, b)
+		build.ADDQ(simd.Imm(4), offsets)
+	})
+	for _, set := range sets[1:] {
+		for i, row := range set {
+			for j, v := range row {
+				build.VADDPS(v, t.sums[i][j], t.sums[i][j])
+			}
+		}
+	}
+}
+
+// step adds the outer product of one column of A and one row of B.
+func (t *tile) step(sums [][]reg.VecVirtual, offset, b operand.Mem) {
+	index := build.GP64()
+	build.MOVLQSX(offset, index)
+	weights := t.Vecs(t.vectors)
+	for j, w := range weights {
+		build.VMOVUPS(b.Offset(j*t.Bytes()), w)
+	}
+	for i, a := range t.a {
+		x := t.Broadcast(operand.Mem{Base: a, Index: index, Scale: 4})
+		for j, w := range weights {
+			build.VFMADD231PS(w, x, sums[i][j])
+		}
+	}
+}
+
+func (t *tile) finish(row operand.Mem) {
+	build.CMPQ(t.field("addend"), simd.Imm(0))
+	simd.Unless(build.JEQ, func() {
+		t.eachSum("addend", row, func(mask simd.Mask, sum reg.VecVirtual, at operand.Mem) {
+			build.VADDPS(t.Operand(mask, at), sum, sum)
+		})
+	})
+	activation.Apply(t.ISA, t.field("activation"), slices.Concat(t.sums...))
+	t.eachSum("c", row, t.Store)
+}
+
+// eachSum pairs the sums with their places in the matrix that a field names.
+func (t *tile) eachSum(matrix string, row operand.Mem, visit func(simd.Mask, reg.VecVirtual, operand.Mem)) {
+	stride, at := t.bytes(matrix+"Stride"), simd.Copy(row)
+	build.IMULQ(stride, at)
+	build.ADDQ(t.field(matrix), at)
+	build.ADDQ(t.column, at)
+	t.masked(func(mask func(int) simd.Mask) {
+		for i, sums := range t.sums {
+			if i > 0 {
+				build.ADDQ(stride, at)
+			}
+			for j, sum := range sums {
+				visit(mask(j), sum, simd.At(at, j*t.Bytes()))
+			}
+		}
+	})
+}
