@@ -1,0 +1,190 @@
+package conv
+
+import (
+	"sync"
+
+	"github.com/gohal/gohal/sdk/compute"
+)
+
+// channelwise is a window that never mixes channels: a depthwise convolution, pooling, or the sums
+// that end a transposed convolution. It skips the taps on the padding, so it copies nothing.
+type channelwise struct {
+	Shape
+	kernel  func(*stencil)
+	weights []float32 // [tap][channel]
+	// average divides by the number of taps; with countPads, those on the padding count too.
+	average, countPads bool
+	// spread says that each input pixel has Out channels for every tap.
+	spread bool
+
+	planeTaps, rowTaps []taps // of each position of the result
+	runs               []run
+}
+
+// taps are those of one result along one axis that fall on the image.
+type taps struct {
+	count        int
+	tap, tapStep int // places in the window
+	in, inStep   int // positions in the input
+	counted      int // for an average
+}
+
+// run is count results along a row, step apart, whose taps differ only in moving by shift.
+type run struct {
+	taps
+	first, results, step, shift int
+}
+
+func (a *Axis) forwardTaps(o int, countPads bool) taps {
+	start := o*a.Stride - a.Pad
+	before := func(limit int) int { return min(ceilDiv(max(limit-start, 0), a.Dilation), a.Window) }
+	t := taps{tap: before(0), tapStep: 1, inStep: a.Dilation}
+	t.count, t.in = before(a.In)-t.tap, start+t.tap*a.Dilation
+	if t.counted = t.count; countPads {
+		t.counted = before(a.In + a.PadAfter)
+	}
+	return t
+}
+
+// transposedTaps finds the inputs i and taps k with i*Stride + k*Dilation - Pad = o.
+func (a *Axis) transposedTaps(o int, _ bool) taps {
+	var t taps
+	for k := range a.Window {
+		if at := o + a.Pad - k*a.Dilation; at >= 0 && at%a.Stride == 0 && at/a.Stride < a.In {
+			switch t.count++; t.count {
+			case 1:
+				t.tap, t.in = k, at/a.Stride
+			case 2:
+				t.tapStep, t.inStep = k-t.tap, at/a.Stride-t.in
+			}
+		}
+	}
+	return t
+}
+
+func (c *channelwise) bind(e compute.Engine, op reduction, transposed bool) *boxed {
+	c.kernel = kernelsOf(e.Path).stencils[op]
+	find, step, shift := (*Axis).forwardTaps, 1, c.width.Stride
+	if transposed {
+		find, step, shift = (*Axis).transposedTaps, c.width.Stride, 1
+	}
+	for o := range c.depth.Out {
+		c.planeTaps = append(c.planeTaps, find(&c.depth, o, c.countPads))
+	}
+	for o := range c.height.Out {
+		c.rowTaps = append(c.rowTaps, find(&c.height, o, c.countPads))
+	}
+	for phase := range min(step, c.width.Out) {
+		var next taps // what the last run goes on with
+		for o := phase; o < c.width.Out; o += step {
+			t := find(&c.width, o, c.countPads)
+			if o == phase || t != next {
+				c.runs = append(c.runs, run{taps: t, first: o, step: step, shift: shift})
+			}
+			c.runs[len(c.runs)-1].results++
+			next = t
+			next.in += shift
+		}
+	}
+	// A tap takes about twice as long as a matrix product's, and the store as long as several.
+	cost := c.Batch * c.outPixels() * roundUp(c.Out, e.Path.Lanes()) * (2*c.taps() + 8)
+	return newBoxed(e, c.Shape, c, cost, 1, c.Out)
+}
+
+type depthwiseForm struct{}
+
+func (f *Filter) depthwise(s Shape) Layer {
+	c := &channelwise{Shape: s, weights: form(f, depthwiseForm{}, func() []float32 {
+		weights := compute.Alloc[float32](len(f.Weights))
+		f.Engine.Path.Copy(weights, s.Out, compute.RowMajor(f.Weights, s.Out, s.taps()).T())
+		return weights
+	})}
+	return c.bind(f.Engine, weigh, f.Transposed)
+}
+
+// MaxPool takes the largest element under each window. Its epilogue has no bias.
+func MaxPool(e compute.Engine, s Shape) Layer {
+	return (&channelwise{Shape: s}).bind(e, largest, false)
+}
+
+// AvgPool takes the mean under each window, in which the padding counts if countPads is set. Its
+// epilogue has only After.
+func AvgPool(e compute.Engine, s Shape, countPads bool) Layer {
+	return (&channelwise{Shape: s, average: true, countPads: countPads}).bind(e, sum, false)
+}
+
+// stencilCall is pooled because a call through a function value would move it to the heap.
+type stencilCall struct {
+	stencil
+	act Activation
+}
+
+var stencilCalls = sync.Pool{New: func() any { return new(stencilCall) }}
+
+// tapPitch is how far apart in an input pixel the channels for neighbouring taps are.
+func (c *channelwise) tapPitch() int {
+	if c.spread {
+		return c.Out
+	}
+	return 0
+}
+
+func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
+	call := stencilCalls.Get().(*stencilCall)
+	call.act = Activation(io.Activation)
+	call.stencil = stencil{
+		bias: io.Bias, channels: c.Out, activation: &call.act,
+		rows: compute.Scratch[tapRow](w, min(c.depth.Window, c.depth.In)*min(c.height.Window, c.height.In)),
+	}
+	for row := b.row; row < b.row+b.rows; row++ {
+		rows := c.tapRows(call.rows, b.plane, row, io.xOrigin)
+		at := c.at(b.plane, row, 0) - io.yOrigin
+		counted := c.planeTaps[b.plane%c.depth.Out].counted * c.rowTaps[row].counted
+		for i := range c.runs {
+			r := &c.runs[i]
+			if c.average {
+				call.act = Activation{Stages: compute.Affine, Scale: 1 / float32(max(counted*r.counted, 1))}
+			}
+			call.rowCount = rows * min(r.count, 1)
+			c.slide(&call.stencil, r, io.x, io.y[at:], &b)
+		}
+		io.Finish(w, io.y, at+b.col*c.Out, b.cols, c.Out, c.Out)
+	}
+	call.stencil = stencil{}
+	stencilCalls.Put(call)
+}
+
+// tapRows lists the rows of the input that a row of the result reads, and returns their number.
+func (c *channelwise) tapRows(rows []tapRow, plane, row, origin int) int {
+	depth, height := &c.planeTaps[plane%c.depth.Out], &c.rowTaps[row]
+	image := plane / c.depth.Out * c.depth.In
+	for i := range depth.count {
+		for j := range height.count {
+			tap := ((depth.tap+i*depth.tapStep)*c.height.Window + height.tap + j*height.tapStep) * c.width.Window
+			pixel := ((image+depth.in+i*depth.inStep)*c.height.In + height.in + j*height.inStep) * c.width.In
+			rows[i*height.count+j] = tapRow{x: pixel*c.In + tap*c.tapPitch() - origin, weights: tap * c.Out}
+		}
+	}
+	return depth.count * height.count
+}
+
+// slide computes the part of a run that is in the box. y starts with the row.
+func (c *channelwise) slide(s *stencil, r *run, x, y []float32, b *box) {
+	lo, hi := 0, r.results
+	if b.cols < c.width.Out {
+		lo, hi = ceilDiv(max(b.col-r.first, 0), r.step), min(ceilDiv(max(b.col+b.cols-r.first, 0), r.step), hi)
+	}
+	if lo >= hi {
+		return
+	}
+	s.pixels, s.taps = hi-lo, r.count
+	s.y, s.yStep = y[(r.first+lo*r.step)*c.Out:][:((s.pixels-1)*r.step+1)*c.Out], r.step*c.Out
+	if s.rowCount > 0 {
+		s.x, s.xAt, s.xStep = x, (r.in+lo*r.shift)*c.In+r.tap*c.tapPitch(), r.shift*c.In
+		s.tapStep = r.inStep*c.In + r.tapStep*c.tapPitch()
+	}
+	if s.rowCount > 0 && c.weights != nil {
+		s.weights, s.weightBytes = c.weights[r.tap*c.Out:], 4*r.tapStep*c.Out
+	}
+	c.kernel(s)
+}

@@ -1,0 +1,170 @@
+package conv
+
+import (
+	"math"
+
+	"github.com/gohal/gohal/sdk/compute"
+)
+
+// direct is a convolution as a matrix product whose rows are the windows, read where they lie in
+// the input or in a padded copy of a small part of it.
+type direct struct {
+	Shape
+	path    compute.Path
+	weights []*compute.Packed // of each group
+
+	rows, cols int // of the most results in one product
+	patch      *patch
+	// The steps between neighbours in what the product reads.
+	channelStep, pixelStep, rowStep, planeStep int
+	starts, offsets                            []int32 // nil for a pointwise convolution
+}
+
+type directForm struct{}
+
+func (f *Filter) direct(s Shape) Layer {
+	d := &direct{Shape: s, path: f.Engine.Path, weights: form(f, directForm{}, f.packGroups)}
+	depth := s.In / f.Groups * s.taps()
+	d.chooseProduct(depth * s.Out)
+	pointwise := s.depth.identity() && s.height.identity() && s.width.identity() && !s.Planar
+	if !pointwise {
+		d.locateWindows()
+	}
+	// Threads share whichever is smaller, the weights or the image, and divide the other.
+	channelUnit := s.Out
+	if f.Groups == 1 && depth*s.Out > s.inPixels()*s.In {
+		channelUnit = d.path.PanelWidth()
+	}
+	cost := s.Batch * max(s.outPixels(), 8) * depth * f.Groups * roundUp(s.Out/f.Groups, d.path.Lanes())
+	layer := newBoxed(f.Engine, s, d, cost, 1, channelUnit)
+	if pointwise && f.Groups == 1 {
+		return &product{layer, f.Engine, d.weights[0]}
+	}
+	return layer
+}
+
+func (f *Filter) packGroups() []*compute.Packed {
+	groups, size := make([]*compute.Packed, f.Groups), len(f.Weights)/f.Groups
+	for g := range groups {
+		out := f.Out / f.Groups
+		groups[g] = f.Engine.Pack(compute.RowMajor(f.Weights[g*size:], out, size/out).T())
+	}
+	return groups
+}
+
+// product is a pointwise convolution, which need not know where its rows and images end.
+type product struct {
+	*boxed
+	engine  compute.Engine
+	weights *compute.Packed
+}
+
+func (p *product) Run(x, y []float32, e compute.Epilogue) {
+	p.engine.MatMul(&compute.Product{A: compute.RowMajor(x, p.Batch*p.outPixels(), p.In), Packed: p.weights, C: y, Epilogue: e})
+}
+
+// chooseProduct keeps the input of one product in the cache, unless the weights do not fit there
+// anyway and need more rows to repay their reading.
+func (d *direct) chooseProduct(weights int) {
+	const inputFloats, cachedWeights, largestPatch = 16 << 10, 40 << 10, 1 << 20
+	pixels := min(max(inputFloats/(d.In*d.height.Stride*d.width.Stride), 48), 1024)
+	if weights > cachedWeights || len(d.weights) == 1 && d.taps() == 1 {
+		pixels = max(pixels, 240)
+	}
+	for ; ; pixels /= 2 {
+		d.rows, d.cols = evenly(d.height.Out, pixels/d.width.Out), evenly(d.width.Out, 2*pixels)
+		if pixels == 0 || newPatch(&d.Shape, d.rows, d.cols).size <= largestPatch {
+			return
+		}
+	}
+}
+
+func (d *direct) locateWindows() {
+	dilations := [3]int{d.depth.Dilation, d.height.Dilation, d.width.Dilation}
+	size := [3]int{d.depth.In, d.height.In, d.width.In}
+	d.pixelStep = d.In
+	if d.depth.padded() || d.height.padded() || d.width.padded() ||
+		d.taps() > 1 && d.In%128 == 0 || d.inPixels()*d.In > math.MaxInt32 {
+		d.patch = newPatch(&d.Shape, d.rows, d.cols)
+		for i, a := range d.patch.axes {
+			dilations[i], size[i] = a.dilation, a.size()
+		}
+		d.pixelStep = d.patch.pitch
+	}
+	d.channelStep = 1
+	if d.Planar {
+		d.pixelStep, d.channelStep = 1, size[0]*size[1]*size[2]
+	}
+	d.rowStep = size[2] * d.pixelStep
+	d.planeStep = size[1] * d.rowStep
+	d.starts = lattice([]int{d.rows, d.cols}, []int{d.height.Stride * d.rowStep, d.width.Stride * d.pixelStep})
+	d.offsets = lattice([]int{d.In / len(d.weights), d.depth.Window, d.height.Window, d.width.Window},
+		[]int{d.channelStep, dilations[0] * d.planeStep, dilations[1] * d.rowStep, dilations[2] * d.pixelStep})
+}
+
+// lattice lists the offsets of the elements of a strided array, in row-major order.
+func lattice(counts, steps []int) []int32 {
+	total := 1
+	for _, count := range counts {
+		total *= count
+	}
+	offsets := make([]int32, 1, total)
+	for axis := len(counts) - 1; axis >= 0; axis-- {
+		inner := offsets
+		for i := 1; i < counts[axis]; i++ {
+			for _, offset := range inner {
+				offsets = append(offsets, offset+int32(i*steps[axis]))
+			}
+		}
+	}
+	return offsets
+}
+
+func (d *direct) compute(w *compute.Worker, io *operands, b box) {
+	var scratch []float32
+	if d.patch != nil {
+		scratch = compute.Scratch[float32](w, d.patch.size)
+	}
+	part, rows := b, evenly(b.rows, d.rows)
+	for part.row = b.row; part.row < b.row+b.rows; part.row += rows {
+		for part.col = b.col; part.col < b.col+b.cols; part.col += d.cols {
+			part.rows, part.cols = min(rows, b.row+b.rows-part.row), min(d.cols, b.col+b.cols-part.col)
+			d.multiply(w, io, &part, d.windows(io, &part, scratch))
+		}
+	}
+}
+
+// windows returns the rows of the first group's product.
+func (d *direct) windows(io *operands, b *box, scratch []float32) compute.Rows {
+	a := compute.Rows{Data: scratch, Count: b.rows * b.cols, Stride: d.In, Starts: d.starts, Offsets: d.offsets}
+	switch {
+	case d.offsets == nil:
+		a.Data = io.x[d.at(b.plane, b.row, b.col)/d.Out*d.In-io.xOrigin:]
+	case d.patch != nil:
+		d.patch.fill(d.path, scratch, io, b)
+	default:
+		a.Data = io.x[b.plane/d.depth.Out*d.inPixels()*d.In+b.plane%d.depth.Out*d.depth.Stride*d.planeStep+
+			b.row*d.height.Stride*d.rowStep+b.col*d.width.Stride*d.pixelStep-io.xOrigin:]
+	}
+	return a
+}
+
+func (d *direct) multiply(w *compute.Worker, io *operands, b *box, a compute.Rows) {
+	at, groups := d.at(b.plane, b.row, b.col)-io.yOrigin, len(d.weights)
+	if groups == 1 {
+		d.path.Multiply(w, &compute.Block{
+			A: a, Packed: d.weights[0], From: b.from, To: b.to, C: io.y[at:], Stride: d.Out, Epilogue: io.At(at),
+		})
+		return
+	}
+	for g, weights := range d.weights {
+		first := g * d.Out / groups
+		block := compute.Block{A: a, Packed: weights, C: io.y[at+first:], Stride: d.Out, Epilogue: io.At(at + first)}
+		block.A.Data, block.After = a.Data[g*d.In/groups*max(d.channelStep, 1):], nil
+		if io.Bias != nil {
+			block.Bias = io.Bias[first:]
+		}
+		d.path.Multiply(w, &block)
+	}
+	io.Finish(w, io.y, at, a.Count, d.Out, d.Out)
+}

@@ -1,0 +1,59 @@
+package conv
+
+import (
+	"sync"
+
+	"github.com/gohal/gohal/sdk/compute"
+)
+
+// Filter is the weights of a convolution. It packs them, once, for each algorithm that a shape
+// calls for. Set the exported fields and then leave them alone; it is safe for concurrent use.
+type Filter struct {
+	Engine compute.Engine
+	// Weights are [Out, In/Groups, window...], or if Transposed [In, Out/Groups, window...].
+	Weights         []float32
+	In, Out, Groups int
+	Transposed      bool
+	// Once says that the filter serves a single run, so packing is part of its cost.
+	Once bool
+
+	mu    sync.Mutex
+	forms map[any]any
+}
+
+// form returns what pack made of the weights under this key.
+func form[T any](f *Filter, key any, pack func() T) T {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, ok := f.forms[key]; !ok {
+		if f.forms == nil {
+			f.forms = map[any]any{}
+		}
+		f.forms[key] = pack()
+	}
+	return f.forms[key].(T)
+}
+
+// Depthwise reports whether each channel has a filter of its own.
+func (f *Filter) Depthwise() bool { return f.Groups == f.In && f.Groups == f.Out }
+
+// AddsResidual reports whether the filter's layers take [compute.Epilogue.Residual].
+func (f *Filter) AddsResidual() bool { return !f.Depthwise() && !f.Transposed }
+
+// ReadsPlanar reports whether the filter's layers can take [Shape.Planar], as they had better when
+// there are too few channels to transpose quickly.
+func (f *Filter) ReadsPlanar() bool { return f.AddsResidual() && f.In < 8 }
+
+// Bind chooses the algorithm for a shape with no empty axis.
+func (f *Filter) Bind(s Shape) Layer {
+	switch {
+	case f.Depthwise():
+		return f.depthwise(s)
+	case f.Transposed:
+		return f.transposed(s)
+	}
+	if scheme, ok := f.bestScheme(&s); ok {
+		return f.winograd(s, scheme)
+	}
+	return f.direct(s)
+}

@@ -1,0 +1,141 @@
+// Package conv slides windows over float32 images: convolutions, pooling and resizing. Images are
+// channels-last, [batch, depth, height, width, channels], so that every kernel has the channels in
+// its vectors. The package works on plain slices and knows nothing of graphs or devices.
+package conv
+
+import "github.com/gohal/gohal/sdk/compute"
+
+// Axis is how a window moves along one spatial axis: tap k of result o reads o*Stride + k*Dilation - Pad.
+// For a transposed convolution, that is where tap k of input o is added.
+type Axis struct {
+	In, Out                  int
+	Window, Stride, Dilation int
+	Pad, PadAfter            int
+}
+
+var unitAxis = Axis{In: 1, Out: 1, Window: 1, Stride: 1, Dilation: 1}
+
+// reach is how many inputs lie under so many neighbouring results.
+func (a *Axis) reach(results int) int { return (results-1)*a.Stride + (a.Window-1)*a.Dilation + 1 }
+
+func (a *Axis) padded() bool { return a.Pad > 0 || a.reach(a.Out) > a.In }
+
+func (a *Axis) identity() bool {
+	return a.Window == 1 && a.Stride == 1 && a.Pad == 0 && a.In == a.Out
+}
+
+// Shape is the geometry of a layer.
+type Shape struct {
+	Batch   int
+	In, Out int // channels
+	// Planar says that the input is [batch, channels, depth, height, width]. See [Filter.ReadsPlanar].
+	Planar bool
+
+	depth, height, width Axis
+}
+
+// NewShape takes one to three spatial axes.
+func NewShape(batch, in, out int, axes ...Axis) Shape {
+	s := Shape{Batch: batch, In: in, Out: out, depth: unitAxis, height: unitAxis, width: unitAxis}
+	for _, a := range axes {
+		// Dropping an axis of one position keeps the long ones innermost.
+		if a.In != 1 || a.Out != 1 || a.Window != 1 || a.Pad != 0 {
+			s.depth, s.height, s.width = s.height, s.width, a
+		}
+	}
+	return s
+}
+
+func (s *Shape) taps() int      { return s.depth.Window * s.height.Window * s.width.Window }
+func (s *Shape) inPixels() int  { return s.depth.In * s.height.In * s.width.In }
+func (s *Shape) outPixels() int { return s.depth.Out * s.height.Out * s.width.Out }
+func (s *Shape) planes() int    { return s.Batch * s.depth.Out }
+
+// at is the offset of a pixel of the result.
+func (s *Shape) at(plane, row, col int) int {
+	return ((plane*s.height.Out+row)*s.width.Out + col) * s.Out
+}
+
+// Layer is an operator bound to a shape. It is safe for concurrent use.
+type Layer interface {
+	// Run computes y from x on the pool's threads. The epilogue's Residual is for the layers of a
+	// filter that [Filter.AddsResidual].
+	Run(x, y []float32, e compute.Epilogue)
+}
+
+// operands may hold just a band of the rows of each image.
+type operands struct {
+	x, y             []float32
+	xOrigin, yOrigin int // where they start in the whole images
+	// Epilogue refers to y as it is here.
+	compute.Epilogue
+}
+
+// box is a contiguous part of one plane of the result: whole rows, or some of one row.
+type box struct {
+	plane, row, rows, col, cols int
+	from, to                    int // channels
+}
+
+// algorithm computes any box of a layer on one thread.
+type algorithm interface {
+	compute(w *compute.Worker, io *operands, b box)
+}
+
+// boxed is a layer that gives each task a box.
+type boxed struct {
+	Shape
+	algorithm
+	pool *compute.Pool
+	cost int // in multiply-adds
+
+	rows, cols, channels int // of a box
+}
+
+// newBoxed cuts the result into boxes whose columns and channels are multiples of the given units.
+func newBoxed(e compute.Engine, s Shape, a algorithm, cost, colUnit, channelUnit int) *boxed {
+	l := &boxed{Shape: s, algorithm: a, pool: e.Pool, cost: cost, cols: s.width.Out}
+	pieces := ceilDiv(e.Pool.Tasks(cost), s.planes())
+	l.channels = roundUp(ceilDiv(s.Out, pieces), channelUnit)
+	pieces /= ceilDiv(s.Out, l.channels)
+	l.rows = ceilDiv(s.height.Out, pieces)
+	if pieces > s.height.Out {
+		l.cols = roundUp(ceilDiv(s.width.Out, pieces/s.height.Out), colUnit)
+	}
+	return l
+}
+
+type boxedJob struct {
+	*boxed
+	operands
+}
+
+var boxedLoop compute.Loop[boxedJob]
+
+func (l *boxed) counts() (parts, across, down int) {
+	return ceilDiv(l.Out, l.channels), ceilDiv(l.width.Out, l.cols), ceilDiv(l.height.Out, l.rows)
+}
+
+func (l *boxed) Run(x, y []float32, e compute.Epilogue) {
+	parts, across, down := l.counts()
+	job := boxedJob{l, operands{x: x, y: y, Epilogue: e}}
+	boxedLoop.For(l.pool, l.planes()*down*across*parts, job, (*boxedJob).task)
+}
+
+func (j *boxedJob) task(w *compute.Worker, i int) {
+	parts, across, down := j.counts()
+	b := box{
+		plane: i / (parts * across * down), row: i / (parts * across) % down * j.rows,
+		col: i / parts % across * j.cols, from: i % parts * j.channels,
+	}
+	b.rows, b.cols = min(j.rows, j.height.Out-b.row), min(j.cols, j.width.Out-b.col)
+	b.to = min(b.from+j.channels, j.Out)
+	j.compute(w, &j.operands, b)
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }
+
+// evenly returns the size of the fewest equal pieces of n that are at most limit.
+func evenly(n, limit int) int { return ceilDiv(n, ceilDiv(n, max(limit, 1))) }

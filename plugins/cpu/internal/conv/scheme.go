@@ -1,0 +1,112 @@
+package conv
+
+import "github.com/gohal/gohal/sdk/compute"
+
+// scheme is a Winograd algorithm: the points and the window down the height and across the width.
+type scheme struct{ points, window [2]int }
+
+func (s scheme) size() int { return s.points[0] * s.points[1] }
+
+const (
+	// Costs in the time of one multiply-add of a matrix product.
+	transformCost = 8  // for each value of a transformed tile
+	fetchCost     = 10 // for reading a weight from memory
+	packCost      = 40 // for transforming a weight
+
+	// Transformed weights may take twice the room of the originals, or this many floats more.
+	spareWeights = 2 << 20
+	// Rounding errors multiply across axes, so only a single axis gets eight points.
+	maxTilePoints = 36
+)
+
+// bestScheme estimates whether some Winograd algorithm beats the direct one, and which.
+func (f *Filter) bestScheme(s *Shape) (best scheme, found bool) {
+	if f.Groups > 1 || s.Planar || min(s.In, s.Out) < 8 || !s.depth.identity() {
+		return best, false
+	}
+	lanes := f.Engine.Path.Lanes()
+	matrix := s.In * roundUp(s.Out, lanes)
+	cost := func(points, tiles int) int {
+		if f.Once {
+			tiles += packCost
+		}
+		return points * matrix * (max(tiles, fetchCost) + fetchCost/4)
+	}
+	lowest := cost(s.taps(), s.Batch*s.outPixels()) * 9 / 10
+	for _, down := range s.height.pointChoices() {
+		for _, across := range s.width.pointChoices() {
+			c := scheme{[2]int{down, across}, [2]int{s.height.Window, s.width.Window}}
+			if c.size() > maxTilePoints || c.size() > 2*s.taps() && (c.size()-s.taps())*matrix > spareWeights {
+				continue
+			}
+			tiles := s.planes() * ceilDiv(s.height.Out, down-c.window[0]+1) * ceilDiv(s.width.Out, across-c.window[1]+1)
+			total := cost(c.size(), tiles) + c.size()*tiles*(roundUp(s.In, lanes)+roundUp(s.Out, lanes))*transformCost
+			if total < lowest {
+				best, found, lowest = c, true, total
+			}
+		}
+	}
+	return best, found
+}
+
+func (a *Axis) pointChoices() []int {
+	switch {
+	case a.Stride > 1 || a.Dilation > 1 && a.Window > 1:
+		return nil
+	case a.Window == 1:
+		return []int{1}
+	case a.Window%2 == 1 && a.Window < maxPoints:
+		return []int{4, 6, 8}[a.Window/2-1:]
+	}
+	return nil
+}
+
+// winogradForm is the weights as one matrix [In, Out] for each point.
+type winogradForm struct {
+	down, across *line
+	matrices     []compute.Packed
+}
+
+func (f *Filter) packWinograd(c scheme) *winogradForm {
+	path := f.Engine.Path
+	k := kernelsOf(path)
+	wf := &winogradForm{down: newLine(k, c.points[0], c.window[0]), across: newLine(k, c.points[1], c.window[1])}
+	size := path.PackedSize(f.In, f.Out)
+	storage := compute.Alloc[float32](c.size() * size)
+	for point := range c.size() {
+		wf.matrices = append(wf.matrices, path.PackedIn(storage[point*size:], f.In, f.Out))
+	}
+	depth := len(f.Weights) / f.Out
+	f.Engine.Pool.Range(f.Out, path.PanelWidth(), func(w *compute.Worker, lo, hi int) {
+		panel := compute.Scratch[float32](w, depth*(hi-lo))
+		path.Copy(panel, hi-lo, compute.RowMajor(f.Weights[lo*depth:], hi-lo, depth).T())
+		wf.setPanel(w, panel, f.In, lo, hi-lo)
+	})
+	return wf
+}
+
+// setPanel transforms weights [in][row][column][width] into the matrices' columns from col on.
+func (wf *winogradForm) setPanel(w *compute.Worker, panel []float32, in, col, width int) {
+	down, across := wf.down, wf.across
+	row, plane := across.window*width, staggered(in*width)
+	half := compute.Scratch[float32](w, down.points*staggered(in*row))
+	whole := compute.Scratch[float32](w, across.points*plane)
+	t := down.filter.prepare()
+	t.src, t.srcStride, t.srcStep = panel, row, down.window*row
+	t.dst, t.dstStride, t.dstStep = half, staggered(in*row), row
+	t.count, t.length = in, row
+	down.filter.kernel(&t)
+	for i := range down.points {
+		t = across.filter.prepare()
+		t.src, t.srcStride, t.srcStep = half[i*staggered(in*row):], width, row
+		t.dst, t.dstStride, t.dstStep = whole, plane, width
+		t.count, t.length = in, width
+		across.filter.kernel(&t)
+		for j := range across.points {
+			wf.matrices[i*across.points+j].Set(col, compute.RowMajor(whole[j*plane:], in, width))
+		}
+	}
+}
+
+// staggered rounds a stride up to an odd number of cache lines, so that rows fall in different sets.
+func staggered(floats int) int { return (ceilDiv(floats, 16) | 1) * 16 }

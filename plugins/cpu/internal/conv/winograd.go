@@ -1,0 +1,184 @@
+package conv
+
+import (
+	"sync"
+
+	"github.com/gohal/gohal/sdk/compute"
+)
+
+// winograd is a convolution with fewer multiplications: it transforms tiles of the input, does one
+// matrix product for each point of a tile, and transforms the products back.
+type winograd struct {
+	Shape
+	*winogradForm
+	engine                        compute.Engine
+	tilesDown, tilesAcross, tiles int
+	// block is how many tiles go through the three stages together.
+	block int
+	// staged has all threads work on the same block, each with some of the points' weights.
+	staged bool
+}
+
+func (f *Filter) winograd(s Shape, c scheme) Layer {
+	l := &winograd{Shape: s, engine: f.Engine, winogradForm: form(f, c, func() *winogradForm { return f.packWinograd(c) })}
+	l.tilesDown, l.tilesAcross = ceilDiv(s.height.Out, l.down.results), ceilDiv(s.width.Out, l.across.results)
+	l.tiles = s.planes() * l.tilesDown * l.tilesAcross
+
+	// A block's tiles should stay in the cache, but must be enough to repay reading the weights.
+	const blockFloats, cachedWeights = 48 << 10, 256 << 10
+	fewest, threads := 24, f.Engine.Pool.Threads()
+	if c.size()*s.In*s.Out > cachedWeights {
+		fewest = 60
+	}
+	blocks := ceilDiv(l.tiles, max(blockFloats/(c.size()*(s.In+s.Out)), fewest))
+	if l.staged = blocks < threads && l.tiles < threads*fewest*2/3; !l.staged {
+		blocks = roundUp(blocks, threads)
+	}
+	if l.block = ceilDiv(l.tiles, blocks); blocks > 2*threads {
+		l.block = roundUp(l.block, 6)
+	}
+	return l
+}
+
+// tileBlock holds count tiles from first on: for each point, a matrix [tile, channel].
+type tileBlock struct {
+	first, count        int
+	in, out             []float32
+	inStride, outStride int // between points
+}
+
+type winogradJob struct {
+	*winograd
+	operands
+	shared tileBlock
+	pieces int
+}
+
+var (
+	winogradLoop compute.Loop[winogradJob]
+	transforms   = sync.Pool{New: func() any { return new(transform) }}
+)
+
+func (l *winograd) newBlock(w *compute.Worker, first int) tileBlock {
+	b := tileBlock{first: first, count: min(l.block, l.tiles-first), inStride: staggered(l.block * l.In), outStride: staggered(l.block * l.Out)}
+	b.in, b.out = compute.Scratch[float32](w, len(l.matrices)*b.inStride), compute.Scratch[float32](w, len(l.matrices)*b.outStride)
+	return b
+}
+
+func (l *winograd) Run(x, y []float32, e compute.Epilogue) {
+	job, pool := winogradJob{winograd: l, operands: operands{x: x, y: y, Epilogue: e}}, l.engine.Pool
+	if !l.staged {
+		winogradLoop.For(pool, ceilDiv(l.tiles, l.block), job, (*winogradJob).wholeBlock)
+		return
+	}
+	for first := 0; first < l.tiles; first += l.block {
+		w := pool.Borrow()
+		job.shared = l.newBlock(w, first)
+		job.pieces = min(job.shared.count, 2*pool.Threads())
+		winogradLoop.For(pool, job.pieces, job, func(j *winogradJob, w *compute.Worker, i int) {
+			j.eachStrip(w, &j.shared, i, j.pieces, (*winogradJob).transformInput)
+		})
+		winogradLoop.For(pool, len(l.matrices), job, func(j *winogradJob, w *compute.Worker, point int) {
+			j.multiply(w, &j.shared, point)
+		})
+		winogradLoop.For(pool, job.pieces, job, func(j *winogradJob, w *compute.Worker, i int) {
+			j.eachStrip(w, &j.shared, i, j.pieces, (*winogradJob).transformOutput)
+		})
+		pool.Return(w)
+	}
+}
+
+func (j *winogradJob) wholeBlock(w *compute.Worker, i int) {
+	b := j.newBlock(w, i*j.block)
+	j.eachStrip(w, &b, 0, 1, (*winogradJob).transformInput)
+	for point := range j.matrices {
+		j.multiply(w, &b, point)
+	}
+	j.eachStrip(w, &b, 0, 1, (*winogradJob).transformOutput)
+}
+
+func (j *winogradJob) multiply(w *compute.Worker, b *tileBlock, point int) {
+	j.engine.Path.Multiply(w, &compute.Block{
+		A:      compute.Rows{Data: b.in[point*b.inStride:], Count: b.count, Stride: j.In},
+		Packed: &j.matrices[point], Next: &j.matrices[(point+1)%len(j.matrices)],
+		C: b.out[point*b.outStride:], Stride: j.Out,
+	})
+}
+
+// strip is a few neighbouring tiles of one row. Its rows are transformed whole, so that the columns
+// that tiles share are done once.
+type strip struct {
+	block           tileBlock
+	index, tiles    int // within the block
+	plane, row, col int // of its first result
+	call            *transform
+}
+
+// eachStrip covers one of so many equal pieces of a block.
+func (j *winogradJob) eachStrip(w *compute.Worker, b *tileBlock, piece, pieces int, visit func(*winogradJob, *compute.Worker, strip)) {
+	const stripFloats = 5 << 10
+	longest := max(stripFloats/(j.down.points*j.across.results*max(j.In, j.Out)), 2)
+	s, mark := strip{block: *b, call: transforms.Get().(*transform)}, w.Mark()
+	end := b.count * (piece + 1) / pieces
+	for s.index = b.count * piece / pieces; s.index < end; s.index += s.tiles {
+		tileRow, tileCol := (b.first+s.index)/j.tilesAcross, (b.first+s.index)%j.tilesAcross
+		s.plane, s.row, s.col = tileRow/j.tilesDown, tileRow%j.tilesDown*j.down.results, tileCol*j.across.results
+		s.tiles = min(longest, end-s.index, j.tilesAcross-tileCol)
+		visit(j, w, s)
+		w.Reset(mark)
+	}
+	*s.call = transform{}
+	transforms.Put(s.call)
+}
+
+func (j *winogradJob) transformInput(w *compute.Worker, s strip) {
+	top, left := s.row-j.height.Pad, s.col-j.width.Pad
+	cols := s.tiles*j.across.results + j.across.window - 1
+	lo := min(max(-left, 0), cols)
+	hi := max(min(j.width.In-left, cols), lo)
+	stride, t := staggered(cols*j.In), s.call
+	rows := compute.Scratch[float32](w, j.down.points*stride)
+
+	*t = j.down.input.prepare()
+	t.reads = rowBits(-top, min(j.height.In-top, j.down.points))
+	t.src, t.srcAt, t.srcStride = j.x, ((s.plane*j.height.In+top)*j.width.In+left+lo)*j.In, j.width.In*j.In
+	t.dst, t.dstStride, t.length = rows[lo*j.In:], stride, (hi-lo)*j.In
+	if lo < hi {
+		j.down.input.kernel(t)
+	}
+
+	*t = j.across.input.prepare()
+	t.srcStride, t.srcStep = j.In, j.across.results*j.In
+	t.dstStride, t.dstStep = s.block.inStride, j.In
+	t.count, t.length = s.tiles, j.In
+	for i := range j.down.points {
+		t.src, t.dst = rows[i*stride:][:cols*j.In], s.block.in[i*j.across.points*t.dstStride+s.index*j.In:]
+		clear(t.src[:lo*j.In])
+		clear(t.src[hi*j.In:])
+		j.across.input.kernel(t)
+	}
+}
+
+func (j *winogradJob) transformOutput(w *compute.Worker, s strip) {
+	stride, t := staggered(s.tiles*j.across.results*j.Out), s.call
+	rows := compute.Scratch[float32](w, j.down.points*stride)
+
+	*t = j.across.output.prepare()
+	t.srcStride, t.srcStep = s.block.outStride, j.Out
+	t.dstStride, t.dstStep = j.Out, j.across.results*j.Out
+	t.count, t.length = s.tiles, j.Out
+	for i := range j.down.points {
+		t.src, t.dst = s.block.out[i*j.across.points*t.srcStride+s.index*j.Out:], rows[i*stride:]
+		j.across.output.kernel(t)
+	}
+
+	at, height := j.at(s.plane, s.row, s.col), min(j.down.results, j.height.Out-s.row)
+	*t = j.down.output.prepare()
+	t.writes = rowBits(0, height)
+	t.src, t.srcStride, t.srcStep = rows, stride, j.Out
+	t.dst, t.dstStride, t.dstStep = j.y[at:], j.width.Out*j.Out, j.Out
+	t.count, t.length = min(s.tiles*j.across.results, j.width.Out-s.col), j.Out
+	t.bias, t.residual, t.activation = j.Bias, j.At(at).Residual, (*Activation)(&j.Activation)
+	j.down.output.kernel(t)
+	j.Finish(w, j.y, at, height, t.count*j.Out, t.dstStride)
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"math"
+	"slices"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/gohal/gohal/tools/asmgen/activation"
+	"github.com/gohal/gohal/tools/asmgen/simd"
+)
+
+// reduction says how a window's taps combine.
+type reduction string
+
+const (
+	weigh   reduction = "Weigh"
+	sum     reduction = "Sum"
+	largest reduction = "Max"
+)
+
+// stencil emits the kernel that conv's type of that name describes.
+type stencil struct {
+	function
+	op reduction
+
+	x, y           operand.Mem // of the first pixel not yet done
+	channel        reg.GPVirtual
+	xStep, tapStep reg.GPVirtual
+}
+
+// shape is a register tile.
+type shape struct{ pixels, vectors int }
+
+func (s *stencil) emit() {
+	s.x, s.y = simd.Local(plus(s.load("x"), s.load("xAt"), 4)), simd.Local(s.field("y"))
+	s.xStep, s.tapStep = s.bytes("xStep"), s.bytes("tapStep")
+	pixels := s.load("pixels")
+	for _, tile := range []shape{{4, 2}, {1, 8}} {
+		simd.While(pixels, tile.pixels, func() {
+			s.channel = simd.Copy(simd.Imm(0))
+			channels := s.load("channels")
+			for vectors := tile.vectors; vectors > 2; vectors /= 2 {
+				simd.While(channels, vectors*s.Lanes, func() { s.tile(shape{tile.pixels, vectors}, nil) })
+			}
+			s.Sweep(channels, 2, func(vectors int, mask simd.Mask) { s.tile(shape{tile.pixels, vectors}, mask) })
+			for i, at := range []operand.Mem{s.x, s.y} {
+				step := s.load([]string{"xStep", "yStep"}[i])
+				build.IMUL3Q(simd.Imm(4*tile.pixels), step, step)
+				build.ADDQ(step, at)
+			}
+		})
+	}
+	s.Return()
+}
+
+func (s *stencil) tile(tile shape, mask simd.Mask) {
+	sums := s.begin(tile, mask)
+	row, rows := s.load("rows"), s.load("rowCount")
+	simd.While(rows, 1, func() {
+		x := s.rowStart(s.x, simd.Field(row, "tapRow", "x"))
+		var weights reg.GPVirtual
+		if s.op == weigh {
+			weights = s.rowStart(s.field("weights"), simd.Field(row, "tapRow", "weights"))
+		}
+		simd.Repeat(s.load("taps"), func() {
+			s.tap(sums, x, weights, mask)
+			build.ADDQ(s.tapStep, x)
+			if s.op == weigh {
+				build.ADDQ(s.field("weightBytes"), weights)
+			}
+		})
+		build.ADDQ(simd.Imm(16), row)
+	})
+	activation.Apply(s.ISA, s.field("activation"), slices.Concat(sums...))
+	y, step := simd.Copy(s.y), s.bytes("yStep")
+	build.ADDQ(s.channel, y)
+	for _, pixel := range sums {
+		for j, v := range pixel {
+			s.Store(mask, v, simd.At(y, j*s.Bytes()))
+		}
+		build.ADDQ(step, y)
+	}
+	build.ADDQ(simd.Imm(tile.vectors*s.Bytes()), s.channel)
+}
+
+func (s *stencil) rowStart(base, offset operand.Mem) reg.GPVirtual {
+	p := plus(s.channel, simd.Copy(offset), 4)
+	build.ADDQ(base, p)
+	return p
+}
+
+func (s *stencil) begin(tile shape, mask simd.Mask) [][]reg.VecVirtual {
+	first := s.Vecs(tile.vectors)
+	for _, v := range first {
+		if s.op == largest {
+			build.VMOVUPS(s.Const(float32(math.Inf(-1))), v)
+		} else {
+			s.Zero(v)
+		}
+	}
+	if s.op != largest {
+		s.withPointer("bias", s.channel, func(bias reg.GPVirtual) {
+			for j, v := range first {
+				s.Load(mask, simd.At(bias, j*s.Bytes()), v)
+			}
+		})
+	}
+	sums := [][]reg.VecVirtual{first}
+	for len(sums) < tile.pixels {
+		pixel := s.Vecs(tile.vectors)
+		for j, v := range pixel {
+			build.VMOVAPS(first[j], v)
+		}
+		sums = append(sums, pixel)
+	}
+	return sums
+}
+
+func (s *stencil) tap(sums [][]reg.VecVirtual, x, weights reg.GPVirtual, mask simd.Mask) {
+	pixels := []operand.Mem{simd.At(x, 0)}
+	if len(sums) > 1 {
+		third := plus(x, s.xStep, 2)
+		pixels = append(pixels, operand.Mem{Base: x, Index: s.xStep, Scale: 1},
+			simd.At(third, 0), operand.Mem{Base: third, Index: s.xStep, Scale: 1})
+	}
+	for j := range sums[0] {
+		weight := s.Vec()
+		if s.op == weigh {
+			s.Load(mask, simd.At(weights, j*s.Bytes()), weight)
+		}
+		for i, pixel := range pixels {
+			at, total := pixel.Offset(j*s.Bytes()), sums[i][j]
+			switch s.op {
+			case weigh:
+				build.VFMADD231PS(s.Operand(mask, at), weight, total)
+			case sum:
+				build.VADDPS(s.Operand(mask, at), total, total)
+			case largest:
+				// Each order keeps a NaN in one operand, and a NaN survives the OR.
+				v, other := s.Vec(), s.Vec()
+				s.Load(mask, at, v)
+				build.VMAXPS(v, total, other)
+				build.VMAXPS(total, v, total)
+				build.VORPS(other, total, total)
+			}
+		}
+	}
+}
