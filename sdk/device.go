@@ -15,8 +15,8 @@ import (
 //
 // A node runs on the first kernel that takes it. Failing that, a 16-bit one runs on a float32
 // kernel between two Casts, and a composite one is decomposed. Views and Concat need no kernel:
-// they become layouts and Copy. If the device's blocks have Bytes, the SDK also has plain
-// kernels for Copy, Fill and the Casts between floats; other devices must register those.
+// they become layouts and Copy. For unified memory the SDK also has plain kernels for Copy, Fill
+// and the 16-bit Casts; any other device must have a Copy kernel for every type that it takes.
 type Device struct {
 	// Info is what hosts see. The SDK fills in Operators and GraphOnly.
 	Info hal.DeviceInfo
@@ -26,7 +26,7 @@ type Device struct {
 	Rewrite func(*graph.Graph) (*graph.Graph, error)
 
 	// Compiler, if set, makes the device graph-only. Its kernels then only say what it supports,
-	// and have no function, except Copy's. It is given whole graphs with static shapes and no
+	// views included, and have no function, except Copy's. It is given whole graphs with static shapes and no
 	// control flow, and returns what runs one: the call's In and Out are the graph's, row-major.
 	// That is called by one stream, and is dropped, with what it allocated, when no longer cached.
 	Compiler func(g *graph.Graph, r *Resources) (Func, error)
@@ -65,5 +65,8 @@ func (d *Device) describe(plugin string) hal.DeviceInfo {
 	info.Platform = cmp.Or(info.Platform, plugin)
 	info.Operators = slices.Sorted(maps.Keys(d.public))
 	info.GraphOnly = d.Compiler != nil
+	if info.Unified && info.Memory == 0 {
+		info.Memory = physicalMemory()
+	}
 	return info
 }

@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/graph"
@@ -96,3 +97,22 @@ func (t *Tensor) Len() int { return t.Shape.Len() }
 
 // Data returns the memory of a tensor whose block has Bytes.
 func Data[T tensor.Element](t Tensor) []T { return tensor.FromBytes[T](t.Bytes) }
+
+// keepProgressing reports progress until stop is called.
+func (c *Call) keepProgressing() (stop func()) {
+	var stopped atomic.Bool
+	var tick func()
+	tick = func() {
+		if !stopped.Load() {
+			c.Progress()
+			time.AfterFunc(progressInterval, tick)
+		}
+	}
+	first := time.AfterFunc(progressInterval, tick)
+	return func() {
+		stopped.Store(true)
+		first.Stop()
+	}
+}
+
+const progressInterval = 50 * time.Millisecond
