@@ -46,7 +46,7 @@ type Epilogue struct {
 	Residual []float32
 	// Activation runs on the sum.
 	Activation Activation
-	// After, if not nil, is given each finished run of the result while it is still in the cache.
+	// After, if not nil, is given each finished part of the result while it is still in the cache.
 	After Finisher
 	// Origin is added to the offsets that After is given.
 	Origin int
@@ -54,8 +54,8 @@ type Epilogue struct {
 
 // Finisher does further elementwise work on a result.
 type Finisher interface {
-	// Finish updates run, which starts offset values into the result. It is called from many threads.
-	Finish(w *Worker, run []float32, offset int)
+	// Finish updates part, which starts offset values into the result. It is called from many threads.
+	Finish(w *Worker, part Matrix, offset int)
 }
 
 // At returns the epilogue for the part of the result that starts offset values in.
@@ -67,18 +67,11 @@ func (e Epilogue) At(offset int) Epilogue {
 	return e
 }
 
-// Finish calls After, if there is one, on rows runs of cols values that start at result[offset].
+// Finish calls After, if there is one, on rows by cols values that start at result[offset].
 func (e *Epilogue) Finish(w *Worker, result []float32, offset, rows, cols, stride int) {
-	if e.After == nil {
-		return
-	}
-	if cols == stride {
-		rows, cols = 1, rows*cols
-	}
-	mark := w.Mark()
-	for i := range rows {
-		at := offset + i*stride
-		e.After.Finish(w, result[at:at+cols], e.Origin+at)
+	if e.After != nil {
+		mark := w.Mark()
+		e.After.Finish(w, Matrix{Data: result[offset:], Rows: rows, Cols: cols, RowStride: stride, ColStride: 1}, e.Origin+offset)
 		w.Reset(mark)
 	}
 }

@@ -37,9 +37,10 @@ func randomSize(r *rand.Rand, largest int) int {
 
 type addOffset struct{}
 
-func (addOffset) Finish(_ *Worker, run []float32, offset int) {
-	for i := range run {
-		run[i] += float32(offset + i)
+func (addOffset) Finish(_ *Worker, part Matrix, offset int) {
+	for i := range part.Rows * part.Cols {
+		at := i/part.Cols*part.RowStride + i%part.Cols
+		part.Data[at] += float32(offset + at)
 	}
 }
 

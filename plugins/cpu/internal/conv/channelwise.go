@@ -148,7 +148,7 @@ func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
 			call.rowCount = rows * min(r.count, 1)
 			c.slide(&call.stencil, r, io.x, io.y[at:], &b)
 		}
-		io.Finish(w, io.y, at+b.col*c.Out, b.cols, c.Out, c.Out)
+		io.Finish(w, io.y, at+b.col*c.Pitch, b.cols, c.Out, c.Pitch)
 	}
 	call.stencil = stencil{}
 	stencilCalls.Put(call)
@@ -178,7 +178,7 @@ func (c *channelwise) slide(s *stencil, r *run, x, y []float32, b *box) {
 		return
 	}
 	s.pixels, s.taps = hi-lo, r.count
-	s.y, s.yStep = y[(r.first+lo*r.step)*c.Out:][:((s.pixels-1)*r.step+1)*c.Out], r.step*c.Out
+	s.y, s.yStep = y[(r.first+lo*r.step)*c.Pitch:][:(s.pixels-1)*r.step*c.Pitch+c.Out], r.step*c.Pitch
 	if s.rowCount > 0 {
 		s.x, s.xAt, s.xStep = x, (r.in+lo*r.shift)*c.In+r.tap*c.tapPitch(), r.shift*c.In
 		s.tapStep = r.inStep*c.In + r.tapStep*c.tapPitch()

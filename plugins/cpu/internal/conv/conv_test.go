@@ -108,25 +108,28 @@ func plainConv(f *Filter, s Shape, x []float32, e compute.Epilogue) []float32 {
 			}
 		}
 	})
-	for i, v := range y {
+	result := slices.Repeat([]float32{guard}, len(y)/s.Out*s.Pitch)
+	for n, v := range y {
+		i := n/s.Out*s.Pitch + n%s.Out
 		if e.Bias != nil {
-			v += e.Bias[i%s.Out]
+			v += e.Bias[n%s.Out]
 		}
 		if e.Residual != nil {
 			v += e.Residual[i]
 		}
-		if y[i] = e.Activation.Apply(v); e.After != nil {
-			e.After.Finish(nil, y[i:i+1], i)
+		if result[i] = e.Activation.Apply(v); e.After != nil {
+			e.After.Finish(nil, compute.RowMajor(result[i:], 1, 1), i)
 		}
 	}
-	return y
+	return result
 }
 
 type addPlace struct{}
 
-func (addPlace) Finish(_ *compute.Worker, run []float32, offset int) {
-	for i := range run {
-		run[i] += float32((offset + i) % 7)
+func (addPlace) Finish(_ *compute.Worker, part compute.Matrix, offset int) {
+	for i := range part.Rows * part.Cols {
+		at := i/part.Cols*part.RowStride + i%part.Cols
+		part.Data[at] += float32((offset + at) % 7)
 	}
 }
 
@@ -143,7 +146,7 @@ func randomFilter(r *rand.Rand, e compute.Engine, s Shape, groups int, transpose
 		epilogue.Bias = random(r, s.Out)
 	}
 	if r.IntN(2) == 0 && f.AddsResidual() {
-		epilogue.Residual = random(r, s.Batch*s.outPixels()*s.Out)
+		epilogue.Residual = random(r, s.Batch*s.outPixels()*s.Pitch)
 	}
 	if r.IntN(2) == 0 {
 		epilogue.After = addPlace{}
@@ -180,6 +183,7 @@ func TestConvolutionsMatchPlainLoops(t *testing.T) {
 				}
 			}
 			s := NewShape(pick(r, 1, 2), groups*in, groups*out, axes...)
+			s.Pitch += pick(r, 0, 0, 5)
 			f, epilogue := randomFilter(r, e, s, groups, transposed)
 			s.Planar = f.ReadsPlanar() && r.IntN(2) == 0
 			x := random(r, s.Batch*s.inPixels()*s.In)
@@ -203,6 +207,7 @@ func TestEveryWinogradSchemeMatchesPlainLoops(t *testing.T) {
 			}
 			tried++
 			s := NewShape(pick(r, 1, 2), pick(r, 8, 13, 32), pick(r, 8, 21, 67), axes[:]...)
+			s.Pitch += pick(r, 0, 0, 5)
 			f, epilogue := randomFilter(r, e, s, 1, false)
 			x := random(r, s.Batch*s.inPixels()*s.In)
 			expect(t, []any{c, s}, plainConv(f, s, x, epilogue), 2e-5, func(y []float32) { f.winograd(s, c).Run(x, y, epilogue) })

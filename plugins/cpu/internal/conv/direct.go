@@ -60,7 +60,8 @@ type product struct {
 }
 
 func (p *product) Run(x, y []float32, e compute.Epilogue) {
-	p.engine.MatMul(&compute.Product{A: compute.RowMajor(x, p.Batch*p.outPixels(), p.In), Packed: p.weights, C: y, Epilogue: e})
+	a := compute.RowMajor(x, p.Batch*p.outPixels(), p.In)
+	p.engine.MatMul(&compute.Product{A: a, Packed: p.weights, C: y, Stride: p.Pitch, Epilogue: e})
 }
 
 // chooseProduct keeps the input of one product in the cache, unless the weights do not fit there
@@ -139,7 +140,7 @@ func (d *direct) windows(io *operands, b *box, scratch []float32) compute.Rows {
 	a := compute.Rows{Data: scratch, Count: b.rows * b.cols, Stride: d.In, Starts: d.starts, Offsets: d.offsets}
 	switch {
 	case d.offsets == nil:
-		a.Data = io.x[d.at(b.plane, b.row, b.col)/d.Out*d.In-io.xOrigin:]
+		a.Data = io.x[d.at(b.plane, b.row, b.col)/d.Pitch*d.In-io.xOrigin:]
 	case d.patch != nil:
 		d.patch.fill(d.path, scratch, io, b)
 	default:
@@ -153,18 +154,18 @@ func (d *direct) multiply(w *compute.Worker, io *operands, b *box, a compute.Row
 	at, groups := d.at(b.plane, b.row, b.col)-io.yOrigin, len(d.weights)
 	if groups == 1 {
 		d.path.Multiply(w, &compute.Block{
-			A: a, Packed: d.weights[0], From: b.from, To: b.to, C: io.y[at:], Stride: d.Out, Epilogue: io.At(at),
+			A: a, Packed: d.weights[0], From: b.from, To: b.to, C: io.y[at:], Stride: d.Pitch, Epilogue: io.At(at),
 		})
 		return
 	}
 	for g, weights := range d.weights {
 		first := g * d.Out / groups
-		block := compute.Block{A: a, Packed: weights, C: io.y[at+first:], Stride: d.Out, Epilogue: io.At(at + first)}
+		block := compute.Block{A: a, Packed: weights, C: io.y[at+first:], Stride: d.Pitch, Epilogue: io.At(at + first)}
 		block.A.Data, block.After = a.Data[g*d.In/groups*max(d.channelStep, 1):], nil
 		if io.Bias != nil {
 			block.Bias = io.Bias[first:]
 		}
 		d.path.Multiply(w, &block)
 	}
-	io.Finish(w, io.y, at, a.Count, d.Out, d.Out)
+	io.Finish(w, io.y, at, a.Count, d.Out, d.Pitch)
 }

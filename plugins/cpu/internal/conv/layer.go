@@ -28,6 +28,8 @@ func (a *Axis) identity() bool {
 type Shape struct {
 	Batch   int
 	In, Out int // channels
+	// Pitch separates the pixels of the result: Out, or more for a part of a concatenation.
+	Pitch int
 	// Planar says that the input is [batch, channels, depth, height, width]. See [Filter.ReadsPlanar].
 	Planar bool
 
@@ -36,7 +38,7 @@ type Shape struct {
 
 // NewShape takes one to three spatial axes.
 func NewShape(batch, in, out int, axes ...Axis) Shape {
-	s := Shape{Batch: batch, In: in, Out: out, depth: unitAxis, height: unitAxis, width: unitAxis}
+	s := Shape{Batch: batch, In: in, Out: out, Pitch: out, depth: unitAxis, height: unitAxis, width: unitAxis}
 	for _, a := range axes {
 		// Dropping an axis of one position keeps the long ones innermost.
 		if a.In != 1 || a.Out != 1 || a.Window != 1 || a.Pad != 0 {
@@ -53,7 +55,7 @@ func (s *Shape) planes() int    { return s.Batch * s.depth.Out }
 
 // at is the offset of a pixel of the result.
 func (s *Shape) at(plane, row, col int) int {
-	return ((plane*s.height.Out+row)*s.width.Out + col) * s.Out
+	return ((plane*s.height.Out+row)*s.width.Out + col) * s.Pitch
 }
 
 // Layer is an operator bound to a shape. It is safe for concurrent use.

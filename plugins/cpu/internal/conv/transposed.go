@@ -27,7 +27,7 @@ func (a *Axis) tiles() bool {
 }
 
 func (f *Filter) transposed(s Shape) Layer {
-	if f.Groups == 1 && s.depth.identity() && s.height.tiles() && s.width.tiles() {
+	if f.Groups == 1 && s.Pitch == s.Out && s.depth.identity() && s.height.tiles() && s.width.tiles() {
 		t := &tiling{Shape: s, path: f.Engine.Path, weights: f.packTransposed(s.taps(), s.width.Window)}
 		return newBoxed(f.Engine, s, t, s.Batch*s.outPixels()*s.In*max(s.Out, 4), s.width.Stride, s.Out)
 	}
@@ -64,10 +64,11 @@ func (t *tiling) compute(w *compute.Worker, io *operands, b box) {
 		at := t.at(b.plane, row, b.col) - io.yOrigin
 		block := compute.Block{
 			A:      compute.Rows{Data: io.x[pixel*t.In-io.xOrigin:], Count: b.cols / t.width.Stride, Stride: t.In},
-			Packed: t.weights[row%t.height.Stride], C: io.y[at:], Stride: span, Epilogue: io.At(at),
+			Packed: t.weights[row%t.height.Stride], C: io.y[at:], Stride: span,
+			Epilogue: compute.Epilogue{Bias: bias, Activation: io.Activation},
 		}
-		block.Bias = bias
 		t.path.Multiply(w, &block)
+		io.Finish(w, io.y, at, b.cols, t.Out, t.Out)
 	}
 }
 
@@ -95,7 +96,7 @@ func (o *overlapping) Run(x, y []float32, e compute.Epilogue) {
 				A: a.Slice(0, g*in, pixels, in), Packed: weights, C: products[tap*o.Out+g*o.Out/o.groups:], Stride: span,
 			})
 		}
-		at := image * o.outPixels() * o.Out
+		at := image * o.outPixels() * o.Pitch
 		o.sums.Run(products, y[at:], e.At(at))
 	}
 }

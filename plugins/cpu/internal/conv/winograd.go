@@ -176,9 +176,11 @@ func (j *winogradJob) transformOutput(w *compute.Worker, s strip) {
 	*t = j.down.output.prepare()
 	t.writes = rowBits(0, height)
 	t.src, t.srcStride, t.srcStep = rows, stride, j.Out
-	t.dst, t.dstStride, t.dstStep = j.y[at:], j.width.Out*j.Out, j.Out
+	t.dst, t.dstStride, t.dstStep = j.y[at:], j.width.Out*j.Pitch, j.Pitch
 	t.count, t.length = min(s.tiles*j.across.results, j.width.Out-s.col), j.Out
 	t.bias, t.residual, t.activation = j.Bias, j.At(at).Residual, (*Activation)(&j.Activation)
 	j.down.output.kernel(t)
-	j.Finish(w, j.y, at, height, t.count*j.Out, t.dstStride)
+	for row := range height {
+		j.Finish(w, j.y, at+row*t.dstStride, t.count, j.Out, j.Pitch)
+	}
 }
