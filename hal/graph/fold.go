@@ -114,5 +114,8 @@ func (b *Builder) fold(n *Node) []*Value {
 		b.folding.mark(t)
 		out[i] = Constant(t)
 	}
+	if n.Op.Kind == op.Dequantize || n.Op.Kind == op.Transpose && n.In[0].folded != nil {
+		out[0].folded = n
+	}
 	return out
 }

@@ -56,6 +56,7 @@ type Value struct {
 	typ     tensor.Type
 	scope   *Builder // nil for a constant, which any graph may use
 	partial []int    // elements of a small integer tensor; some are op.Unknown
+	folded  *Node    // of constant weights: the Dequantize that they came from, or the Transpose after it
 }
 
 // Constant returns a value that holds t, which must not change from now on.

@@ -51,18 +51,22 @@ func partialResult(n *Node) []int {
 		return nil
 	case kind.Class == op.Elementwise && out.Rank() <= 1:
 		return partialArithmetic(n)
-	case kind.Class == op.View, kind == op.Concat, kind == op.Gather:
-		return partialMove(n)
+	case onlyMoves(kind):
+		return partialMove(n, (*Value).elements)
 	}
 	return nil
 }
 
+func onlyMoves(kind *op.Kind) bool {
+	return kind.Class == op.View && kind != op.BitCast || kind == op.Concat || kind == op.Gather
+}
+
 // partialMove runs an operator that only moves elements, and so moves the unknown ones too. An
 // unknown index is out of range, which gives nil.
-func partialMove(n *Node) []int {
+func partialMove(n *Node, elements func(*Value) []int) []int {
 	in := make([]*tensor.Tensor, len(n.In))
 	for i, v := range n.In {
-		in[i] = fromInts(tensor.TypeOf(tensor.Int64, v.Shape()...), v.elements())
+		in[i] = fromInts(tensor.TypeOf(tensor.Int64, v.Shape()...), elements(v))
 	}
 	out, err := reference.Apply(n.Op, in...)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 
 	"github.com/gohal/gohal/hal/tensor"
 )
@@ -134,13 +135,15 @@ const Unknown = math.MinInt + 1<<20
 func (p *Params) SetFrom(param Param, value *tensor.Tensor) error {
 	switch field := p.Field(param).(type) {
 	case *[]int:
-		*field = value.Ints()
-		return nil
+		if *field = value.Ints(); !slices.Contains(*field, Unknown) {
+			return nil
+		}
 	case *[]float64:
-		*field = value.Floats()
-		return nil
+		if *field = value.Floats(); !slices.ContainsFunc(*field, math.IsNaN) {
+			return nil
+		}
 	case *int:
-		if value.Len() == 1 {
+		if value.Len() == 1 && value.Int(0) != Unknown {
 			*field = int(value.Int(0))
 			return nil
 		}
@@ -150,7 +153,7 @@ func (p *Params) SetFrom(param Param, value *tensor.Tensor) error {
 			return nil
 		}
 	}
-	return invalid("parameter %v cannot be set from %v", param, value.Type())
+	return invalid("parameter %v cannot be set from this %v", param, value.Type())
 }
 
 // Mode selects a variant of an operator; zero is always its default. The numbers are part of

@@ -23,7 +23,7 @@ var Transpose = view("Transpose", transposeShape, transposeView, ParamAxes)
 
 // Slice keeps, on each of Axes (by default the first ones), the elements from Starts up to but
 // not including Ends, Strides (by default 1) apart. Bounds may count from the end and are
-// clamped, as in NumPy.
+// clamped, as in NumPy, except that a start before the first element is that element.
 var Slice = view("Slice", sliceShape, sliceView, ParamAxes, ParamStarts, ParamEnds, ParamStrides)
 
 // Expand broadcasts the operand against the shape Shape.
