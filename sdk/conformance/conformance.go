@@ -1,0 +1,126 @@
+// Package conformance checks a backend against the contract of package hal, with package
+// reference as the oracle. It drives the raw [hal.DeviceHandle], so nothing falls back to
+// another device. [Run] is the whole engine; [Test] and "gohal conform" only present its report.
+package conformance
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/hal/op"
+)
+
+// Config says what to test. Set either Plugin or Backend.
+type Config struct {
+	Plugin    string      // the path of a plugin's executable
+	Transport string      // for a Plugin: "ring", "grpc", or "" for the best that both sides have
+	Backend   hal.Backend // a backend in this process
+
+	Device  int // its index
+	Options hal.Options
+
+	// Seed and a case's name decide the case's data, so each case can be run again alone.
+	Seed uint64
+
+	// Run is a regular expression that picks cases by name; if empty, all run.
+	Run string
+
+	// Known lists regular expressions for cases that are known to fail. Those do not count as
+	// failures, but each one that passes does.
+	Known []string
+
+	// Quick leaves out the large cases, and most shapes for types other than float32.
+	Quick bool
+
+	// Timeout is how long one case may take before it counts as hung; the default is a minute.
+	Timeout time.Duration
+
+	// Examples are cases for the backend's own operators, which the suite has no oracle for.
+	Examples []Example
+
+	// Progress, if not nil, gets each failure as it happens, and a count every second or so.
+	Progress io.Writer
+}
+
+// Example is one use of a backend's own operator, with the right results.
+type Example struct {
+	Op        op.Op
+	In, Want  []*hal.Tensor
+	Tolerance float64 // for floats, relative to each wanted element
+}
+
+// Run runs the suite. Its error says why the suite could not start or was cut short, and then
+// the report, if any, is partial. Whether the backend conforms is for [Report.Err] to say.
+func Run(ctx context.Context, config Config) (*Report, error) {
+	r, err := newRunner(config)
+	if err != nil {
+		return nil, err
+	}
+	defer r.disconnect()
+	if err := r.connect(ctx); err != nil {
+		return nil, err
+	}
+	info := r.session.device.Info()
+	report := newReport(&config, r.session.backend.Info(), info)
+	cases := slices.Concat(behaviourCases(), customCases(info, config.Examples), operatorCases(&config))
+	cases = slices.DeleteFunc(cases, func(c testCase) bool { return !r.filter.MatchString(c.name) })
+	return report, r.runAll(ctx, cases, report)
+}
+
+// TB is the part of [testing.TB] that [Test] needs.
+type TB interface {
+	Context() context.Context
+	Helper()
+	Error(args ...any)
+	Log(args ...any)
+}
+
+// Test runs the suite within a Go test, and fails that for each case that fails.
+func Test(t TB, config Config) *Report {
+	t.Helper()
+	report, err := Run(t.Context(), config)
+	if report != nil {
+		for _, c := range report.Cases {
+			if c.Status == Failed {
+				t.Error(c.String())
+			}
+		}
+		t.Log(report.Summary())
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	return report
+}
+
+// rerun returns the command that runs one case again. A backend in this process is named by
+// the executable that would serve it.
+func (c *Config) rerun(backend, name string) string {
+	words := []string{"gohal", "conform", cmp.Or(c.Plugin, "bin/gohal-plugin-"+backend)}
+	if c.Transport != "" {
+		words = append(words, "--transport", c.Transport)
+	}
+	if c.Device != 0 {
+		words = append(words, "--device", fmt.Sprintf("%s:%d", backend, c.Device))
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.Options)) {
+		words = append(words, "--option", backend+"."+key+"="+c.Options[key])
+	}
+	words = append(words, "--seed", fmt.Sprint(c.Seed), "--run", "^"+regexp.QuoteMeta(name)+"$")
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:=,-]+$`)
