@@ -37,7 +37,7 @@ type Config struct {
 	// failures, but each one that passes does.
 	Known []string
 
-	// Quick leaves out the large cases, and most shapes for types other than float32.
+	// Quick leaves out the large cases, most layouts, and most shapes for types other than float32.
 	Quick bool
 
 	// Timeout is how long one case may take before it counts as hung; the default is a minute.

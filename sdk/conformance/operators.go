@@ -157,7 +157,7 @@ func (s *sample) routes(first, quick bool) []route {
 			routes = append(routes, route{"in-place", (*sample).launchInPlace})
 		}
 	}
-	if (main || s.kind == op.Copy) && (first || s.traits&everyLayout != 0) {
+	if (main && !quick || s.kind == op.Copy) && (first || s.traits&everyLayout != 0) {
 		routes = append(routes,
 			route{"unaligned", launchIn(unaligned, unaligned)}, route{"pitched", launchIn(spread(1), spread(1))},
 			route{"transposed", launchIn(transposed, tensor.Dense)}, route{"to-transposed", launchIn(tensor.Dense, transposed)},
