@@ -23,7 +23,12 @@ func infer(n *Node) ([]tensor.Type, error) {
 		return declared(n)
 	case kind == op.ShapeOf && len(in) == 1 && in[0].Unranked:
 		return []tensor.Type{tensor.TypeOf(tensor.Int64, tensor.Dynamic)}, nil
-	case len(n.Late) == 0:
+	}
+	if kind == op.Reshape && len(in) == 1 && in[0].Unranked {
+		// The parameters alone give the result's rank, so any operand with enough axes will do.
+		in[0] = tensor.TypeOf(in[0].DType, slices.Repeat([]int{tensor.Dynamic}, tensor.MaxRank+1)...)
+	}
+	if len(n.Late) == 0 {
 		return n.Op.Infer(in)
 	}
 	// The node keeps its parameters as given: their normal form may depend on the late ones.

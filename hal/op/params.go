@@ -178,7 +178,7 @@ const (
 	ResizeLinear // Mode of Resize
 
 	Asymmetric         // Coordinates: i/scale
-	AlignCorners       // Coordinates: i*(in-1)/(out-1)
+	AlignCorners       // Coordinates: i*(in-1)/(in*scale-1)
 	HalfPixelOrZero    // Coordinates: the default, but 0 on an axis with one result
 	HalfPixelSymmetric // Coordinates: the default, centred when in*scale is not whole
 

@@ -94,7 +94,7 @@ func (p *Params) coordinate(entry int, i, in, out float64) float64 {
 	case out == 1 && (p.Coordinates == AlignCorners || p.Coordinates == HalfPixelOrZero):
 		return 0
 	case p.Coordinates == AlignCorners:
-		return i * (in - 1) / (out - 1)
+		return i * (in - 1) / (max(float64(float32(in*over/under)), out) - 1)
 	case p.Coordinates == HalfPixelSymmetric:
 		return halfPixel + (in-out*under/over)/2
 	default:

@@ -67,7 +67,7 @@ func (b builder) rowNumbers(x, indices value, start int) value {
 	}
 	sizes := b.sizes(x, start, start+length)
 	indices = b.fromFront(indices, sizes)
-	strides := b.apply(op.CumProd, op.Params{Reverse: true, Exclusive: true}, sizes)
+	strides := b.strides(sizes)
 	inside := b.both(b.atMost(0, indices), b.less(indices, sizes))
 	return b.reduce(op.ReduceSum, b.where(inside, b.times(indices, strides), math.MaxInt64/(2*tensor.MaxRank)), -1)
 }

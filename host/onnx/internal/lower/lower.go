@@ -39,6 +39,8 @@ func operators() table {
 		arithmeticOperators(), activationOperators(), constantOperators(), shapeOperators(), indexOperators(),
 		reductionOperators(), productOperators(), windowOperators(), normalizationOperators(), resizeOperators(),
 		quantizedOperators(), recurrentOperators(), controlOperators(),
+		attentionOperators(), lossOperators(), selectionOperators(), samplingOperators(), signalOperators(),
+		textOperators(),
 	} {
 		maps.Copy(all, family)
 	}
@@ -50,15 +52,16 @@ func Operators() []string { return slices.Sorted(maps.Keys(operators())) }
 
 // importer is the state of one import.
 type importer struct {
-	operators table
-	functions map[pb.OperatorID]*pb.Function
-	fetch     pb.Fetch
-	constants map[*pb.Tensor]value
-	problems  problems
-	surveyed  map[*pb.Function]bool
-	nodes     int  // lowered so far, in every expansion of a function or a body
-	work      int  // their names and attributes
-	halted    bool // a limit is passed
+	operators   table
+	functions   map[pb.OperatorID]*pb.Function
+	fetch       pb.Fetch
+	constants   map[*pb.Tensor]value
+	problems    problems
+	surveyed    map[*pb.Function]bool
+	nodes       int     // lowered so far, in every expansion of a function or a body
+	work        int     // their names and attributes
+	precomputed float64 // elements of constants worked out here
+	halted      bool    // a limit is passed
 }
 
 // Model returns the graph of a model.

@@ -9,6 +9,8 @@ func productOperators() table {
 	return table{
 		"MatMul": {2, 2, "", one(func(n *node) value { return n.vectorsAsMatrices(n.in[0], n.in[1], n.anyMatMul) })},
 		"Gemm":   {2, 3, "alpha beta transA transB broadcast", one(gemm)},
+		"Einsum": {1, variadic, "equation", one(einsum)},
+		"Det":    {1, 1, "", wide(determinant)},
 	}
 }
 
@@ -50,4 +52,27 @@ func gemm(n *node) value {
 		return n.plus(y, scaled(bias, beta))
 	}
 	return y
+}
+
+// determinant eliminates one column in each step of a loop, with the largest pivot.
+func determinant(n *node) value {
+	x := n.in[0]
+	size, count := n.size(x, -1), n.volume(x, 0, -2)
+	row := n.iota(size, 1)
+	start := []value{n.reshape(x, count, size, size), n.filled(typed(x.DType(), 1), count, 1, 1)}
+	out := n.loop(size, start, func(b builder, step value, carried []value) []value {
+		matrix, at := carried[0], b.vec(step)
+		candidates := b.where(b.less(row, step), -1, b.abs(b.gather(matrix, at, 2)))
+		best := b.apply(op.ArgMax, op.Params{Axis: 1, KeepDims: true}, candidates)
+		swapped := b.where(b.equal(row, step), best, b.where(b.equal(row, best), step, row))
+		matrix = b.gatherElements(matrix, b.expand(swapped, b.shape(matrix)), 1)
+		column := b.gather(matrix, at, 2)
+		pivot := b.gather(column, at, 1)
+		factors := b.where(b.less(step, row), b.over(column, b.where(b.equal(pivot, 0), 1, pivot)), 0)
+		return []value{
+			b.minus(matrix, b.times(factors, b.gather(matrix, at, 1))),
+			b.times(carried[1], b.where(b.equal(best, step), pivot, b.do(op.Neg, pivot))),
+		}
+	})
+	return n.reshape(out[1], n.sizes(x, 0, -2))
 }

@@ -165,6 +165,8 @@ func (n *node) definition() operator {
 	switch {
 	case n.source.Op.Domain != "":
 		panic(unsupported("only operators of the default domain are supported"))
+	case !ok && isRandom(n.source.Op.Name):
+		panic(unsupported("random operators are not supported"))
 	case !ok:
 		panic(unsupported("the operator is not supported"))
 	}
@@ -235,4 +237,9 @@ func (s *scope) run(nodes []*pb.Node, outputs []string) []value {
 		out[i] = s.lookup(name)
 	}
 	return out
+}
+
+// isRandom reports an operator that must differ from run to run, which a graph's results never do.
+func isRandom(name string) bool {
+	return strings.HasPrefix(name, "Random") || name == "Bernoulli" || name == "Multinomial"
 }

@@ -229,3 +229,8 @@ func (b builder) fromFront(indices, size value) value {
 	indices = b.toInt64(indices)
 	return b.where(b.less(indices, 0), b.plus(indices, size), indices)
 }
+
+// strides returns those of the row-major layout of a vector of sizes.
+func (b builder) strides(sizes value) value {
+	return b.apply(op.CumProd, op.Params{Reverse: true, Exclusive: true}, sizes)
+}
