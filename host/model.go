@@ -1,0 +1,243 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/hal/graph"
+)
+
+// Model is a graph that is loaded on a list of devices. Any number of goroutines may run it at
+// once, sharing its weights. If a device is lost, the runs that were on it fail with
+// [hal.ErrDeviceLost] and are not retried, and the model comes back by itself.
+type Model struct{ m *model }
+
+// model does not refer to its Model, so that a forgotten one can be closed.
+type model struct {
+	life
+	rt        *Runtime
+	signature *graph.Graph // only its inputs, so that it keeps no weights alive
+	outputs   []Port
+	plan      *Plan
+	stages    []*stage
+	slots     int
+	results   []int // the slot of each output
+	overlap   bool
+
+	turns    chan struct{} // one for each run that may be under way
+	capacity int64         // of runs under way and waiting
+	admitted atomic.Int64
+	closed   atomic.Bool
+	unload   sync.Once
+}
+
+// Port describes an input or an output of a model.
+type Port struct {
+	Name string
+	Type hal.Type // a size of -1 may differ from run to run
+	Dims []string // what the model calls each axis, if it does
+}
+
+// Value is an input of a model: a [*hal.Tensor], or a [*Tensor] on one of the model's devices.
+type Value interface {
+	Type() hal.Type
+}
+
+// Inputs are the inputs of a run, by name.
+type Inputs map[string]Value
+
+// Outputs are the results of a run, by name, in ordinary Go memory.
+type Outputs map[string]*hal.Tensor
+
+// Inputs describes the model's inputs, in order.
+func (m *Model) Inputs() []Port { return ports(m.m.signature) }
+
+// Outputs describes the model's outputs, in order.
+func (m *Model) Outputs() []Port { return slices.Clone(m.m.outputs) }
+
+// Plan returns what runs where, and why.
+func (m *Model) Plan() *Plan { return m.m.plan }
+
+// Run computes the outputs. It returns when ctx ends at the latest, and does not touch the inputs
+// after it has returned. If too many runs are waiting already, it fails with [hal.ErrBusy].
+func (m *Model) Run(ctx context.Context, inputs Inputs) (Outputs, error) {
+	outputs, _, err := m.RunKeeping(ctx, inputs)
+	return outputs, err
+}
+
+// RunKeeping is [Model.Run], but leaves the named outputs on the device that computed them, to be
+// inputs of a later run: a decoder's cache, for one. Close them when they have served.
+func (m *Model) RunKeeping(ctx context.Context, inputs Inputs, keep ...string) (Outputs, map[string]*Tensor, error) {
+	defer runtime.KeepAlive(m)
+	if t := m.m.rt.tracer.Load(); t != nil {
+		defer t.span("Run")()
+	}
+	r := run{model: m.m}
+	if err := r.bind(inputs, keep); err != nil {
+		return nil, nil, err
+	}
+	if err := m.m.enter(ctx); err != nil {
+		return nil, nil, err
+	}
+	defer m.m.leave()
+	return r.execute(ctx)
+}
+
+// enter waits, in order of arrival, for a turn to run.
+func (m *model) enter(ctx context.Context) (err error) {
+	switch admitted := m.admitted.Add(1); {
+	case m.closed.Load():
+		err = invalid("the model is closed")
+	case admitted > m.capacity:
+		err = hal.ErrBusy.Errorf("%d runs of the model are under way or waiting; try again later", m.capacity)
+	default:
+		err = m.awaitTurn(ctx)
+	}
+	if err != nil {
+		m.dismiss()
+	}
+	return err
+}
+
+func (m *model) awaitTurn(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case m.turns <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case m.turns <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (m *model) leave() {
+	<-m.turns
+	m.dismiss()
+}
+
+func (m *model) dismiss() {
+	if m.admitted.Add(-1) == 0 && m.closed.Load() {
+		go m.release()
+	}
+}
+
+// ModelStatus is the state of a model at one moment.
+type ModelStatus struct {
+	Ready   bool // it is compiled on all its devices, so that a run need not wait for a restart
+	Running int
+	Waiting int // for their turn
+}
+
+// Status returns the model's state. It does not block.
+func (m *Model) Status() ModelStatus {
+	status := ModelStatus{Ready: !m.m.closed.Load(), Running: len(m.m.turns)}
+	status.Waiting = max(int(min(m.m.admitted.Load(), m.m.capacity))-status.Running, 0)
+	for _, st := range m.m.stages {
+		if _, ok := st.program.live(); !ok {
+			status.Ready = false
+		}
+	}
+	return status
+}
+
+// Close refuses new runs, and frees the model once those that it has accepted are over. It does
+// not wait for them. Closing again does nothing. The error is always nil.
+func (m *Model) Close() error {
+	m.m.close()
+	return nil
+}
+
+func (m *model) close() {
+	if m.closed.Store(true); m.admitted.Load() == 0 {
+		m.release()
+	}
+}
+
+func (m *model) release() {
+	m.unload.Do(func() {
+		m.end(invalid("the model is closed"))
+		ctx, cancel := cleanupContext()
+		defer cancel()
+		for _, st := range m.stages {
+			st.release(ctx)
+		}
+	})
+}
+
+// arrange puts the inputs in the order of the signature, and checks them against it.
+func arrange(signature *graph.Graph, inputs Inputs, values []Value) error {
+	if len(inputs) != len(signature.Inputs) {
+		return wrongNames(signature, inputs)
+	}
+	for i, want := range signature.Inputs {
+		given, ok := inputs[want.Name]
+		if !ok {
+			return wrongNames(signature, inputs)
+		}
+		if err := checkValue(given); err != nil {
+			return fmt.Errorf("input %q: %w", want.Name, err)
+		}
+		if !want.Type().Admits(given.Type()) {
+			return invalid("input %q is %v, and the model takes %v", want.Name, given.Type(), portOf(want).typeText())
+		}
+		values[i] = given
+	}
+	return nil
+}
+
+func checkValue(v Value) error {
+	switch v := v.(type) {
+	case *hal.Tensor:
+		return v.Check()
+	case *Tensor:
+		return v.Err()
+	}
+	return invalid("it is %T, not a tensor", v)
+}
+
+func wrongNames(signature *graph.Graph, inputs Inputs) error {
+	return invalid("the inputs given are %q, and the model takes %v", slices.Sorted(maps.Keys(inputs)), ports(signature))
+}
+
+func portOf(input *graph.Value) Port { return Port{input.Name, input.Type(), input.Dims} }
+
+// String gives the name and the type, as in "ids" int64[batch,128].
+func (p Port) String() string { return strconv.Quote(p.Name) + " " + p.typeText() }
+
+func (p Port) typeText() string {
+	if p.Type.Unranked {
+		return p.Type.String()
+	}
+	sizes := make([]string, len(p.Type.Shape))
+	for axis, size := range p.Type.Shape {
+		switch {
+		case size >= 0:
+			sizes[axis] = strconv.Itoa(size)
+		case axis < len(p.Dims) && p.Dims[axis] != "":
+			sizes[axis] = printable(p.Dims[axis])
+		default:
+			sizes[axis] = "?"
+		}
+	}
+	return p.Type.DType.String() + "[" + strings.Join(sizes, ",") + "]"
+}
+
+// printable escapes what a terminal would act on.
+func printable(text string) string {
+	quoted := strconv.Quote(text)
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+}

@@ -1,0 +1,236 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gohal/gohal/hal"
+)
+
+// Trace is what the host and the devices did between [Runtime.StartTrace] and
+// [Runtime.StopTrace], on one clock.
+type Trace struct {
+	Start   time.Time
+	Spans   []Span // in order of their start
+	Dropped int    // spans of the host beyond the million that are kept
+}
+
+// Span is a kernel's run on a device, or a call on the host, whose Stream only tells apart the
+// calls that overlap.
+type Span struct {
+	Device string // or "host"
+	hal.Span
+}
+
+const (
+	hostTrack    = "host"
+	maxHostSpans = 1 << 20
+)
+
+type tracer struct {
+	mu    sync.Mutex
+	trace Trace
+	rows  []bool // those that a call is under way on
+}
+
+// span starts a span of the host, and returns what ends it.
+func (t *tracer) span(name string) (end func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	row := slices.Index(t.rows, false)
+	if row < 0 {
+		row, t.rows = len(t.rows), append(t.rows, true)
+	}
+	t.rows[row] = true
+	start := time.Now()
+	return func() {
+		span := hal.Span{Stream: hal.StreamID(row + 1), Op: name, Start: start, Duration: time.Since(start)}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.rows[row] = false; len(t.trace.Spans) < maxHostSpans {
+			t.trace.Spans = append(t.trace.Spans, Span{hostTrack, span})
+		} else {
+			t.trace.Dropped++
+		}
+	}
+}
+
+// StartTrace starts to record on every device, those opened later included. Until then, tracing
+// costs nothing.
+func (rt *Runtime) StartTrace(ctx context.Context) error {
+	if !rt.tracer.CompareAndSwap(nil, &tracer{trace: Trace{Start: time.Now()}}) {
+		return hal.ErrBusy.Errorf("a trace is being recorded already")
+	}
+	_, err := rt.switchTracing(ctx, true)
+	if err != nil {
+		rt.tracer.Store(nil)
+		go rt.switchTracing(rt.life.ctx, false) //nolint:errcheck // the first error is the one to report
+	}
+	return err
+}
+
+// StopTrace ends the recording and returns it. What a device did before it was lost is missing.
+func (rt *Runtime) StopTrace(ctx context.Context) (*Trace, error) {
+	t := rt.tracer.Swap(nil)
+	if t == nil {
+		return nil, invalid("no trace is being recorded")
+	}
+	spans, err := rt.switchTracing(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	trace := t.trace
+	trace.Spans = append(spans, trace.Spans...)
+	t.mu.Unlock()
+	slices.SortStableFunc(trace.Spans, func(a, b Span) int { return a.Start.Compare(b.Start) })
+	return &trace, nil
+}
+
+func (rt *Runtime) switchTracing(ctx context.Context, on bool) (spans []Span, first error) {
+	for _, s := range rt.sessions() {
+		recorded, err := s.handle.Trace(ctx, on)
+		if err = s.explain(err); s.ended() == nil {
+			first = cmp.Or(first, err)
+		}
+		for _, span := range recorded {
+			spans = append(spans, Span{s.device.id, span})
+		}
+	}
+	return spans, first
+}
+
+// WriteJSON writes the trace in the format of Perfetto and chrome://tracing: a process for the
+// host and each device, and a thread for each stream.
+func (t *Trace) WriteJSON(w io.Writer) error {
+	type event struct {
+		Name     string         `json:"name"`
+		Phase    string         `json:"ph"`
+		Process  int            `json:"pid"`
+		Thread   hal.StreamID   `json:"tid"`
+		Start    float64        `json:"ts"`
+		Duration float64        `json:"dur"`
+		Args     map[string]any `json:"args,omitempty"`
+	}
+	events, processes, threads := []event{}, map[string]int{}, map[[2]uint64]bool{}
+	for _, span := range t.Spans {
+		pid := processes[span.Device]
+		if pid == 0 {
+			pid = len(processes) + 1
+			processes[span.Device] = pid
+			events = append(events, event{"process_name", "M", pid, 0, 0, 0, map[string]any{"name": span.Device}})
+		}
+		if thread := [2]uint64{uint64(pid), uint64(span.Stream)}; !threads[thread] {
+			threads[thread] = true
+			events = append(events, event{"thread_name", "M", pid, span.Stream, 0, 0, map[string]any{"name": span.track()}})
+		}
+		events = append(events, event{
+			span.Op, "X", pid, span.Stream, microseconds(span.Start.Sub(t.Start)), microseconds(span.Duration), span.args(),
+		})
+	}
+	return json.NewEncoder(w).Encode(map[string]any{"traceEvents": events, "displayTimeUnit": "ns"})
+}
+
+func (s Span) track() string {
+	if s.Device == hostTrack {
+		return fmt.Sprint("caller ", s.Stream)
+	}
+	return fmt.Sprint("stream ", s.Stream)
+}
+
+func (s Span) args() map[string]any {
+	args := map[string]any{}
+	if s.Node != "" {
+		args["node"] = s.Node
+	}
+	if s.Detail != "" {
+		args["detail"] = s.Detail
+	}
+	if s.Modelled > 0 {
+		args["modelled µs (not measured)"] = microseconds(s.Modelled)
+	} else if rate := gigaflops(s.FLOPs, s.Duration); rate > 0 {
+		args["GFLOP/s"] = rate
+	}
+	return args
+}
+
+func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+func gigaflops(flops float64, d time.Duration) float64 {
+	if d <= 0 || !(flops > 0 && flops < 1e30) {
+		return 0
+	}
+	return flops / float64(d)
+}
+
+// OperatorTime is the time that one device spent in one operator.
+type OperatorTime struct {
+	Device   string        `json:"device"`
+	Op       string        `json:"op"`
+	Calls    int           `json:"calls"`
+	Time     time.Duration `json:"time_ns"`               // measured; on a simulator, the time to simulate it
+	Modelled time.Duration `json:"modelled_ns,omitempty"` // what a simulator's model gives; not measured
+	FLOPs    float64       `json:"flops,omitempty"`       // of products, by the plain method
+}
+
+// ByOperator sums the devices' spans, the longest first.
+func (t *Trace) ByOperator() []OperatorTime {
+	var sums []OperatorTime
+	index := map[[2]string]int{}
+	for _, span := range t.Spans {
+		if span.Device == hostTrack {
+			continue
+		}
+		key := [2]string{span.Device, span.Op}
+		i, ok := index[key]
+		if !ok {
+			i, index[key], sums = len(sums), len(sums), append(sums, OperatorTime{Device: span.Device, Op: span.Op})
+		}
+		sum := &sums[i]
+		sum.Calls, sum.FLOPs = sum.Calls+1, sum.FLOPs+span.FLOPs
+		sum.Time, sum.Modelled = sum.Time+span.Duration, sum.Modelled+span.Modelled
+	}
+	slices.SortStableFunc(sums, func(a, b OperatorTime) int { return cmp.Compare(b.Time, a.Time) })
+	return sums
+}
+
+// WriteOperators writes [Trace.ByOperator] as a table, with the GFLOP/s achieved. The columns for
+// modelled time appear only if a simulator took part.
+func (t *Trace) WriteOperators(w io.Writer) error {
+	sums := t.ByOperator()
+	var total time.Duration
+	columns := 6
+	for _, sum := range sums {
+		if total += sum.Time; sum.Modelled > 0 {
+			columns = 8
+		}
+	}
+	rows := [][]any{
+		[]any{"DEVICE", "OPERATOR", "CALLS", "MS", "SHARE", "GFLOP/S", "MODELLED MS", "MODELLED GFLOP/S"}[:columns],
+	}
+	for _, sum := range sums {
+		rows = append(rows, []any{
+			sum.Device, sum.Op, sum.Calls, milliseconds(sum.Time),
+			fmt.Sprintf("%.1f%%", 100*float64(sum.Time)/float64(max(total, 1))),
+			figure("%.1f", gigaflops(sum.FLOPs, sum.Time)),
+			milliseconds(sum.Modelled), figure("%.1f", gigaflops(sum.FLOPs, sum.Modelled)),
+		}[:columns])
+	}
+	return writeTable(w, rows)
+}
+
+func milliseconds(d time.Duration) string { return figure("%.3f", microseconds(d)/1000) }
+
+// figure formats a number, or gives a dash for none.
+func figure(format string, value float64) string {
+	if value == 0 {
+		return "-"
+	}
+	return fmt.Sprintf(format, value)
+}
