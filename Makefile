@@ -1,0 +1,46 @@
+# Needs Go and make alone, except where a target says otherwise.
+
+GO      ?= go
+PREFIX  ?= /usr/local
+BUILD   := CGO_ENABLED=0 $(GO) build -trimpath
+PLUGINS := $(filter-out cuda,$(notdir $(wildcard plugins/*)))
+MAINS   := ./cmd/gohal $(foreach p,$(PLUGINS),./plugins/$(p)/cmd/gohal-plugin-$(p))
+
+.PHONY: build demo test race lint generate install uninstall clean
+
+build:
+	$(BUILD) -o bin/ $(MAINS)
+
+demo: build
+	bin/gohal devices
+	bin/gohal run examples/digits/model.onnx --input examples/digits/seven.npy --device cpu
+
+test:
+	$(GO) test ./...
+
+# Needs a C compiler.
+race:
+	$(GO) test -race -short ./...
+
+lint: build/golangci-lint
+	$(GO) vet ./...
+	build/golangci-lint run ./...
+	cd tools && ../build/golangci-lint run --config ../.golangci.yml ./...
+
+build/golangci-lint: tools/lint/go.mod
+	cd tools/lint && $(GO) build -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+generate:
+	$(GO) generate ./...
+
+install: build
+	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/gohal bin/gohal-plugin-* '$(DESTDIR)$(PREFIX)/bin'
+
+uninstall:
+	rm -f $(foreach f,gohal $(addprefix gohal-plugin-,$(PLUGINS) cuda),'$(DESTDIR)$(PREFIX)/bin/$(f)')
+
+clean:
+	rm -rf bin build dist
+
+-include plugins/cuda/cuda.mk
