@@ -1,0 +1,82 @@
+// Command gohal lists devices, and runs, times and checks models and plugins on them. It is flags
+// and printing only: whatever it does, packages host, modeltest and conformance can do.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohal/gohal/plugins/cpu"
+)
+
+// The exit statuses.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	cpu.ServeIfAsked()
+	os.Exit(execute())
+}
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second interrupt ends the program at once
+	command, err := rootCommand().ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "gohal:", printableLines(err.Error()))
+	if _, failed := errors.AsType[failure](err); failed {
+		return exitFailure
+	}
+	fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
+	return exitUsage
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "gohal",
+		Short: "Run models on CPUs, GPUs and NPUs, each behind a plugin process",
+		Long: `gohal runs ONNX models on CPUs, GPUs and NPUs, each behind a plugin process.
+
+Plugins are executables named gohal-plugin-NAME. They are looked for in the folders of
+--plugin-dir if any is given, and otherwise in GOHAL_PLUGIN_PATH, beside gohal, then on PATH.`,
+		Example:       "  gohal devices\n  gohal run model.onnx --input image.npy --output result.npz",
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	s := &settings{}
+	s.declare(root)
+	root.AddCommand(devicesCommand(s), runCommand(s), benchCommand(s), testCommand(s), inspectCommand(s),
+		planCommand(s), conformCommand(s), versionCommand(s))
+	return root
+}
+
+// failure is an error of a command that was used rightly. Any other is wrong usage.
+type failure struct{ error }
+
+// usage is wrong usage that a command finds only once it runs.
+type usage struct{ error }
+
+func usagef(format string, args ...any) error { return usage{fmt.Errorf(format, args...)} }
+
+// action makes a command's body out of work, whose errors are failures unless they are of usage.
+func action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		err := work(command.Context(), args)
+		if _, misused := errors.AsType[usage](err); err == nil || misused {
+			return err
+		}
+		return failure{err}
+	}
+}
