@@ -1,0 +1,46 @@
+package wire_test
+
+import (
+	"testing"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/internal/launch"
+	"github.com/gohal/gohal/internal/testgraph"
+	"github.com/gohal/gohal/internal/wire"
+	"github.com/gohal/gohal/sdk/conformance"
+)
+
+// Not parallel, since the suite counts goroutines.
+func TestTheClientConforms(t *testing.T) {
+	for name, portable := range map[string]bool{"ring": false, "grpc": true} {
+		t.Run(name, func(t *testing.T) {
+			backend := start(t, launch.Config{Portable: portable}).Backend()
+			conformance.Test(t, conformance.Config{Backend: backend, Quick: true, Run: "^[a-z]+/|^(Add|Conv|Resize|Fused)/float32/"})
+		})
+	}
+}
+
+func TestRandomGraphsCrossUnchanged(t *testing.T) {
+	onBothCarriers(t, func(t *testing.T, config launch.Config) {
+		r := newRig(t, config)
+		for seed := range uint64(40) {
+			c := testgraph.New(seed, testgraph.Options{})
+			g := c.Graph
+			if seed%2 == 0 {
+				g = must(wire.Seal(g))(t)
+			}
+			run, in := &hal.Run{Program: must(r.device.Compile(t.Context(), g))(t)}, c.Inputs(0)
+			for _, tensor := range in {
+				run.Inputs = append(run.Inputs, hal.Argument{Host: tensor})
+			}
+			var out []*hal.Tensor
+			for _, result := range must(r.Run(t.Context(), run))(t) {
+				out = append(out, result.Host)
+			}
+			if err := c.Check(in, out, 1e-4); err != nil {
+				t.Errorf("seed %d: %v", seed, err)
+			}
+			check(t, r.device.Release(t.Context(), run.Program))
+		}
+	})
+}
