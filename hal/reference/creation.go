@@ -34,7 +34,7 @@ func random(o *op.Op, _, out []*tensor.Tensor) {
 	values := tensor.Data[float32](out[0])
 	for start := 0; start < len(values); start += 4 {
 		var block [4]float64
-		for i, word := range philox(o.Seed, o.Offset+uint64(start/4)) {
+		for i, word := range Philox(o.Seed, o.Offset+uint64(start/4)) {
 			block[i] = float64(word>>8) / (1 << 24)
 		}
 		if o.Kind == op.RandomNormal {
@@ -51,8 +51,8 @@ func boxMuller(u, v float64) (float64, float64) {
 	return radius * cos, radius * sin
 }
 
-// philox is Philox-4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
-func philox(key, counter uint64) [4]uint32 {
+// Philox returns one block of Philox-4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
+func Philox(key, counter uint64) [4]uint32 {
 	words := [4]uint32{uint32(counter), uint32(counter >> 32)}
 	keyLow, keyHigh := uint32(key), uint32(key>>32)
 	for range 10 {

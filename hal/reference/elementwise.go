@@ -9,7 +9,7 @@ import (
 
 var floatFunctions = map[*op.Kind]func(float64) float64{
 	op.Floor: math.Floor, op.Ceil: math.Ceil, op.Round: math.RoundToEven, op.Sqrt: math.Sqrt,
-	op.Exp: math.Exp, op.Log: math.Log, op.Log1p: math.Log1p, op.Erf: math.Erf,
+	op.Exp: math.Exp, op.Log: log, op.Log1p: math.Log1p, op.Erf: math.Erf,
 	op.Sin: math.Sin, op.Cos: math.Cos, op.Tan: math.Tan,
 	op.Asin: math.Asin, op.Acos: math.Acos, op.Atan: math.Atan,
 	op.Sinh: math.Sinh, op.Cosh: math.Cosh, op.Tanh: math.Tanh,
@@ -19,6 +19,14 @@ var floatFunctions = map[*op.Kind]func(float64) float64{
 	op.Silu:      func(x float64) float64 { return x / (1 + math.Exp(-x)) },
 	op.HardSwish: func(x float64) float64 { return x * min(max(x/6+0.5, 0), 1) },
 	op.Softplus:  func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) },
+}
+
+// log scales a denormal first, which math.Log misreads on amd64.
+func log(x float64) float64 {
+	if x < 0x1p-1022 {
+		return math.Log(x*0x1p64) - 64*math.Ln2
+	}
+	return math.Log(x)
 }
 
 func mapFloats(f func(float64) float64) kernel {

@@ -8,6 +8,7 @@ import (
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/hal/op"
 	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/plugins/cpu/internal/kernels"
 	"github.com/gohal/gohal/plugins/cpu/internal/machine"
 	"github.com/gohal/gohal/sdk"
 	"github.com/gohal/gohal/sdk/compute"
@@ -31,14 +32,15 @@ func newDevice(s settings) *sdk.Device {
 	}
 
 	d := sdk.NewDevice(cmp.Or(processorName(), runtime.GOARCH+" processor"), memory)
-	d.Info.Class, d.Info.Architecture, d.Info.Memory = hal.CPU, s.path.String(), memorySize()
+	d.Info.Class, d.Info.Architecture = hal.CPU, s.path.String()
 	d.Rewrite = func(g *graph.Graph) (*graph.Graph, error) { return rewrite(m, g) }
 	addKernels(d, m)
 	return d
 }
 
 // addKernels puts the tuned kernels first.
-func addKernels(d *sdk.Device, _ *machine.Machine) {
+func addKernels(d *sdk.Device, m *machine.Machine) {
+	kernels.Register(d, m)
 	for _, kind := range op.All() {
 		if !kind.Composite() && kind != op.Concat && (kind.Class == op.General || kind.Class == op.Elementwise) {
 			// The SDK widens the 16-bit floats, which then reach the tuned float32 kernels.
@@ -49,7 +51,7 @@ func addKernels(d *sdk.Device, _ *machine.Machine) {
 
 // rewrite runs the backend's own passes. Chains are fused last, from what the products leave.
 func rewrite(m *machine.Machine, g *graph.Graph) (_ *graph.Graph, err error) {
-	passes := []func(*machine.Machine, *graph.Graph) (*graph.Graph, error){}
+	passes := []func(*machine.Machine, *graph.Graph) (*graph.Graph, error){kernels.Fuse}
 	for _, pass := range passes {
 		if g, err = pass(m, g); err != nil {
 			return nil, err

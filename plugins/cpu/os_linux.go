@@ -72,11 +72,3 @@ func processorName() string {
 	}
 	return ""
 }
-
-func memorySize() int {
-	var info unix.Sysinfo_t
-	if unix.Sysinfo(&info) != nil {
-		return 0
-	}
-	return int(info.Totalram) * int(info.Unit)
-}

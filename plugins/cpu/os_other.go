@@ -16,5 +16,3 @@ func allowedCores() ([]core, error) {
 func confineProcess([]int) error { return nil }
 
 func processorName() string { return "" }
-
-func memorySize() int { return 0 }

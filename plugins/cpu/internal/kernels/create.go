@@ -1,0 +1,116 @@
+package kernels
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/gohal/gohal/hal/op"
+	"github.com/gohal/gohal/hal/reference"
+	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/plugins/cpu/internal/chain"
+	"github.com/gohal/gohal/plugins/cpu/internal/vec"
+	"github.com/gohal/gohal/sdk"
+	"github.com/gohal/gohal/sdk/compute"
+)
+
+func (k *backend) bindFill(b *sdk.Binding) (sdk.Func, error) {
+	mover, value, n := k.mover(b.Op.To), binary.LittleEndian.AppendUint64(nil, b.Op.Bits), b.Out[0].Shape.Len()
+	return k.share(n, n*mover.Size/2, func(c *sdk.Call, _ *compute.Worker, lo, hi int) {
+		mover.Fill(c.Out[0].Bytes[lo*mover.Size:hi*mover.Size], value)
+	}), nil
+}
+
+func (k *backend) bindIota(b *sdk.Binding) (sdk.Func, error) {
+	n, count := b.Out[0].Shape.Len(), countUp[int64]
+	if b.Op.To == tensor.Int32 {
+		count = countUp[int32]
+	}
+	return k.share(n, 16*n, count), nil
+}
+
+func countUp[I index](c *sdk.Call, _ *compute.Worker, lo, hi int) {
+	dst := sdk.Data[I](c.Out[0])[lo:hi]
+	for i := range dst {
+		dst[i] = I(lo + i)
+	}
+}
+
+// randomTile is how many numbers are made together: whole blocks of the generator.
+const randomTile = 1024
+
+func (k *backend) bindRandom(b *sdk.Binding) (sdk.Func, error) {
+	n := b.Out[0].Shape.Len()
+	return k.share(ceilDiv(n, randomTile), 128*n, func(c *sdk.Call, w *compute.Worker, lo, hi int) {
+		dst, tile := sdk.Data[float32](c.Out[0]), compute.Scratch[float32](w, randomTile)
+		for start := lo * randomTile; start < min(hi*randomTile, n); start += randomTile {
+			values := tile[:min(randomTile, 4*ceilDiv(n-start, 4))]
+			for i := 0; i < len(values); i += 4 {
+				for j, word := range reference.Philox(c.Op.Seed, c.Op.Offset+uint64((start+i)/4)) {
+					values[i+j] = float32(int32(word>>8)) * (1.0 / (1 << 24))
+				}
+			}
+			if c.Op.Kind == op.RandomNormal {
+				k.makeNormal(w, values)
+			}
+			copy(dst[start:], values)
+		}
+	}), nil
+}
+
+// makeNormal turns each pair of uniform numbers into a pair of normal ones.
+func (k *backend) makeNormal(w *compute.Worker, values []float32) {
+	defer w.Reset(w.Mark())
+	pairs := len(values) / 2
+	radii, angles := compute.Scratch[float32](w, pairs), compute.Scratch[float32](w, len(values))
+	for i := range radii {
+		// Both are sines of at most a quarter turn, so that rounding the angle costs no accuracy.
+		v := values[2*i+1]
+		radii[i], angles[2*i], angles[2*i+1] = 1-values[2*i], quarterTurn(v), quarterTurn(v-0.25)
+	}
+	apply := func(kind *op.Kind, data []float32) {
+		vec.Unary(k.Path, kind.Name, tensor.Float32).Run(tensor.ToBytes(data), tensor.ToBytes(data), nil, nil)
+	}
+	apply(op.Log, radii)
+	apply(op.Sin, angles)
+	for i, log := range radii {
+		radius := float32(math.Sqrt(float64(-2 * log)))
+		values[2*i], values[2*i+1] = radius*angles[2*i], radius*angles[2*i+1]
+	}
+}
+
+// quarterTurn returns the angle within ±π/2 whose sine is the cosine of a part of a turn.
+func quarterTurn(turn float32) float32 {
+	return float32(2 * math.Pi * (math.Abs(math.Abs(float64(turn))-0.5) - 0.25))
+}
+
+func (k *backend) bindDynamicQuantize(b *sdk.Binding) (sdk.Func, error) {
+	const part = 4 * vec.LongestSum
+	n := b.In[0].Shape.Len()
+	parts := ceilDiv(n, part)
+	b.Scratch = 8 * (parts + 1) // the bounds of each part, and a zero
+	quantize, err := chain.CompileOp(k.Path, op.Op{Kind: op.Quantize},
+		[]tensor.DType{tensor.Float32, tensor.Float32, tensor.Uint8})
+	findBounds := k.share(parts, 4*n, func(c *sdk.Call, _ *compute.Worker, lo, hi int) {
+		x, bounds := sdk.Data[float32](c.In[0]), tensor.FromBytes[float32](c.Scratch.Bytes)
+		for i := lo; i < hi; i++ {
+			bounds[2*i], bounds[2*i+1] = vec.Bounds(k.Path, x[i*part:min(n, (i+1)*part)])
+		}
+	})
+	chooseScale := func(c *sdk.Call) error {
+		bounds := tensor.FromBytes[float32](c.Scratch.Bytes)[:2*parts+1]
+		bounds[2*parts] = 0
+		low, high := vec.Bounds(k.Path, bounds)
+		scale := (high - low) / 255
+		if high == low {
+			scale = 1
+		}
+		sdk.Data[float32](c.Out[1])[0], c.Out[2].Bytes[0] = scale, 0
+		if zero := math.RoundToEven(float64(-low / scale)); zero > 0 {
+			c.Out[2].Bytes[0] = uint8(min(zero, 255))
+		}
+		return nil
+	}
+	return inTurn(findBounds, chooseScale, k.share(n, 8*n, func(c *sdk.Call, w *compute.Worker, lo, hi int) {
+		quantize.RunBytes(w, c.Out[0].Bytes[lo:hi], [][]byte{c.In[0].Bytes[4*lo : 4*hi], c.Out[1].Bytes, c.Out[2].Bytes})
+	})), err
+}

@@ -1,0 +1,133 @@
+package kernels
+
+import (
+	"github.com/gohal/gohal/hal/op"
+	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/plugins/cpu/internal/vec"
+	"github.com/gohal/gohal/sdk"
+	"github.com/gohal/gohal/sdk/compute"
+)
+
+func (k *backend) bindNorm(b *sdk.Binding) (sdk.Func, error) {
+	shape := b.In[0].Shape
+	length := shape[len(shape)-1]
+	return k.share(shape.Len()/length, 8*shape.Len(), func(c *sdk.Call, _ *compute.Worker, lo, hi int) {
+		n := vec.Norm{Length: length, Center: c.Op.Kind == op.LayerNorm, Epsilon: c.Op.Epsilon}
+		if len(c.In) > 1 {
+			n.Scale = sdk.Data[float32](c.In[1])
+		}
+		if len(c.In) > 2 {
+			n.Bias = sdk.Data[float32](c.In[2])
+		}
+		n.Apply(k.Path, sdk.Data[float32](c.Out[0])[lo*length:], sdk.Data[float32](c.In[0])[lo*length:hi*length])
+	}), nil
+}
+
+// softmax works along rows where the lanes are long, and across many lanes where they are short
+// or lie side by side.
+type softmax struct {
+	lanes
+	*backend
+	logarithm bool
+}
+
+func (k *backend) bindSoftmax(b *sdk.Binding) (sdk.Func, error) {
+	const shortLane, widestColumns = 12, 256
+	s := &softmax{lanesOf(b), k, b.Op.Kind == op.LogSoftmax}
+	do := s.transposed
+	switch {
+	case s.size >= shortLane && s.inner == 1:
+		do = s.rows
+	case s.size < shortLane && s.inner < 32:
+		return k.share(s.outer, 32*s.elements(), s.gathered), nil
+	case s.size <= widestColumns && s.inner >= 32:
+		do = s.columns
+	}
+	return k.share(s.count(), 20*s.elements(), do), nil
+}
+
+func (s *softmax) rows(c *sdk.Call, _ *compute.Worker, lo, hi int) {
+	dst, src := sdk.Data[float32](c.Out[0]), sdk.Data[float32](c.In[0])
+	vec.Softmax(s.Path, dst[lo*s.size:], src[lo*s.size:hi*s.size], s.size, s.logarithm)
+}
+
+// transposed turns a few lanes at a time into rows, and back.
+func (s *softmax) transposed(c *sdk.Call, w *compute.Worker, lo, hi int) {
+	const widest = 16
+	mover, buffer := s.mover(tensor.Float32), compute.Scratch[float32](w, min(widest, s.inner)*s.size)
+	for strip := range s.strips(lo, hi, widest) {
+		rows := buffer[:strip.width*s.size]
+		near := vec.Grid{Data: tensor.ToBytes(rows), Row: s.size, Col: 1}
+		mover.Copy(near, vec.Grid{Data: c.In[0].Bytes, Start: strip.start, Row: 1, Col: s.inner}, strip.width, s.size)
+		vec.Softmax(s.Path, rows, rows, s.size, s.logarithm)
+		mover.Copy(vec.Grid{Data: c.Out[0].Bytes, Start: strip.start, Row: 1, Col: s.inner}, near, strip.width, s.size)
+	}
+}
+
+const softmaxWidth = 512
+
+func (s *softmax) columns(c *sdk.Call, w *compute.Worker, lo, hi int) {
+	across := s.newColumnSoftmax(w)
+	for strip := range s.strips(lo, hi, softmaxWidth) {
+		across.run(c.Out[0].Bytes[4*strip.start:], c.In[0].Bytes[4*strip.start:], 4*strip.width, 4*s.inner)
+	}
+}
+
+// gathered puts short lanes of blocks [lo, hi) side by side, and back.
+func (s *softmax) gathered(c *sdk.Call, w *compute.Worker, lo, hi int) {
+	across, mover := s.newColumnSoftmax(w), s.mover(tensor.Float32)
+	buffer := compute.Scratch[byte](w, 4*softmaxWidth*s.size)
+	for ; lo < hi; lo += softmaxWidth {
+		width := min(softmaxWidth, hi-lo)
+		near := vec.Grid{Data: buffer, Row: width, Col: 1}
+		for column := range s.inner {
+			far := vec.Grid{Data: c.In[0].Bytes, Start: lo*s.size*s.inner + column, Row: s.inner, Col: s.size * s.inner}
+			mover.Copy(near, far, s.size, width)
+			across.run(buffer, buffer, 4*width, 4*width)
+			far.Data = c.Out[0].Bytes
+			mover.Copy(far, near, s.size, width)
+		}
+	}
+}
+
+// columnSoftmax is a softmax down each column of a matrix.
+type columnSoftmax struct {
+	*softmax
+	add, sub, div, max, exp, log *vec.Kernel
+	peaks, sums, terms           []byte
+}
+
+func (s *softmax) newColumnSoftmax(w *compute.Worker) columnSoftmax {
+	binary := func(kind *op.Kind) *vec.Kernel { return vec.Binary(s.Path, kind.Name, tensor.Float32) }
+	unary := func(kind *op.Kind) *vec.Kernel { return vec.Unary(s.Path, kind.Name, tensor.Float32) }
+	row := func() []byte { return compute.Scratch[byte](w, 4*softmaxWidth) }
+	return columnSoftmax{
+		s, binary(op.Add), binary(op.Sub), binary(op.Div), binary(op.Max), unary(op.Exp), unary(op.Log),
+		row(), row(), row(),
+	}
+}
+
+// run takes its width and stride in bytes.
+func (s *columnSoftmax) run(dst, src []byte, width, stride int) {
+	peaks, sums, finish := s.peaks[:width], s.sums[:width], s.div
+	foldColumns(s.max, peaks, src, s.size, stride)
+	clear(sums)
+	for i := range s.size {
+		row := dst[i*stride:][:width]
+		terms := row
+		if s.logarithm {
+			terms = s.terms[:width]
+		}
+		s.sub.Run(row, src[i*stride:], peaks, nil)
+		s.exp.Run(terms, row, nil, nil)
+		s.add.Run(sums, sums, terms, nil)
+	}
+	if s.logarithm {
+		s.log.Run(sums, sums, nil, nil)
+		finish = s.sub
+	}
+	for i := range s.size {
+		row := dst[i*stride:][:width]
+		finish.Run(row, row, sums, nil)
+	}
+}

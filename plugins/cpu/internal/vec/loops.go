@@ -1,0 +1,269 @@
+package vec
+
+import (
+	"math"
+
+	"github.com/gohal/gohal/hal/tensor"
+)
+
+// The Go types of numbers.
+type (
+	// Float is a type that Go computes in.
+	Float interface{ float32 | float64 }
+	// Integer is any integer type.
+	Integer interface {
+		int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+	}
+	// Number is either.
+	Number interface{ Float | Integer }
+)
+
+// loop is a kernel in plain Go, with the operands of [Kernel.Run].
+type loop func(dst, a, b, c []byte)
+
+// operandOf returns elements, and the mask that turns an index of the result into one of those.
+func operandOf[T tensor.Element](data []byte, n int) (values []T, mask int) {
+	if values = tensor.FromBytes[T](data); len(values) < n {
+		return values, 0
+	}
+	return values, -1
+}
+
+// The compiler inlines these two and then f, so each use is a loop of its own.
+
+func unary[T, U tensor.Element](f func(T) U) loop {
+	return func(dst, a, _, _ []byte) {
+		out := tensor.FromBytes[U](dst)
+		x, mask := operandOf[T](a, len(out))
+		for i := range out {
+			out[i] = f(x[i&mask])
+		}
+	}
+}
+
+func binary[T, U tensor.Element](f func(a, b T) U) loop {
+	return func(dst, a, b, _ []byte) {
+		out := tensor.FromBytes[U](dst)
+		x, xMask := operandOf[T](a, len(out))
+		y, yMask := operandOf[T](b, len(out))
+		for i := range out {
+			out[i] = f(x[i&xMask], y[i&yMask])
+		}
+	}
+}
+
+func where[T Integer](dst, a, b, c []byte) {
+	out := tensor.FromBytes[T](dst)
+	x, xMask := operandOf[T](a, len(out))
+	y, yMask := operandOf[T](b, len(out))
+	condition, mask := operandOf[uint8](c, len(out))
+	for i := range out {
+		v, other := x[i&xMask], y[i&yMask]
+		if condition[i&mask] == 0 {
+			v = other
+		}
+		out[i] = v
+	}
+}
+
+func findLoop(s Signature) loop {
+	switch s.In[0] {
+	case tensor.Float32:
+		return floatLoop[float32](s)
+	case tensor.Float64:
+		return floatLoop[float64](s)
+	case tensor.Int8:
+		return integerLoop[int8](s)
+	case tensor.Int16:
+		return integerLoop[int16](s)
+	case tensor.Int32:
+		return integerLoop[int32](s)
+	case tensor.Int64:
+		return integerLoop[int64](s)
+	case tensor.Uint8:
+		return integerLoop[uint8](s)
+	case tensor.Uint16:
+		return integerLoop[uint16](s)
+	case tensor.Uint32:
+		return integerLoop[uint32](s)
+	case tensor.Uint64:
+		return integerLoop[uint64](s)
+	case tensor.Bool:
+		if s.Name == "Not" {
+			return unary(func(x uint8) uint8 { return x ^ 1 })
+		}
+		return integerLoop[uint8](s)
+	}
+	switch {
+	case s.Name == "Cast" && s.Out == tensor.Float32 && s.In[0] == tensor.Float16:
+		return unary(tensor.F16.Float32)
+	case s.Name == "Cast" && s.Out == tensor.Float32:
+		return unary(tensor.BF16.Float32)
+	}
+	return moveLoop(s)
+}
+
+// moveLoop finds those that move bits.
+func moveLoop(s Signature) loop {
+	bySize := func(loops ...loop) loop { return loops[log2(s.Out.Size())] }
+	switch s.Name {
+	case "Where":
+		return bySize(where[uint8], where[uint16], where[uint32], where[uint64])
+	case "Copy":
+		return bySize(unary(same[uint8]), unary(same[uint16]), unary(same[uint32]), unary(same[uint64]))
+	}
+	return nil
+}
+
+func same[T any](x T) T { return x }
+
+func numberLoop[T Number](s Signature) loop {
+	switch s.Name {
+	case "Neg":
+		return unary(func(x T) T { return -x })
+	case "Sign":
+		return unary(sign[T])
+	case "Add":
+		return binary(func(a, b T) T { return a + b })
+	case "Sub":
+		return binary(func(a, b T) T { return a - b })
+	case "Mul":
+		return binary(func(a, b T) T { return a * b })
+	case "Min":
+		return binary(func(a, b T) T { return min(a, b) })
+	case "Max":
+		return binary(func(a, b T) T { return max(a, b) })
+	case "Equal":
+		return binary(func(a, b T) bool { return a == b })
+	case "Less":
+		return binary(func(a, b T) bool { return a < b })
+	case "LessEqual":
+		return binary(func(a, b T) bool { return a <= b })
+	case "Cast":
+		return castLoop[T](s)
+	}
+	return moveLoop(s)
+}
+
+func sign[T Number](x T) T {
+	var one T = 1
+	switch {
+	case x > 0:
+		return one
+	case x < 0:
+		return -one
+	}
+	return x
+}
+
+func floatFunction(name string) func(float64) float64 {
+	return map[string]func(float64) float64{
+		"Floor": math.Floor, "Ceil": math.Ceil, "Round": math.RoundToEven, "Exp": math.Exp, "Log": log,
+		"Log1p": math.Log1p, "Erf": math.Erf, "Sin": math.Sin, "Cos": math.Cos, "Tan": math.Tan,
+		"Asin": math.Asin, "Acos": math.Acos, "Atan": math.Atan, "Sinh": math.Sinh, "Cosh": math.Cosh,
+		"Tanh": math.Tanh, "Asinh": math.Asinh, "Acosh": math.Acosh, "Atanh": math.Atanh,
+		"Sigmoid": sigmoid,
+		"Silu":    func(x float64) float64 { return x * sigmoid(x) },
+		"Gelu":    func(x float64) float64 { return x / 2 * math.Erfc(-x/math.Sqrt2) },
+	}[name]
+}
+
+// log splits off the exponent of a denormal, which math.Log misreads on amd64.
+func log(x float64) float64 {
+	if fraction, exponent := math.Frexp(x); exponent < -1021 {
+		return math.Log(fraction) + float64(exponent)*math.Ln2
+	}
+	return math.Log(x)
+}
+
+func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+
+func floatLoop[T Float](s Signature) loop {
+	switch s.Name {
+	case "Abs":
+		return unary(func(x T) T { return T(math.Abs(float64(x))) })
+	case "Sqrt":
+		return unary(func(x T) T { return T(math.Sqrt(float64(x))) })
+	case "Div":
+		return binary(func(a, b T) T { return a / b })
+	case "Rem":
+		return binary(func(a, b T) T { return T(math.Mod(float64(a), float64(b))) })
+	case "Pow":
+		return binary(func(a, b T) T {
+			if b == 2 {
+				return a * a
+			}
+			return T(math.Pow(float64(a), float64(b)))
+		})
+	}
+	if f := floatFunction(s.Name); f != nil {
+		return unary(func(x T) T { return T(f(float64(x))) })
+	}
+	return numberLoop[T](s)
+}
+
+func integerLoop[T Integer](s Signature) loop {
+	switch s.Name {
+	case "Abs":
+		return unary(func(x T) T { return x * sign(x) })
+	case "Not":
+		return unary(func(x T) T { return ^x })
+	case "And":
+		return binary(func(a, b T) T { return a & b })
+	case "Or":
+		return binary(func(a, b T) T { return a | b })
+	case "Xor":
+		return binary(func(a, b T) T { return a ^ b })
+	case "ShiftLeft":
+		return binary(func(a, b T) T { return a << uint64(b) })
+	case "ShiftRight":
+		return binary(func(a, b T) T { return a >> uint64(b) })
+	case "Div":
+		return binary(quotient[T])
+	case "Rem":
+		return binary(remainder[T])
+	case "Mod":
+		return binary(modulus[T])
+	case "Pow":
+		return binary(power[T])
+	}
+	return numberLoop[T](s)
+}
+
+func quotient[T Integer](a, b T) T {
+	if b == 0 {
+		return 0
+	}
+	return a / b
+}
+
+func remainder[T Integer](a, b T) T {
+	if b == 0 {
+		return 0
+	}
+	return a % b
+}
+
+func modulus[T Integer](a, b T) T {
+	r := remainder(a, b)
+	if r != 0 && r^b < 0 {
+		r += b
+	}
+	return r
+}
+
+func power[T Integer](base, exponent T) T {
+	switch {
+	case exponent == 0:
+		return 1
+	case exponent < 0 && base != sign(base):
+		return 0
+	case exponent < 0 && exponent&1 == 0:
+		return base * base
+	case exponent < 0 || exponent == 1:
+		return base
+	case exponent&1 == 0:
+		return power(base*base, exponent>>1)
+	}
+	return base * power(base*base, exponent>>1)
+}

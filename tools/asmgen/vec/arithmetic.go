@@ -1,0 +1,201 @@
+package main
+
+import (
+	"math"
+	"slices"
+
+	"github.com/gohal/gohal/tools/asmgen/simd"
+)
+
+func floatKernels() (kernels []kernel) {
+	for _, e := range floats {
+		rounding := func(name string, mode simd.Rounding) kernel {
+			return unary(name, e, 0, func(g gen, x val) val { return g.round(mode, x) })
+		}
+		kernels = append(kernels,
+			binary("Add", e, 0, gen.add), binary("Sub", e, 0, gen.sub),
+			binary("Mul", e, 0, gen.mul), binary("Div", e, 0, gen.div),
+			binary("Min", e, 2, gen.min), binary("Max", e, 2, gen.max),
+			unary("Neg", e, 0, gen.neg), unary("Abs", e, 0, gen.abs), unary("Sqrt", e, 0, gen.sqrt),
+			unary("Sign", e, 2, gen.sign),
+			rounding("Floor", simd.Down), rounding("Ceil", simd.Up), rounding("Round", simd.Nearest),
+			unary("Relu", e, 0, func(g gen, x val) val { return g.atLeast(x, g.num(0)) }),
+			ternary("MulAdd", e, func(g gen, a, b, c val) val { return g.add(g.mul(a, b), c) }),
+			ternary("Clip", e, func(g gen, x, low, high val) val { return g.atMost(g.atLeast(x, low), high) }),
+		)
+	}
+	return append(kernels,
+		binary("LeakyRelu", f32, 2, func(g gen, x, slope val) val {
+			return g.pick(g.compare(x, simd.Less, g.num(0)), g.mul(x, slope), x)
+		}),
+		unary("Square", f32, 0, func(g gen, x val) val { return g.mul(x, x) }),
+		unary("Cube", f32, 0, func(g gen, x val) val { return g.mul(g.mul(x, x), x) }),
+		unary("Root", f32, 2, func(g gen, x val) val { // a power differs from Sqrt at -0 and -Inf
+			return g.pick(g.compare(x, simd.Equal, g.num(math.Inf(-1))), g.num(math.Inf(1)), g.add(g.sqrt(x), g.num(0)))
+		}),
+		ternary("HardSigmoid", f32, gen.hardSigmoid),
+		unary("HardSwish", f32, 0, func(g gen, x val) val {
+			return g.mul(x, g.mul(g.clamp(g.add(x, g.num(3)), 0, 6), g.num(1.0/6)))
+		}),
+	)
+}
+
+// min takes both orders of an instruction that returns its second operand for a NaN or two zeros.
+func (g gen) min(a, b val) val { return g.or(g.atMost(a, b), g.atMost(b, a)) }
+
+func (g gen) max(a, b val) val {
+	return g.pick(g.compare(a, simd.Unordered, b), g.num(math.NaN()), g.and(g.atLeast(a, b), g.atLeast(b, a)))
+}
+
+func (g gen) sign(x val) val {
+	return g.pick(g.compare(g.abs(x), simd.Greater, g.num(0)), g.withSign(g.num(1), x), x)
+}
+
+func (g gen) hardSigmoid(x, slope, offset val) val { return g.clamp(g.fma(x, slope, offset), 0, 1) }
+
+func integerKernels() (kernels []kernel) {
+	for _, e := range append(integers, boolean) {
+		kernels = append(kernels, binary("And", e, 0, gen.and).signless(), binary("Or", e, 0, gen.or).signless(),
+			binary("Xor", e, 0, gen.xor).signless())
+	}
+	kernels = append(kernels, unary("Not", boolean, 0, func(g gen, x val) val { return g.xor(x, g.bits(1)) }))
+	for _, e := range integers {
+		instruction := func(name, stem string) kernel {
+			return binary(name, e, 0, func(g gen, a, b val) val { return g.op(g.integer(stem), a, b) })
+		}
+		product := instruction("Mul", "VPMULL").signless()
+		if product.lane = 2; e.size == 8 {
+			product = binary("Mul", e, 2, gen.mul64).signless()
+		}
+		kernels = append(kernels, product, instruction("Add", "VPADD").signless(), instruction("Sub", "VPSUB").signless(),
+			unary("Not", e, 0, func(g gen, x val) val { return g.xor(x, g.bits(math.MaxUint64)) }).signless())
+		switch {
+		case e == i64:
+			kernels = append(kernels,
+				binary("Min", e, 2, func(g gen, a, b val) val { return g.pick(g.compareInts("VPCMPGT", a, b), b, a) }),
+				binary("Max", e, 2, func(g gen, a, b val) val { return g.pick(g.compareInts("VPCMPGT", a, b), a, b) }))
+		case e.signed:
+			kernels = append(kernels, instruction("Min", "VPMINS"), instruction("Max", "VPMAXS"),
+				unary("Abs", e, 0, func(g gen, x val) val { return g.op(g.integer("VPABS"), x) }))
+		case e != u64:
+			kernels = append(kernels, instruction("Min", "VPMINU"), instruction("Max", "VPMAXU"))
+		}
+	}
+	return kernels
+}
+
+// mul64 builds the low half of a product from 32-bit ones.
+func (g gen) mul64(a, b val) val {
+	cross := g.op("VPADDQ", g.op("VPMULUDQ", g.shiftRight(a, 32), b), g.op("VPMULUDQ", g.shiftRight(b, 32), a))
+	return g.op("VPADDQ", g.op("VPMULUDQ", a, b), g.shiftLeft(cross, 32))
+}
+
+// selectionKernels are the comparisons and Where. They work on lanes of at least 4 bytes.
+func selectionKernels() (kernels []kernel) {
+	comparison := func(name string, e element, holds uint64, mask func(g gen, a, b val) val) kernel {
+		k := binary(name, e, 2, func(g gen, a, b val) val { return g.pick(mask(g, a, b), g.bits(holds), g.bits(1-holds)) })
+		k.out, k.lane = boolean, 4
+		return k
+	}
+	for _, e := range floats {
+		for i, p := range []simd.Predicate{simd.Equal, simd.Less, simd.LessEqual} {
+			name := []string{"Equal", "Less", "LessEqual"}[i]
+			kernels = append(kernels, comparison(name, e, 1, func(g gen, a, b val) val { return g.compare(a, p, b) }))
+		}
+	}
+	for _, e := range append(integers, boolean) {
+		kernels = append(kernels,
+			comparison("Equal", e, 1, func(g gen, a, b val) val { return g.compareInts("VPCMPEQ", a, b) }).signless())
+	}
+	for _, e := range []element{i8, i16, i32, i64, u8, u16} {
+		kernels = append(kernels,
+			comparison("Less", e, 1, func(g gen, a, b val) val { return g.compareInts("VPCMPGT", b, a) }),
+			comparison("LessEqual", e, 0, func(g gen, a, b val) val { return g.compareInts("VPCMPGT", a, b) }))
+	}
+	for _, e := range slices.Concat(floats, integers, []element{f16, bf16, boolean}) {
+		bits := raw[e.size]
+		kernels = append(kernels, kernel{
+			op: "Where", of: e, in: []element{bits, bits, boolean}, out: bits, lane: 4, ways: 2,
+			body: func(g gen, in []val) val { return g.pick(g.compareInts("VPCMPEQ", in[2], g.bits(0)), in[1], in[0]) },
+		}.signless(), kernel{
+			op: "Copy", of: e, in: []element{bits}, out: bits, body: func(_ gen, in []val) val { return in[0] },
+		}.signless())
+	}
+	return kernels
+}
+
+func castKernels() (kernels []kernel) {
+	cast := func(from, to element, body func(g gen, x val) val) kernel {
+		k := unary("Cast", from, 2, body)
+		k.out = to
+		return k
+	}
+	same := func(_ gen, x val) val { return x }
+	for _, e := range []element{f16, bf16, f64} {
+		kernels = append(kernels, cast(f32, e, same), cast(e, f32, same))
+	}
+	for _, from := range append(integers, boolean) {
+		for _, to := range integers {
+			k, source := cast(from, to, same), from
+			if to.size <= from.size || !from.signed {
+				source = raw[from.size]
+			}
+			if k.same = "Cast " + source.name + " " + raw[to.size].name; to.size == from.size {
+				k.same = "Copy " + source.name
+			}
+			if from != to {
+				kernels = append(kernels, k)
+			}
+		}
+		if from.size < 4 || from == i32 {
+			kernels = append(kernels, cast(from, f32, func(g gen, x val) val { return g.op("VCVTDQ2PS", x) }))
+		}
+		truth := cast(from, boolean, func(g gen, x val) val {
+			return g.pick(g.compareInts("VPCMPEQ", x, g.bits(0)), g.bits(0), g.bits(1))
+		})
+		truth.lane, truth.same = 4, "Truth "+raw[from.size].name
+		if from != boolean {
+			kernels = append(kernels, truth)
+		}
+	}
+	for _, to := range []element{i8, u8, i16, u16, i32} {
+		kernels = append(kernels, cast(f32, to, func(g gen, x val) val { return g.saturate(x, to) }))
+	}
+	for _, from := range floats {
+		kernels = append(kernels, cast(from, boolean, func(g gen, x val) val {
+			return g.pick(g.compare(x, simd.NotEqual, g.num(0)), g.bits(1), g.bits(0))
+		}))
+	}
+	return kernels
+}
+
+func quantizationKernels() (kernels []kernel) {
+	for _, q := range []element{i8, u8, i16, u16, i32} {
+		kernels = append(kernels, kernel{
+			op: "Dequantize", in: []element{q, f32, q}, out: f32, ways: 2,
+			body: func(g gen, in []val) val { return g.mul(g.op("VCVTDQ2PS", g.op("VPSUBD", in[0], in[2])), in[1]) },
+		})
+		if q != i32 {
+			kernels = append(kernels, kernel{
+				op: "Quantize", in: []element{f32, f32, q}, out: q, ways: 2,
+				body: func(g gen, in []val) val {
+					return g.saturate(g.add(g.round(simd.Nearest, g.div(in[0], in[1])), g.op("VCVTDQ2PS", in[2])), q)
+				},
+			})
+		}
+	}
+	return kernels
+}
+
+// saturate truncates float32 lanes into the range of an integer type. NaN gives 0.
+func (g gen) saturate(x val, to element) val {
+	x = g.pick(g.isNaN(x), g.num(0), x)
+	if to == i32 { // the instruction gives the lowest integer for anything out of range
+		return g.pick(g.compare(x, simd.GreaterEqual, g.num(1<<31)), g.bits(math.MaxInt32), g.op("VCVTTPS2DQ", x))
+	}
+	low, count := 0.0, math.Ldexp(1, 8*to.size)
+	if to.signed {
+		low = -count / 2
+	}
+	return g.op("VCVTTPS2DQ", g.clamp(x, low, low+count-1))
+}

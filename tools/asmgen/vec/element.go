@@ -1,0 +1,90 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/gohal/gohal/tools/asmgen/simd"
+)
+
+// element is a type in memory. Loading widens it to the kernel's lanes, and storing narrows them.
+type element struct {
+	name   string // as package tensor spells it
+	size   int
+	signed bool
+}
+
+var (
+	f32, f64          = element{"float32", 4, true}, element{"float64", 8, true}
+	f16, bf16         = element{"float16", 2, true}, element{"bfloat16", 2, true}
+	i8, i16, i32, i64 = element{"int8", 1, true}, element{"int16", 2, true}, element{"int32", 4, true}, element{"int64", 8, true}
+	u8, u16           = element{"uint8", 1, false}, element{"uint16", 2, false}
+	u32, u64          = element{"uint32", 4, false}, element{"uint64", 8, false}
+	boolean           = element{"bool", 1, false}
+
+	floats   = []element{f32, f64}
+	integers = []element{i8, i16, i32, i64, u8, u16, u32, u64}
+	raw      = map[int]element{1: u8, 2: u16, 4: u32, 8: u64}
+)
+
+func (g gen) load(e element, src val) val {
+	switch {
+	case e.size == g.lane:
+		return g.clone(src)
+	case e == f32:
+		return g.op("VCVTPS2PD", src)
+	case e == f16:
+		return g.op("VCVTPH2PS", src)
+	case e == bf16:
+		return g.shiftLeft(g.load(u16, src), 16)
+	case e.signed:
+		return g.op(g.integer("VPMOVSX"+sizeLetter[e.size]), src)
+	}
+	return g.op(g.integer("VPMOVZX"+sizeLetter[e.size]), src)
+}
+
+// store rounds floats to the nearest, ties to even, and truncates integers.
+func (g gen) store(e element, v val, dst reg.Register) {
+	if e == bf16 {
+		upper := g.shiftRight(v, 16)
+		rounded := g.op("VPADDD", g.op("VPADDD", v, g.bits(0x7fff)), g.and(upper, g.bits(1)))
+		v = g.pick(g.isNaN(v), g.or(upper, g.bits(0x40)), g.shiftRight(rounded, 16))
+	}
+	bytes := g.Bytes() / g.lane * e.size
+	for i, o := range v {
+		x, at := vector(o), simd.At(dst, i*bytes)
+		switch {
+		case e.size == g.lane:
+			build.VMOVUPS(x, at)
+		case e == f32 && g.Wide():
+			build.VCVTPD2PS(x, x.AsY())
+			build.VMOVUPS(x.AsY(), at)
+		case e == f32:
+			build.VCVTPD2PSY(x, x.AsX())
+			build.VMOVUPS(x.AsX(), at)
+		case e == f16:
+			build.VCVTPS2PH(operand.U8(0), x, at)
+		case g.Wide():
+			emit(g.integer("VPMOV")+sizeLetter[e.size], x, at)
+		default:
+			g.storeTruncated(e.size, x, at)
+		}
+	}
+	build.ADDQ(simd.Imm(len(v)*bytes), dst)
+}
+
+// storeTruncated gathers the low bytes of the lanes in each half of x, and joins the halves.
+func (g gen) storeTruncated(size int, x reg.VecVirtual, dst operand.Mem) {
+	half := 16 / g.lane * size
+	order := make([]uint32, 8)
+	for b := range half {
+		order[b/4] |= uint32(b/size*g.lane+b%size) << (b % 4 * 8)
+		order[4+b/4] = order[b/4]
+	}
+	upper := build.XMM()
+	build.VPSHUFB(simd.Table(order...), x, x)
+	build.VEXTRACTI128(operand.U8(1), x, upper)
+	emit(map[int]string{2: "VPUNPCKLWD", 4: "VPUNPCKLDQ", 8: "VPUNPCKLQDQ"}[half], upper, x.AsX(), upper)
+	emit(map[int]string{2: "VMOVD", 4: "VMOVQ", 8: "VMOVUPS"}[half], upper, dst)
+}
