@@ -11,6 +11,7 @@ import (
 	"weak"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/host/internal/window"
 )
 
 // buffer is device memory. It does not refer to the tensor that owns it, so that the garbage
@@ -26,7 +27,7 @@ type buffer struct {
 	mu        sync.Mutex
 	borrowers int
 	freed     bool
-	detach    func() // cuts a host buffer's slices loose from the memory
+	window    *window.Window // of a host buffer
 }
 
 // close frees the buffer, after the work that is queued on it.
@@ -48,8 +49,9 @@ func (b *buffer) freeIfDue() {
 	if b.freed || !b.closed.Load() || b.borrowers > 0 {
 		return
 	}
-	if b.freed = true; b.detach != nil {
-		b.detach()
+	if b.freed = true; b.window != nil {
+		b.window.Detach()
+		b.session.windows.Delete(b.window)
 	}
 	s, a := b.session, b.access.Load()
 	defer b.access.Store(&nobody)

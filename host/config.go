@@ -35,6 +35,9 @@ type Config struct {
 	// Require narrows, by plugin name, which files may serve. The first that qualifies is used.
 	Require map[string]Requirement
 
+	// Env adds to the few variables that plugins inherit: KEY=VALUE, or KEY for this process's value.
+	Env []string
+
 	// Transport says how commands and tensors reach plugin processes.
 	Transport Transport
 

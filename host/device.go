@@ -11,6 +11,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/op"
 	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/host/internal/window"
 )
 
 // Device is an open device. If it is lost, the runtime opens it again and reloads its models;
@@ -39,7 +40,8 @@ type session struct {
 	ledger   ledger
 	lanes    lanes
 	events   atomic.Int64 // held by users
-	windows  sync.Map     // keys are the *func() that detach its host buffers
+	windows  sync.Map     // keys are the windows of its host buffers
+	mapping  sync.Mutex   // held while a window opens, so that the handle's memory stays
 }
 
 func newDevice(p *plugin, index int) *Device {
@@ -166,10 +168,12 @@ func (s *session) supervise() {
 		d.mu.Unlock()
 		d.rt.config.Logger.Warn("device lost; replacing it", "device", d.id, "cause", s.ended())
 	}
-	s.windows.Range(func(detach, _ any) bool {
-		(*detach.(*func()))()
+	s.mapping.Lock()
+	s.windows.Range(func(w, _ any) bool {
+		w.(*window.Window).Detach()
 		return true
 	})
+	s.mapping.Unlock()
 	ctx, cancel := cleanupContext()
 	_ = s.handle.Close(ctx) // a lost device has nothing more to say
 	cancel()

@@ -77,7 +77,7 @@ func (rt *Runtime) DefaultDevices(ctx context.Context) ([]string, error) {
 func (p *plugin) list(ctx context.Context) Inventory {
 	in, err := p.instance.get(ctx)
 	if err != nil && ctx.Err() != nil {
-		return Inventory{Rejected: []Rejected{{p.name, p.firstPath(), err}}}
+		return Inventory{Rejected: []Rejected{{p.name, p.sources[0].path, err}}}
 	}
 	inventory := Inventory{Rejected: p.rejections()}
 	if err != nil {
@@ -85,11 +85,12 @@ func (p *plugin) list(ctx context.Context) Inventory {
 	}
 	infos, err := in.devices(ctx, &p.rt.config)
 	if err != nil {
-		inventory.Rejected = append(inventory.Rejected, Rejected{p.name, in.path, err})
+		inventory.Rejected = append(inventory.Rejected, Rejected{p.name, in.source.path, err})
 		return inventory
 	}
 	for index, info := range infos {
-		inventory.Devices = append(inventory.Devices, Listed{deviceID(p.name, index), info, in.backend.Info(), in.path})
+		listed := Listed{deviceID(p.name, index), info, in.backend.Info(), in.source.path}
+		inventory.Devices = append(inventory.Devices, listed)
 	}
 	return inventory
 }

@@ -1,8 +1,8 @@
 package host
 
 import (
-	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/internal/launch"
 )
 
 const cpuPlugin = "cpu"
@@ -39,16 +40,22 @@ type source struct {
 type instance struct {
 	life
 	source  source
-	path    string
 	backend hal.Backend
-	process process       // nil for a backend in this process
-	gone    chan struct{} // closed once the process is reaped
-	served  atomic.Bool   // it has done useful work, so its end is no reason to back off
-	endedAt time.Time     // set before gone is closed
+	process *launch.Plugin // nil for a backend in this process
+	gone    chan struct{}  // closed once the process is reaped
+	served  atomic.Bool    // it has done useful work, so its end is no reason to back off
+	endedAt time.Time      // set before gone is closed
 }
 
 func findPlugins(rt *Runtime) map[string]*plugin {
-	sources := installed(rt.config.PluginDirs)
+	sources := map[string][]source{}
+	for _, found := range launch.Discover(rt.config.PluginDirs) {
+		sources[found.Name] = append(sources[found.Name], source{path: found.Path})
+	}
+	if sources[cpuPlugin] == nil && launch.ServesItself(cpuPlugin) {
+		path, _ := os.Executable() // only for messages
+		sources[cpuPlugin] = []source{{path: path, self: true}}
+	}
 	for _, backend := range rt.config.Backends {
 		sources[backend.Info().Name] = []source{{backend: backend}}
 	}
@@ -60,8 +67,6 @@ func findPlugins(rt *Runtime) map[string]*plugin {
 	return plugins
 }
 
-func (p *plugin) firstPath() string { return p.sources[0].path }
-
 func (p *plugin) rejections() []Rejected {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -71,7 +76,7 @@ func (p *plugin) rejections() []Rejected {
 // start starts the first source that qualifies or, for a restart, the one that served before.
 func (p *plugin) start() (*instance, error) {
 	previous := p.instance.latest()
-	if previous == nil {
+	if previous == nil || previous.process == nil {
 		return p.choose()
 	}
 	select {
@@ -87,15 +92,15 @@ func (p *plugin) start() (*instance, error) {
 	if err := p.rt.life.sleep(backOff(p.failures) - time.Since(p.lastStart)); err != nil {
 		return nil, err
 	}
-	return p.launch(previous.source)
+	return p.startFrom(previous.source)
 }
 
 func (p *plugin) choose() (chosen *instance, err error) {
 	var rejected []Rejected
 	for _, src := range p.sources {
 		if chosen != nil {
-			err = fmt.Errorf("%s comes first; require a version or a SHA-256 to choose this one", chosen.path)
-		} else if chosen, err = p.launch(src); err == nil {
+			err = fmt.Errorf("%s comes first; require a version or a SHA-256 to choose this one", chosen.source.path)
+		} else if chosen, err = p.startFrom(src); err == nil {
 			continue
 		}
 		rejected = append(rejected, Rejected{p.name, src.path, err})
@@ -108,24 +113,24 @@ func (p *plugin) choose() (chosen *instance, err error) {
 	}
 	reasons := make([]string, len(rejected))
 	for i, r := range rejected {
-		reasons[i] = strings.TrimPrefix(r.Path+": ", ": ") + tensor.AsError(r.Reason).Message
+		reasons[i] = tensor.AsError(r.Reason).Message
+		if !strings.Contains(reasons[i], r.Path) {
+			reasons[i] = r.Path + ": " + reasons[i]
+		}
 	}
-	return nil, tensor.AsError(rejected[0].Reason).Code.Errorf("plugin %s is rejected: %s",
-		p.name, strings.Join(reasons, "\n"))
+	return nil, tensor.AsError(rejected[0].Reason).Code.Errorf("%s", strings.Join(reasons, "\n"))
 }
 
-func (p *plugin) launch(src source) (in *instance, err error) {
+func (p *plugin) startFrom(src source) (in *instance, err error) {
 	if err := p.rt.life.ended(); err != nil {
 		return nil, err
 	}
 	p.lastStart = time.Now()
 	required := p.rt.config.Require[p.name]
-	in = &instance{source: src, path: src.path, backend: src.backend, gone: make(chan struct{})}
+	in = &instance{source: src, backend: src.backend, gone: make(chan struct{})}
 	if src.backend == nil {
-		ctx, cancel := context.WithTimeout(p.rt.life.ctx, p.rt.config.StartTimeout)
-		defer cancel()
-		if in.process, err = startProcess(ctx, p.name, src, &p.rt.config); err != nil {
-			return nil, err
+		if in.process, err = p.startProcess(src); err != nil {
+			return nil, p.rt.life.orEnded(err)
 		}
 		in.backend = in.process.Backend()
 	} else if required.SHA256 != "" {
@@ -146,6 +151,15 @@ func (p *plugin) launch(src source) (in *instance, err error) {
 		return nil, err
 	}
 	return in, nil
+}
+
+func (p *plugin) startProcess(src source) (*launch.Plugin, error) {
+	config := &p.rt.config
+	return launch.Start(p.rt.life.ctx, launch.Config{
+		Name: p.name, Path: src.path, Self: src.self, SHA256: config.Require[p.name].SHA256, Env: config.Env,
+		Portable: config.Transport == GRPC, Logger: config.Logger,
+		StartTimeout: config.StartTimeout, HangTimeout: config.HangTimeout,
+	})
 }
 
 // watch ties the instance and its process together: when one ends, so does the other.

@@ -6,6 +6,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/host/internal/place"
+	"github.com/gohal/gohal/internal/wire"
 )
 
 // stage is the part of a model that one device runs as one program.
@@ -85,5 +86,5 @@ func (s *session) protect(ctx context.Context, g *graph.Graph) (*graph.Graph, er
 	if s.instance.process == nil {
 		return g, nil
 	}
-	return withinDeadline(ctx, func() (*graph.Graph, error) { return seal(g) })
+	return withinDeadline(ctx, func() (*graph.Graph, error) { return wire.Seal(g) })
 }

@@ -1,0 +1,125 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/hal/graph"
+)
+
+// Priorities is one model under several device lists. It marshals as JSON.
+type Priorities []Priority
+
+// Priority is how a model fares under one device list.
+type Priority struct {
+	List    string `json:"list"`
+	Refusal string `json:"refusal,omitempty"` // why the list cannot run the model; then the rest is zero
+	Plan    *Plan  `json:"plan,omitempty"`
+
+	// Time is the median of a few runs; with a simulator, it is the time to simulate. Modelled is
+	// what simulators give for their share of one run, and is not measured.
+	Time     time.Duration `json:"time_ns"`
+	Modelled time.Duration `json:"modelled_ns,omitempty"`
+
+	// Difference is the largest relative distance of an output from that of the first list that ran.
+	Difference float64 `json:"difference"`
+}
+
+// ComparePriorities loads and runs a graph under each of several device lists, such as "cuda,cpu"
+// and "cpu". The options must not include [On]. To learn modelled times it records a trace, so
+// none may be under way.
+func (rt *Runtime) ComparePriorities(ctx context.Context, g *graph.Graph, inputs Inputs, lists []string,
+	options ...LoadOption) (Priorities, error) {
+	var first Outputs
+	results := make(Priorities, len(lists))
+	for i, list := range lists {
+		p := &results[i]
+		p.List = list
+		model, err := rt.Load(ctx, g, append(slices.Clip(options), On(list))...)
+		if errors.Is(err, hal.ErrUnsupported) {
+			p.Refusal = err.Error()
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		outputs, err := p.measure(ctx, model, inputs)
+		if _ = model.Close(); err != nil {
+			return nil, err
+		}
+		if first == nil {
+			first = outputs
+		}
+		p.Difference = distance(outputs, first)
+	}
+	return results, nil
+}
+
+func distance(got, want Outputs) float64 {
+	var all NodePrecision
+	for name := range want {
+		all.compare(got[name], want[name])
+	}
+	if all.NotFinite > 0 {
+		return max(all.Error, 1)
+	}
+	return all.Error
+}
+
+func (p *Priority) measure(ctx context.Context, model *Model, inputs Inputs) (outputs Outputs, err error) {
+	run := func() (err error) {
+		outputs, err = model.Run(ctx, inputs)
+		return err
+	}
+	p.Plan = model.Plan()
+	if p.Time, err = median(25, time.Second, run); err != nil {
+		return nil, err
+	}
+	rt := model.m.rt
+	if err := rt.StartTrace(ctx); err != nil {
+		return nil, err
+	}
+	failure := run()
+	trace, err := rt.StopTrace(ctx)
+	if err = errors.Join(failure, err); err != nil {
+		return nil, err
+	}
+	for _, span := range trace.Spans {
+		p.Modelled += span.Modelled
+	}
+	return outputs, nil
+}
+
+// median times work, after one call to warm it, count times or until the budget is spent.
+func median(count int, budget time.Duration, work func() error) (time.Duration, error) {
+	var times []time.Duration
+	err := work()
+	for begun := time.Now(); err == nil && (times == nil || len(times) < count && time.Since(begun) < budget); {
+		start := time.Now()
+		err = work()
+		times = append(times, time.Since(start))
+	}
+	if err != nil {
+		return 0, err
+	}
+	slices.Sort(times)
+	return times[len(times)/2], nil
+}
+
+// WriteText writes a table with a row for each list.
+func (ps Priorities) WriteText(w io.Writer) error {
+	rows := [][]any{{"DEVICES", "MEASURED MS", "MODELLED MS", "DIFFERENCE", "PLACEMENT"}}
+	for _, p := range ps {
+		placement := "refused: it cannot run every node"
+		if p.Plan != nil {
+			placement = p.Plan.Summary()
+		}
+		rows = append(rows, []any{
+			p.List, milliseconds(p.Time), milliseconds(p.Modelled), figure("%.1e", p.Difference), placement,
+		})
+	}
+	return writeTable(w, rows)
+}
