@@ -84,6 +84,12 @@ func TestOptimizeSimplifies(t *testing.T) {
 			flat := m.Do(op.Add, m.Do(op.MatMul, m.reshape(x, -1, 4), m.weights(4, 3)), m.weights(3))
 			return m.shaped(op.Reshape, flat, m.size(x, 0), m.size(x, 1), ints(3))
 		}},
+		{"a product of joined heads", "Reshape MatMul", func(m model) value {
+			x := m.in(dyn, dyn, 2, 2)
+			joined := m.shaped(op.Reshape, x, m.size(x, 0), m.size(x, 1), ints(-1))
+			flat := m.Do(op.MatMul, m.reshape(joined, -1, 4), m.weights(4, 3))
+			return m.shaped(op.Reshape, flat, m.size(joined, 0), m.size(joined, 1), ints(3))
+		}},
 		{"an Expand and a Slice of everything", "", func(m model) value {
 			x := m.in(dyn, 1000)
 			all := op.Params{Starts: []int{0, 0}, Ends: []int{1e9, 1e9}}
@@ -137,6 +143,20 @@ func TestOptimizeFoldsScales(t *testing.T) {
 			y := m.Do(op.Add, m.Do(op.MatMul, m.in(dyn, 4), m.weights(4, 3)), m.weights(3))
 			return m.Do(op.Mul, y, m.weights(1, 3))
 		}},
+	})
+}
+
+func TestOptimizeKeepsScalesThatFloat16WeightsCannotHold(t *testing.T) {
+	scaled := func(scale float64) func(model) value {
+		return func(m model) value {
+			x, weights := m.cast(m.in(dyn, 4), tensor.Float16), graph.Constant(m.sample(tensor.Float16, 4, 3))
+			return m.with(op.Mul, m.Do(op.MatMul, x, weights), scale)
+		}
+	}
+	checkRewrites(t, []rewrite{
+		{"usual", "Cast MatMul", scaled(2)},
+		{"tiny", "Cast MatMul Mul", scaled(1e-4)},
+		{"huge", "Cast MatMul Mul", scaled(65000)},
 	})
 }
 

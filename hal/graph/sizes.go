@@ -84,6 +84,12 @@ func (s *symbolic) derive(n *Node) []int {
 	case op.MatMul, op.MatMulInteger:
 		y := s.shape(n.In[1])
 		return append(s.broadcast(x[:len(x)-2], y[:len(y)-2]), x[len(x)-2], y[len(y)-1])
+	case op.Attention:
+		batch := x[:len(x)-2]
+		for _, v := range n.In[1:] {
+			batch = s.broadcast(batch, s.shape(v)[:max(v.Rank()-2, 0)])
+		}
+		return append(batch, x[len(x)-2])
 	case op.Gather:
 		return slices.Concat(x[:o.Axis], s.shape(n.In[1]), x[o.Axis+1:])
 	case op.Concat:

@@ -130,15 +130,19 @@ func (s *simplifier) unflattenProduct(b *Builder, flat, out *Value) *Value {
 		return nil
 	}
 	x, last := beforeReshape(product.In[0]), out.Rank()-1
-	if x == nil || x.Rank() != out.Rank() || last < 1 {
+	if x == nil || x.Rank() < last || last < 1 {
 		return nil
 	}
-	from, to := s.sizes.shape(x), s.sizes.shape(out)
-	if !slices.Equal(from[:last], to[:last]) || from[last] != s.sizes.shape(product.In[0])[1] || to[last] != flat.Shape()[1] {
+	weights, to := product.In[1], s.sizes.shape(out)
+	if !slices.Equal(s.sizes.shape(x)[:last], to[:last]) || to[last] != weights.Shape()[1] || weights.Const.Len() == 0 {
 		return nil
 	}
-	result := b.try(op.Op{Kind: op.MatMul}, x, product.In[1])
-	if result == nil || bias == nil {
+	rows := op.Params{Shape: append(make([]int, last), weights.Shape()[0]), Inherit: true}
+	if x = b.try(op.Op{Kind: op.Reshape, Params: rows}, x); x == nil {
+		return nil
+	}
+	result := b.Do(op.MatMul, s.settle(b, x), weights)
+	if bias == nil {
 		return result
 	}
 	return b.Do(op.Add, result, bias)

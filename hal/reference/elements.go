@@ -69,6 +69,12 @@ func load[T wide](dst []T, data []byte, dtype tensor.DType, start, step int) {
 }
 
 func convert[To, From number](dst []To, src []From, start, step int) {
+	if step == 1 { // the usual case, with no bounds to check
+		for i, v := range src[min(start, len(src)):][:len(dst)] {
+			dst[i] = To(v)
+		}
+		return
+	}
 	for i := range dst {
 		dst[i] = To(src[start+i*step])
 	}
