@@ -74,7 +74,8 @@ func kinds(g *graph.Graph) string {
 }
 
 // checkPass checks which operators a pass leaves, and that it keeps the names and the results.
-func checkPass(t *testing.T, build func(model) *graph.Value, want string, pass func(*graph.Graph) (*graph.Graph, error)) {
+func checkPass(t *testing.T, build func(model) *graph.Value, want string,
+	pass func(*graph.Graph) (*graph.Graph, error)) {
 	t.Helper()
 	m := newModel()
 	m.Name("layer")

@@ -58,7 +58,8 @@ func gateOf(w *Rewriter, gate *Node, x *Value) (o op.Op, peak float64) {
 			return op.Op{Kind: op.HardSwish}, 1
 		}
 	case op.Clip:
-		if p.Alpha == 0 && p.Beta > 0 && p.Beta < math.MaxFloat32 && isPolynomial(gate.In[0], x, cubic{p.Beta / 2, p.Beta / 6}) {
+		line := cubic{p.Beta / 2, p.Beta / 6}
+		if p.Alpha == 0 && p.Beta > 0 && p.Beta < math.MaxFloat32 && isPolynomial(gate.In[0], x, line) {
 			return op.Op{Kind: op.HardSwish}, p.Beta
 		}
 	case op.Add:

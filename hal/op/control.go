@@ -10,11 +10,11 @@ var ShapeOf = &Kind{
 	},
 }
 
-// If(condition, shared...) runs the first of its node's two bodies if the one-element bool
+// If (condition, shared...) runs the first of its node's two bodies if the one-element bool
 // condition holds, and else the second. Each body takes the shared values, and gives the results.
 var If = control("If", tensor.Bool, 1)
 
-// Loop(limit, condition, carried..., shared...) runs its node's body while the one-element bool
+// Loop (limit, condition, carried..., shared...) runs its node's body while the one-element bool
 // condition holds, at most limit times (a one-element int64). Count is the number of carried
 // values, whose shapes may change. The body takes (iteration, carried..., shared...), where
 // iteration is an int64 scalar, and gives (condition, carried..., collected...). The results are

@@ -71,7 +71,7 @@ var (
 // Copy returns its operand. Between views, it is how elements move.
 var Copy = elementwise("Copy", 1, tensor.All)
 
-// Where(a, b, condition) takes a where the bool condition holds, and b elsewhere.
+// Where (a, b, condition) takes a where the bool condition holds, and b elsewhere.
 var Where = &Kind{
 	Name: "Where", Class: Elementwise, MinInputs: 3, MaxInputs: 3, DTypes: tensor.All,
 	Results: func(_ *Params, in []tensor.Type) ([]tensor.DType, error) {
@@ -90,7 +90,7 @@ var Cast = &Kind{
 	Results: func(p *Params, _ []tensor.Type) ([]tensor.DType, error) { return []tensor.DType{p.To}, nil },
 }
 
-// AddUpdate(dst, delta) is Alpha*dst + Beta*delta + Gamma, meant to be written over dst. Only
+// AddUpdate (dst, delta) is Alpha*dst + Beta*delta + Gamma, meant to be written over dst. Only
 // delta broadcasts. Floats compute in float32 with the parameters rounded to float32. Integers
 // need whole parameters, and wrap.
 var AddUpdate = &Kind{

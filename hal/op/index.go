@@ -12,7 +12,7 @@ var Concat = &Kind{
 	Shapes: alongAxis(concatShape),
 }
 
-// Pad(x, value?) adds Pads elements around each of Axes (by default all); a negative pad cuts,
+// Pad (x, value?) adds Pads elements around each of Axes (by default all); a negative pad cuts,
 // before any is added. The new elements are value, a scalar that defaults to 0, or follow Mode:
 // [PadReflect], [PadEdge] or [PadWrap]. In normal form Pads covers every axis.
 var Pad = &Kind{
@@ -20,7 +20,7 @@ var Pad = &Kind{
 	Shapes: padShape,
 }
 
-// Gather(x, indices) replaces Axis of x by the axes of indices, which pick slices along it.
+// Gather (x, indices) replaces Axis of x by the axes of indices, which pick slices along it.
 // Indices are int32 or int64 and may count from the end. One out of range is a data error: an
 // invalid argument that fails the request, leaves the result undefined and harms nothing else.
 var Gather = &Kind{
@@ -30,7 +30,7 @@ var Gather = &Kind{
 	}),
 }
 
-// GatherElements(x, indices) has the shape of indices: each element is that of x at the same
+// GatherElements (x, indices) has the shape of indices: each element is that of x at the same
 // position, but for Axis, where the index applies. Indices are as for [Gather].
 var GatherElements = &Kind{
 	Name: "GatherElements", MinInputs: 2, MaxInputs: 2, DTypes: tensor.All, Params: []Param{ParamAxis},
@@ -40,7 +40,7 @@ var GatherElements = &Kind{
 	}),
 }
 
-// ScatterElements(x, indices, updates) is x with updates stored where [GatherElements] would
+// ScatterElements (x, indices, updates) is x with updates stored where [GatherElements] would
 // read, or combined with what is there by Mode: [ScatterAdd], [ScatterMul], [ScatterMax] or
 // [ScatterMin]. Updates to one position apply in row-major order.
 var ScatterElements = &Kind{

@@ -6,7 +6,7 @@ import (
 	"github.com/gohal/gohal/hal/tensor"
 )
 
-// MatMul(a [...,M,K], b [...,K,N]) is the matrix product; the leading axes broadcast.
+// MatMul (a [...,M,K], b [...,K,N]) is the matrix product; the leading axes broadcast.
 var MatMul = &Kind{
 	Name: "MatMul", MinInputs: 2, MaxInputs: 2, DTypes: productTypes | 1<<tensor.Int64,
 	Shapes: func(_ *Params, in []tensor.Type) ([]tensor.Shape, error) {
@@ -22,7 +22,7 @@ var LogSoftmax = softmax("LogSoftmax", func(w writer, shifted, _, sum Value) Val
 	return w.do(Sub, shifted, w.do(Log, sum))
 })
 
-// LayerNorm(x [...,N], scale [N]?, bias [N]?) is (x-mean) / √(variance+Epsilon) * scale + bias,
+// LayerNorm (x [...,N], scale [N]?, bias [N]?) is (x-mean) / √(variance+Epsilon) * scale + bias,
 // over the last axis.
 var LayerNorm = normalization("LayerNorm", func(w writer, x Value) Value {
 	return w.do(Sub, x, w.reduce(ReduceMean, x, -1))
@@ -31,7 +31,7 @@ var LayerNorm = normalization("LayerNorm", func(w writer, x Value) Value {
 // RMSNorm is [LayerNorm] without taking the mean away.
 var RMSNorm = normalization("RMSNorm", func(_ writer, x Value) Value { return x })
 
-// Attention(q [...,L,D], k [...,S,D], v [...,S,E], mask?) is Softmax(Alpha·q·kᵀ + mask)·v. The
+// Attention (q [...,L,D], k [...,S,D], v [...,S,E], mask?) is Softmax(Alpha·q·kᵀ + mask)·v. The
 // leading axes of all four broadcast, and the mask's last two stretch to [L,S].
 var Attention = &Kind{
 	Name: "Attention", MinInputs: 3, MaxInputs: 4, DTypes: tensor.Floats, Params: []Param{ParamAlpha},

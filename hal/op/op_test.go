@@ -74,7 +74,8 @@ func TestShapeRules(t *testing.T) {
 }
 
 func TestParamsNameTheFieldsInOrder(t *testing.T) {
-	if len(AllParams()) != reflect.TypeFor[Params]().NumField() || ParamTo.String() != "To" || ParamChain.String() != "Chain" {
+	if len(AllParams()) != reflect.TypeFor[Params]().NumField() || ParamTo.String() != "To" ||
+		ParamChain.String() != "Chain" {
 		t.Error("Param and Params are out of step")
 	}
 }

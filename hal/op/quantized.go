@@ -8,7 +8,7 @@ const (
 	scaleTypes                     = tensor.Halves | 1<<tensor.Float32
 )
 
-// Quantize(x, scale, zero) is round(x/scale) + zero in float32, ties to even, saturated to the
+// Quantize (x, scale, zero) is round(x/scale) + zero in float32, ties to even, saturated to the
 // type of zero. Scale and zero broadcast to x.
 var Quantize = &Kind{
 	Name: "Quantize", Class: Elementwise, MinInputs: 3, MaxInputs: 3, DTypes: scaleTypes, Shapes: stretchToFirst,
@@ -23,7 +23,7 @@ var Quantize = &Kind{
 	}),
 }
 
-// Dequantize(q, scale, zero) is (q-zero) * scale, in the type of scale. Scale and zero broadcast to q.
+// Dequantize (q, scale, zero) is (q-zero) * scale, in the type of scale. Scale and zero broadcast to q.
 var Dequantize = &Kind{
 	Name: "Dequantize", Class: Elementwise, MinInputs: 3, MaxInputs: 3, Shapes: stretchToFirst,
 	DTypes: quantizedTypes | 1<<tensor.Int32,
@@ -57,11 +57,11 @@ var DynamicQuantize = &Kind{
 	},
 }
 
-// MatMulInteger(a, b, aZero, bZero) is the int32 [MatMul] of a-aZero and b-bZero. Each of a and
+// MatMulInteger (a, b, aZero, bZero) is the int32 [MatMul] of a-aZero and b-bZero. Each of a and
 // b is int8 or uint8, and its zero point has its type and broadcasts to it.
 var MatMulInteger = integerProduct("MatMulInteger", MatMul)
 
-// ConvInteger(x, weights, xZero, weightZero) is the int32 [Conv] of operands as for [MatMulInteger].
+// ConvInteger (x, weights, xZero, weightZero) is the int32 [Conv] of operands as for [MatMulInteger].
 var ConvInteger = integerProduct("ConvInteger", Conv)
 
 func quantizedKinds() []*Kind {

@@ -49,7 +49,7 @@ var TopK = &Kind{
 	}),
 }
 
-// NonMaxSuppression(boxes [B,N,4], scores [B,C,N], overlap, threshold) picks, for each batch
+// NonMaxSuppression (boxes [B,N,4], scores [B,C,N], overlap, threshold) picks, for each batch
 // and class, boxes that score above the scalar threshold, best first (the earlier of equals),
 // and skips one whose intersection over union with a picked box exceeds the scalar overlap. A
 // box is two opposite corners, (y, x, y, x). The result, int64 [B,C,min(Count,N)], holds the

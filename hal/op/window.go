@@ -20,13 +20,13 @@ var (
 	poolParams = []Param{ParamWindow, ParamStrides, ParamDilations, ParamPads, ParamPadding, ParamCeil}
 )
 
-// Conv(x [N,C,...], weights [M,C/Groups,window...], bias [M]?) is a convolution, zero-padded by
+// Conv (x [N,C,...], weights [M,C/Groups,window...], bias [M]?) is a convolution, zero-padded by
 // Pads or as Padding says ([PadSameUpper], [PadSameLower]). The window is not flipped.
 var Conv = &Kind{
 	Name: "Conv", MinInputs: 2, MaxInputs: 3, DTypes: productTypes, Params: convParams, Shapes: convShape,
 }
 
-// ConvTranspose(x [N,C,...], weights [C,M/Groups,window...], bias [M]?) is the transpose of
+// ConvTranspose (x [N,C,...], weights [C,M/Groups,window...], bias [M]?) is the transpose of
 // [Conv]: tap k of position i adds to result position i*stride + k*dilation - pad. OutputPads
 // lengthens the result. Shape, if given, is its spatial size, and with Padding decides the pads.
 // In normal form Pads, which may be negative, accounts for all three.

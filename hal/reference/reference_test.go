@@ -152,7 +152,8 @@ func TestElementwiseEdges(t *testing.T) {
 func TestConversionsRoundOnce(t *testing.T) {
 	checkTable(t, []tableCase{
 		{op.Cast, params{To: tensor.Int8}, "float32[5] -1.9 1.9 300 -Inf NaN", "int8[5] -1 1 127 -128 0"},
-		{op.Cast, params{To: tensor.Uint64}, "float64[3] -1 0x1p63 0x1p64", "uint64[3] 0 0x8000000000000000 0xffffffffffffffff"},
+		{op.Cast, params{To: tensor.Uint64},
+			"float64[3] -1 0x1p63 0x1p64", "uint64[3] 0 0x8000000000000000 0xffffffffffffffff"},
 		{op.Cast, params{To: tensor.Uint8}, "int32[2] -1 257", "uint8[2] 255 1"},
 		{op.Cast, params{To: tensor.Bool}, "float32[3] -0 0.1 NaN", "bool[3] 0 1 1"},
 		{op.Cast, params{To: tensor.Bool}, "int32[2] 256 0", "bool[2] 1 0"},
@@ -185,7 +186,8 @@ func TestStructuredEdges(t *testing.T) {
 		{op.CumProd, params{Reverse: true, Exclusive: true}, "int32[3] 2 3 4", "int32[3] 12 4 1"},
 		{op.TopK, params{Count: 4, Reverse: true}, "float32[4] NaN 2 1 1", "float32[4] 1 1 2 NaN ; int64[4] 2 3 1 0"},
 		{op.NonMaxSuppression, params{Count: 9},
-			"float32[1,4,4] 0 0 2 2 2 2 0 0.5 5 5 6 6 8 8 9 9 ; float32[1,1,4] 0.8 0.9 0.8 0.25 ; float32[] 0.5 ; float32[] 0.25",
+			"float32[1,4,4] 0 0 2 2 2 2 0 0.5 5 5 6 6 8 8 9 9 ; " +
+				"float32[1,1,4] 0.8 0.9 0.8 0.25 ; float32[] 0.5 ; float32[] 0.25",
 			"int64[1,1,4] 1 2 -1 -1"},
 		{op.Pad, params{Pads: []int{1, -1, 0, 1}}, "int8[1,2] 1 2 ; int8[] 9", "int8[2,2] 9 9 2 9"},
 		{op.Pad, params{Pads: []int{-1, 3}, Mode: op.PadReflect}, "int8[3] 1 2 3", "int8[5] 2 3 2 3 2"},
@@ -202,7 +204,8 @@ func TestStructuredEdges(t *testing.T) {
 			"uint8[1,2] 4 5", "uint8[1,3] 4 4 5"},
 		{op.MatMul, params{}, "float32[1,0] ; float32[0,2]", "float32[1,2] 0 0"},
 		{op.Conv, params{}, "int32[1,0,2] ; int32[1,0,1] ; int32[1] 7", "int32[1,1,2] 7 7"},
-		{op.ConvInteger, params{Pads: []int{1, 0}}, "uint8[1,1,1] 12 ; int8[1,1,2] 5 3 ; uint8[] 10 ; int8[] 1", "int32[1,1,1] 4"},
+		{op.ConvInteger, params{Pads: []int{1, 0}},
+			"uint8[1,1,1] 12 ; int8[1,1,2] 5 3 ; uint8[] 10 ; int8[] 1", "int32[1,1,1] 4"},
 		{op.Expand, params{Shape: []int{2, 1}}, "bool[2] 1 0", "bool[2,2] 1 0 1 0"},
 		{op.ShapeOf, params{}, "int8[2,0]", "int64[2] 2 0"},
 		{op.Fill, params{To: tensor.Int16, Shape: []int{3}, Bits: 0x7fffe}, "", "int16[3] -2 -2 -2"},
@@ -217,7 +220,8 @@ func TestRandomNumbersFollowPhilox(t *testing.T) {
 	}
 	radius, angle := math.Sqrt(-2*math.Log(1-0x0.6627e8p0)), 2*math.Pi*0x0.e169c5p0
 	checkTable(t, []tableCase{
-		{op.RandomUniform, params{To: tensor.Float32, Shape: []int{3}}, "", "float32[3] 0x0.6627e8p0 0x0.e169c5p0 0x0.bc57acp0"},
+		{op.RandomUniform, params{To: tensor.Float32, Shape: []int{3}},
+			"", "float32[3] 0x0.6627e8p0 0x0.e169c5p0 0x0.bc57acp0"},
 		{op.RandomNormal, params{To: tensor.Float32, Shape: []int{2}}, "",
 			fmt.Sprint("float32[2] ", radius*math.Cos(angle), radius*math.Sin(angle))},
 	}, 0)

@@ -60,7 +60,8 @@ func TestExtentContiguousAndCheckMatchTheElements(t *testing.T) {
 			t.Fatalf("%v: Contiguous is %v", l, l.Contiguous())
 		}
 		start, end := l.Extent()
-		if len(elements) > 0 && (start != 2*slices.Min(elements) || end != 2*slices.Max(elements)+2 || l.Check(end-1) == nil) {
+		if len(elements) > 0 && (start != 2*slices.Min(elements) || end != 2*slices.Max(elements)+2 ||
+			l.Check(end-1) == nil) {
 			t.Fatalf("%v: extent %d to %d", l, start, end)
 		}
 		if err := l.Check(end); err != nil {

@@ -32,8 +32,8 @@ func transpose(g *generator, x value) value {
 
 func slice(g *generator, x value) value {
 	axis := g.axis(x)
-	p := op.Params{Axes: []int{axis}, Starts: []int{x.sizes[axis] / 3}, Ends: []int{math.MaxInt}, Strides: []int{g.pick(1, 2)}}
-	if p.Starts[0] = max(p.Starts[0], 0); g.IntN(3) == 0 {
+	p := op.Params{Axes: []int{axis}, Starts: []int{max(x.sizes[axis], 0) / 3}, Ends: []int{math.MaxInt}}
+	if p.Strides = []int{g.pick(1, 2)}; g.IntN(3) == 0 {
 		p.Starts, p.Ends, p.Strides = []int{-1}, []int{math.MinInt}, []int{-1}
 	}
 	return g.changed(g.op(op.Slice, p, x.Value), x, 1, axis)
