@@ -114,23 +114,29 @@ done11:
 	VADDPS       Y3, Y0, Y0
 	CMPQ         tiles_addend+0(AX), $+0
 	JEQ          skip12
-	MOVQ         tiles_addendStride+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         8(SP), SI
-	IMULQ        BX, SI
-	ADDQ         tiles_addend+0(AX), SI
-	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+8
 	JEQ          taken13
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     table978975db<>+0(SB), Y1, Y1
+	MOVQ         tiles_addendStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_addend+0(AX), SI
+	ADDQ         (SP), SI
 	VMASKMOVPS   (SI), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 	JMP          done14
 
 taken13:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
 	VADDPS (SI), Y0, Y0
 
 done14:
@@ -174,22 +180,51 @@ skip15:
 	VMINPS       Y0, Y2, Y0
 
 skip19:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken20
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_c+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken20
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     table978975db<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (SI)
-	JMP          done21
+	ADDQ         $+0, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	TESTB        $0x04, DI
+	JZ           skip22
+	MOVQ         SI, R8
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         BX, R8
+	ADDQ         $+16, SI
+
+skip22:
+	TESTB     $0x02, DI
+	JZ        skip23
+	MOVQ      SI, R8
+	VMOVSD    X0, (R8)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      BX, R8
+	ADDQ      $+8, SI
+
+skip23:
+	TESTB  $0x01, DI
+	JZ     skip24
+	MOVQ   SI, DI
+	VMOVSS X0, (DI)
+	ADDQ   BX, DI
+	ADDQ   $+4, SI
+
+skip24:
+	JMP done21
 
 taken20:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
 	VMOVUPS Y0, (SI)
 
 done21:
@@ -233,55 +268,55 @@ TEXT ·tiles2x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat22:
+repeat25:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken23
+	JZ      taken26
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done24
+	JMP     done27
 
-taken23:
+taken26:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done24:
+done27:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat25:
+repeat28:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip26
+	JZ           skip29
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken27
+	JEQ          taken30
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (SI), Y0, Y0
-	JMP          done28
+	JMP          done31
 
-taken27:
+taken30:
 	VMOVUPS (SI), Y0
 
-done28:
+done31:
 	VMOVAPS Y0, Y1
 
-skip26:
+skip29:
 	MOVQ   24(SP), SI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -294,9 +329,9 @@ skip26:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done30
+	JL     done33
 
-loop29:
+loop32:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -328,13 +363,13 @@ loop29:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop29
+	JGE          loop32
 
-done30:
+done33:
 	CMPQ R9, $+1
-	JL   done32
+	JL   done35
 
-loop31:
+loop34:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Y8
 	VBROADCASTSS (DX)(R10*4), Y9
@@ -345,9 +380,9 @@ loop31:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop31
+	JGE          loop34
 
-done32:
+done35:
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y1, Y1
 	VADDPS       Y4, Y0, Y0
@@ -355,38 +390,44 @@ done32:
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y7, Y1, Y1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip33
+	JEQ          skip36
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken37
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
 	MOVQ         tiles_addendStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_addend+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken34
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
 	VMASKMOVPS   (DI), Y2, Y3
 	VADDPS       Y3, Y0, Y0
 	ADDQ         SI, DI
 	VMASKMOVPS   (DI), Y2, Y2
 	VADDPS       Y2, Y1, Y1
-	JMP          done35
+	JMP          done38
 
-taken34:
+taken37:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
 	VADDPS (DI), Y0, Y0
 	ADDQ   SI, DI
 	VADDPS (DI), Y1, Y1
 
-done35:
-skip33:
+done38:
+skip36:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip36
+	JZ           skip39
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip37
+	JZ           skip40
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -396,9 +437,9 @@ skip33:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip37:
+skip40:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip38
+	JZ           skip41
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -411,18 +452,18 @@ skip37:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip38:
+skip41:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip39
+	JZ           skip42
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
+skip42:
 skip39:
-skip36:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip40
+	JZ           skip43
 	VBROADCASTSS Activation_Min+0(SI), Y2
 	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -430,39 +471,74 @@ skip36:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip40:
+skip43:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken44
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_c+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken41
+	ADDQ         $+0, DI
 	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
-	VMASKMOVPS   Y0, Y2, (DI)
-	ADDQ         SI, DI
-	VMASKMOVPS   Y1, Y2, (DI)
-	JMP          done42
+	TESTB        $0x04, R8
+	JZ           skip46
+	MOVQ         DI, R9
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         SI, R9
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         SI, R9
+	ADDQ         $+16, DI
 
-taken41:
+skip46:
+	TESTB     $0x02, R8
+	JZ        skip47
+	MOVQ      DI, R9
+	VMOVSD    X0, (R9)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      SI, R9
+	VMOVSD    X1, (R9)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      SI, R9
+	ADDQ      $+8, DI
+
+skip47:
+	TESTB  $0x01, R8
+	JZ     skip48
+	MOVQ   DI, R8
+	VMOVSS X0, (R8)
+	ADDQ   SI, R8
+	VMOVSS X1, (R8)
+	ADDQ   SI, R8
+	ADDQ   $+4, DI
+
+skip48:
+	JMP done45
+
+taken44:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
 	VMOVUPS Y0, (DI)
 	ADDQ    SI, DI
 	VMOVUPS Y1, (DI)
 
-done42:
+done45:
 	MOVQ tiles_panelStride+0(AX), SI
 	SHLQ $0x02, SI
 	ADDQ SI, 24(SP)
 	ADDQ $+32, (SP)
 	DECQ 32(SP)
-	JG   repeat25
+	JG   repeat28
 	ADDQ $+2, 8(SP)
 	DECQ 16(SP)
-	JG   repeat22
+	JG   repeat25
 	VZEROUPPER
 	RET
 
@@ -476,21 +552,21 @@ TEXT ·tiles3x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat43:
+repeat49:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken44
+	JZ      taken50
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done45
+	JMP     done51
 
-taken44:
+taken50:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -498,38 +574,38 @@ taken44:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done45:
+done51:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat46:
+repeat52:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip47
+	JZ           skip53
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken48
+	JEQ          taken54
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DI), Y0, Y0
-	JMP          done49
+	JMP          done55
 
-taken48:
+taken54:
 	VMOVUPS (DI), Y0
 
-done49:
+done55:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 
-skip47:
+skip53:
 	MOVQ   24(SP), DI
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
@@ -542,9 +618,9 @@ skip47:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done51
+	JL     done57
 
-loop50:
+loop56:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -584,13 +660,13 @@ loop50:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop50
+	JGE          loop56
 
-done51:
+done57:
 	CMPQ R10, $+1
-	JL   done53
+	JL   done59
 
-loop52:
+loop58:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Y9
 	VBROADCASTSS (DX)(R11*4), Y10
@@ -603,9 +679,9 @@ loop52:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop52
+	JGE          loop58
 
-done53:
+done59:
 	VADDPS       Y3, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y5, Y2, Y2
@@ -613,19 +689,19 @@ done53:
 	VADDPS       Y7, Y1, Y1
 	VADDPS       Y8, Y2, Y2
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip54
+	JEQ          skip60
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken61
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     table978975db<>+0(SB), Y3, Y3
 	MOVQ         tiles_addendStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_addend+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken55
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X3
-	VPBROADCASTD X3, Y3
-	VPCMPGTD     table978975db<>+0(SB), Y3, Y3
 	VMASKMOVPS   (R8), Y3, Y4
 	VADDPS       Y4, Y0, Y0
 	ADDQ         DI, R8
@@ -634,22 +710,28 @@ done53:
 	ADDQ         DI, R8
 	VMASKMOVPS   (R8), Y3, Y3
 	VADDPS       Y3, Y2, Y2
-	JMP          done56
+	JMP          done62
 
-taken55:
+taken61:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
 	VADDPS (R8), Y0, Y0
 	ADDQ   DI, R8
 	VADDPS (R8), Y1, Y1
 	ADDQ   DI, R8
 	VADDPS (R8), Y2, Y2
 
-done56:
-skip54:
+done62:
+skip60:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip57
+	JZ           skip63
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip58
+	JZ           skip64
 	VBROADCASTSS Activation_Slope+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y3, Y0, Y5
@@ -662,9 +744,9 @@ skip54:
 	VCMPPS       $0x11, Y4, Y2, Y3
 	VBLENDVPS    Y3, Y5, Y2, Y2
 
-skip58:
+skip64:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip59
+	JZ           skip65
 	VBROADCASTSS Activation_GateShift+0(DI), Y3
 	VBROADCASTSS Activation_GateMax+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
@@ -681,19 +763,19 @@ skip58:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y2, Y2
 
-skip59:
+skip65:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip60
+	JZ           skip66
 	VBROADCASTSS Activation_Scale+0(DI), Y3
 	VBROADCASTSS Activation_Shift+0(DI), Y4
 	VFMADD213PS  Y4, Y3, Y0
 	VFMADD213PS  Y4, Y3, Y1
 	VFMADD213PS  Y4, Y3, Y2
 
-skip60:
-skip57:
+skip66:
+skip63:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip61
+	JZ           skip67
 	VBROADCASTSS Activation_Min+0(DI), Y3
 	VBROADCASTSS Activation_Max+0(DI), Y4
 	VMAXPS       Y0, Y3, Y0
@@ -703,43 +785,84 @@ skip57:
 	VMAXPS       Y2, Y3, Y2
 	VMINPS       Y2, Y4, Y2
 
-skip61:
+skip67:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken68
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_c+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken62
+	ADDQ         $+0, R8
 	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X3
-	VPBROADCASTD X3, Y3
-	VPCMPGTD     table978975db<>+0(SB), Y3, Y3
-	VMASKMOVPS   Y0, Y3, (R8)
-	ADDQ         DI, R8
-	VMASKMOVPS   Y1, Y3, (R8)
-	ADDQ         DI, R8
-	VMASKMOVPS   Y2, Y3, (R8)
-	JMP          done63
+	TESTB        $0x04, R9
+	JZ           skip70
+	MOVQ         R8, R10
+	VMOVUPS      X0, (R10)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         DI, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DI, R10
+	VMOVUPS      X2, (R10)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         DI, R10
+	ADDQ         $+16, R8
 
-taken62:
+skip70:
+	TESTB     $0x02, R9
+	JZ        skip71
+	MOVQ      R8, R10
+	VMOVSD    X0, (R10)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      DI, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DI, R10
+	VMOVSD    X2, (R10)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      DI, R10
+	ADDQ      $+8, R8
+
+skip71:
+	TESTB  $0x01, R9
+	JZ     skip72
+	MOVQ   R8, R9
+	VMOVSS X0, (R9)
+	ADDQ   DI, R9
+	VMOVSS X1, (R9)
+	ADDQ   DI, R9
+	VMOVSS X2, (R9)
+	ADDQ   DI, R9
+	ADDQ   $+4, R8
+
+skip72:
+	JMP done69
+
+taken68:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
 	VMOVUPS Y0, (R8)
 	ADDQ    DI, R8
 	VMOVUPS Y1, (R8)
 	ADDQ    DI, R8
 	VMOVUPS Y2, (R8)
 
-done63:
+done69:
 	MOVQ tiles_panelStride+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, 24(SP)
 	ADDQ $+32, (SP)
 	DECQ 32(SP)
-	JG   repeat46
+	JG   repeat52
 	ADDQ $+3, 8(SP)
 	DECQ 16(SP)
-	JG   repeat43
+	JG   repeat49
 	VZEROUPPER
 	RET
 
@@ -753,12 +876,12 @@ TEXT ·tiles4x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat64:
+repeat73:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken65
+	JZ      taken74
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -767,9 +890,9 @@ repeat64:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done66
+	JMP     done75
 
-taken65:
+taken74:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -778,40 +901,40 @@ taken65:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done66:
+done75:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat67:
+repeat76:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip68
+	JZ           skip77
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken69
+	JEQ          taken78
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (R8), Y0, Y0
-	JMP          done70
+	JMP          done79
 
-taken69:
+taken78:
 	VMOVUPS (R8), Y0
 
-done70:
+done79:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 
-skip68:
+skip77:
 	MOVQ   24(SP), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -822,9 +945,9 @@ skip68:
 	MOVQ   tiles_offsets+0(AX), R10
 	MOVQ   tiles_depth+0(AX), R11
 	CMPQ   R11, $+4
-	JL     done72
+	JL     done81
 
-loop71:
+loop80:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -872,13 +995,13 @@ loop71:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop71
+	JGE          loop80
 
-done72:
+done81:
 	CMPQ R11, $+1
-	JL   done74
+	JL   done83
 
-loop73:
+loop82:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Y8
 	VBROADCASTSS (DX)(R12*4), Y9
@@ -893,27 +1016,27 @@ loop73:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop73
+	JGE          loop82
 
-done74:
+done83:
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y5, Y1, Y1
 	VADDPS       Y6, Y2, Y2
 	VADDPS       Y7, Y3, Y3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip75
+	JEQ          skip84
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken85
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
 	MOVQ         tiles_addendStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_addend+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken76
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X4
-	VPBROADCASTD X4, Y4
-	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
 	VMASKMOVPS   (R9), Y4, Y5
 	VADDPS       Y5, Y0, Y0
 	ADDQ         R8, R9
@@ -925,9 +1048,15 @@ done74:
 	ADDQ         R8, R9
 	VMASKMOVPS   (R9), Y4, Y4
 	VADDPS       Y4, Y3, Y3
-	JMP          done77
+	JMP          done86
 
-taken76:
+taken85:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
 	VADDPS (R9), Y0, Y0
 	ADDQ   R8, R9
 	VADDPS (R9), Y1, Y1
@@ -936,13 +1065,13 @@ taken76:
 	ADDQ   R8, R9
 	VADDPS (R9), Y3, Y3
 
-done77:
-skip75:
+done86:
+skip84:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip78
+	JZ           skip87
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip79
+	JZ           skip88
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -958,9 +1087,9 @@ skip75:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip79:
+skip88:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip80
+	JZ           skip89
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -981,9 +1110,9 @@ skip79:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip80:
+skip89:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip81
+	JZ           skip90
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -991,10 +1120,10 @@ skip80:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip81:
-skip78:
+skip90:
+skip87:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip82
+	JZ           skip91
 	VBROADCASTSS Activation_Min+0(R8), Y4
 	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -1006,29 +1135,76 @@ skip78:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip82:
+skip91:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken92
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_c+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken83
+	ADDQ         $+0, R9
 	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X4
-	VPBROADCASTD X4, Y4
-	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
-	VMASKMOVPS   Y0, Y4, (R9)
-	ADDQ         R8, R9
-	VMASKMOVPS   Y1, Y4, (R9)
-	ADDQ         R8, R9
-	VMASKMOVPS   Y2, Y4, (R9)
-	ADDQ         R8, R9
-	VMASKMOVPS   Y3, Y4, (R9)
-	JMP          done84
+	TESTB        $0x04, R10
+	JZ           skip94
+	MOVQ         R9, R11
+	VMOVUPS      X0, (R11)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         R8, R11
+	VMOVUPS      X1, (R11)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         R8, R11
+	VMOVUPS      X2, (R11)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         R8, R11
+	VMOVUPS      X3, (R11)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         R8, R11
+	ADDQ         $+16, R9
 
-taken83:
+skip94:
+	TESTB     $0x02, R10
+	JZ        skip95
+	MOVQ      R9, R11
+	VMOVSD    X0, (R11)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      R8, R11
+	VMOVSD    X1, (R11)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      R8, R11
+	VMOVSD    X2, (R11)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      R8, R11
+	VMOVSD    X3, (R11)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      R8, R11
+	ADDQ      $+8, R9
+
+skip95:
+	TESTB  $0x01, R10
+	JZ     skip96
+	MOVQ   R9, R10
+	VMOVSS X0, (R10)
+	ADDQ   R8, R10
+	VMOVSS X1, (R10)
+	ADDQ   R8, R10
+	VMOVSS X2, (R10)
+	ADDQ   R8, R10
+	VMOVSS X3, (R10)
+	ADDQ   R8, R10
+	ADDQ   $+4, R9
+
+skip96:
+	JMP done93
+
+taken92:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
 	VMOVUPS Y0, (R9)
 	ADDQ    R8, R9
 	VMOVUPS Y1, (R9)
@@ -1037,16 +1213,16 @@ taken83:
 	ADDQ    R8, R9
 	VMOVUPS Y3, (R9)
 
-done84:
+done93:
 	MOVQ tiles_panelStride+0(AX), R8
 	SHLQ $0x02, R8
 	ADDQ R8, 24(SP)
 	ADDQ $+32, (SP)
 	DECQ 32(SP)
-	JG   repeat67
+	JG   repeat76
 	ADDQ $+4, 8(SP)
 	DECQ 16(SP)
-	JG   repeat64
+	JG   repeat73
 	VZEROUPPER
 	RET
 
@@ -1060,12 +1236,12 @@ TEXT ·tiles5x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat85:
+repeat97:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken86
+	JZ      taken98
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -1076,9 +1252,9 @@ repeat85:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done87
+	JMP     done99
 
-taken86:
+taken98:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -1088,14 +1264,14 @@ taken86:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done87:
+done99:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat88:
+repeat100:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -1103,27 +1279,27 @@ repeat88:
 	VXORPS       Y4, Y4, Y4
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip89
+	JZ           skip101
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken90
+	JEQ          taken102
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (R9), Y0, Y0
-	JMP          done91
+	JMP          done103
 
-taken90:
+taken102:
 	VMOVUPS (R9), Y0
 
-done91:
+done103:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 
-skip89:
+skip101:
 	MOVQ   24(SP), R9
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
@@ -1135,9 +1311,9 @@ skip89:
 	MOVQ   tiles_offsets+0(AX), R11
 	MOVQ   tiles_depth+0(AX), R12
 	CMPQ   R12, $+4
-	JL     done93
+	JL     done105
 
-loop92:
+loop104:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -1193,13 +1369,13 @@ loop92:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop92
+	JGE          loop104
 
-done93:
+done105:
 	CMPQ R12, $+1
-	JL   done95
+	JL   done107
 
-loop94:
+loop106:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Y10
 	VBROADCASTSS (DX)(R13*4), Y11
@@ -1216,28 +1392,28 @@ loop94:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop94
+	JGE          loop106
 
-done95:
+done107:
 	VADDPS       Y5, Y0, Y0
 	VADDPS       Y6, Y1, Y1
 	VADDPS       Y7, Y2, Y2
 	VADDPS       Y8, Y3, Y3
 	VADDPS       Y9, Y4, Y4
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip96
+	JEQ          skip108
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken109
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X5
+	VPBROADCASTD X5, Y5
+	VPCMPGTD     table978975db<>+0(SB), Y5, Y5
 	MOVQ         tiles_addendStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_addend+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken97
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X5
-	VPBROADCASTD X5, Y5
-	VPCMPGTD     table978975db<>+0(SB), Y5, Y5
 	VMASKMOVPS   (R10), Y5, Y6
 	VADDPS       Y6, Y0, Y0
 	ADDQ         R9, R10
@@ -1252,9 +1428,15 @@ done95:
 	ADDQ         R9, R10
 	VMASKMOVPS   (R10), Y5, Y5
 	VADDPS       Y5, Y4, Y4
-	JMP          done98
+	JMP          done110
 
-taken97:
+taken109:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
 	VADDPS (R10), Y0, Y0
 	ADDQ   R9, R10
 	VADDPS (R10), Y1, Y1
@@ -1265,13 +1447,13 @@ taken97:
 	ADDQ   R9, R10
 	VADDPS (R10), Y4, Y4
 
-done98:
-skip96:
+done110:
+skip108:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip99
+	JZ           skip111
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip100
+	JZ           skip112
 	VBROADCASTSS Activation_Slope+0(R9), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y0, Y7
@@ -1290,9 +1472,9 @@ skip96:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip100:
+skip112:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip101
+	JZ           skip113
 	VBROADCASTSS Activation_GateShift+0(R9), Y5
 	VBROADCASTSS Activation_GateMax+0(R9), Y6
 	VXORPS       Y7, Y7, Y7
@@ -1317,9 +1499,9 @@ skip100:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip101:
+skip113:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip102
+	JZ           skip114
 	VBROADCASTSS Activation_Scale+0(R9), Y5
 	VBROADCASTSS Activation_Shift+0(R9), Y6
 	VFMADD213PS  Y6, Y5, Y0
@@ -1328,10 +1510,10 @@ skip101:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip102:
-skip99:
+skip114:
+skip111:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip103
+	JZ           skip115
 	VBROADCASTSS Activation_Min+0(R9), Y5
 	VBROADCASTSS Activation_Max+0(R9), Y6
 	VMAXPS       Y0, Y5, Y0
@@ -1345,31 +1527,84 @@ skip99:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip103:
+skip115:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken116
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_c+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken104
+	ADDQ         $+0, R10
 	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X5
-	VPBROADCASTD X5, Y5
-	VPCMPGTD     table978975db<>+0(SB), Y5, Y5
-	VMASKMOVPS   Y0, Y5, (R10)
-	ADDQ         R9, R10
-	VMASKMOVPS   Y1, Y5, (R10)
-	ADDQ         R9, R10
-	VMASKMOVPS   Y2, Y5, (R10)
-	ADDQ         R9, R10
-	VMASKMOVPS   Y3, Y5, (R10)
-	ADDQ         R9, R10
-	VMASKMOVPS   Y4, Y5, (R10)
-	JMP          done105
+	TESTB        $0x04, R11
+	JZ           skip118
+	MOVQ         R10, R12
+	VMOVUPS      X0, (R12)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         R9, R12
+	VMOVUPS      X1, (R12)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         R9, R12
+	VMOVUPS      X2, (R12)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         R9, R12
+	VMOVUPS      X3, (R12)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         R9, R12
+	VMOVUPS      X4, (R12)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         R9, R12
+	ADDQ         $+16, R10
 
-taken104:
+skip118:
+	TESTB     $0x02, R11
+	JZ        skip119
+	MOVQ      R10, R12
+	VMOVSD    X0, (R12)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      R9, R12
+	VMOVSD    X1, (R12)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      R9, R12
+	VMOVSD    X2, (R12)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      R9, R12
+	VMOVSD    X3, (R12)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      R9, R12
+	VMOVSD    X4, (R12)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      R9, R12
+	ADDQ      $+8, R10
+
+skip119:
+	TESTB  $0x01, R11
+	JZ     skip120
+	MOVQ   R10, R11
+	VMOVSS X0, (R11)
+	ADDQ   R9, R11
+	VMOVSS X1, (R11)
+	ADDQ   R9, R11
+	VMOVSS X2, (R11)
+	ADDQ   R9, R11
+	VMOVSS X3, (R11)
+	ADDQ   R9, R11
+	VMOVSS X4, (R11)
+	ADDQ   R9, R11
+	ADDQ   $+4, R10
+
+skip120:
+	JMP done117
+
+taken116:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
 	VMOVUPS Y0, (R10)
 	ADDQ    R9, R10
 	VMOVUPS Y1, (R10)
@@ -1380,16 +1615,16 @@ taken104:
 	ADDQ    R9, R10
 	VMOVUPS Y4, (R10)
 
-done105:
+done117:
 	MOVQ tiles_panelStride+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, 24(SP)
 	ADDQ $+32, (SP)
 	DECQ 32(SP)
-	JG   repeat88
+	JG   repeat100
 	ADDQ $+5, 8(SP)
 	DECQ 16(SP)
-	JG   repeat85
+	JG   repeat97
 	VZEROUPPER
 	RET
 
@@ -1403,12 +1638,12 @@ TEXT ·tiles6x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat106:
+repeat121:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken107
+	JZ      taken122
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -1421,9 +1656,9 @@ repeat106:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done108
+	JMP     done123
 
-taken107:
+taken122:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -1434,14 +1669,14 @@ taken107:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done108:
+done123:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat109:
+repeat124:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -1450,28 +1685,28 @@ repeat109:
 	VXORPS       Y5, Y5, Y5
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip110
+	JZ           skip125
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken111
+	JEQ          taken126
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (R10), Y0, Y0
-	JMP          done112
+	JMP          done127
 
-taken111:
+taken126:
 	VMOVUPS (R10), Y0
 
-done112:
+done127:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
 
-skip110:
+skip125:
 	MOVQ   24(SP), R10
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -1484,9 +1719,9 @@ skip110:
 	MOVQ   tiles_offsets+0(AX), R12
 	MOVQ   tiles_depth+0(AX), R13
 	CMPQ   R13, $+4
-	JL     done114
+	JL     done129
 
-loop113:
+loop128:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -1550,13 +1785,13 @@ loop113:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop113
+	JGE          loop128
 
-done114:
+done129:
 	CMPQ R13, $+1
-	JL   done116
+	JL   done131
 
-loop115:
+loop130:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Y12
 	VBROADCASTSS (DX)(R14*4), Y13
@@ -1575,9 +1810,9 @@ loop115:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop115
+	JGE          loop130
 
-done116:
+done131:
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y7, Y1, Y1
 	VADDPS       Y8, Y2, Y2
@@ -1585,19 +1820,19 @@ done116:
 	VADDPS       Y10, Y4, Y4
 	VADDPS       Y11, Y5, Y5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip117
+	JEQ          skip132
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken133
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     table978975db<>+0(SB), Y6, Y6
 	MOVQ         tiles_addendStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_addend+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken118
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X6
-	VPBROADCASTD X6, Y6
-	VPCMPGTD     table978975db<>+0(SB), Y6, Y6
 	VMASKMOVPS   (R11), Y6, Y7
 	VADDPS       Y7, Y0, Y0
 	ADDQ         R10, R11
@@ -1615,9 +1850,15 @@ done116:
 	ADDQ         R10, R11
 	VMASKMOVPS   (R11), Y6, Y6
 	VADDPS       Y6, Y5, Y5
-	JMP          done119
+	JMP          done134
 
-taken118:
+taken133:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
 	VADDPS (R11), Y0, Y0
 	ADDQ   R10, R11
 	VADDPS (R11), Y1, Y1
@@ -1630,13 +1871,13 @@ taken118:
 	ADDQ   R10, R11
 	VADDPS (R11), Y5, Y5
 
-done119:
-skip117:
+done134:
+skip132:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip120
+	JZ           skip135
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip121
+	JZ           skip136
 	VBROADCASTSS Activation_Slope+0(R10), Y6
 	VXORPS       Y7, Y7, Y7
 	VMULPS       Y6, Y0, Y8
@@ -1658,9 +1899,9 @@ skip117:
 	VCMPPS       $0x11, Y7, Y5, Y6
 	VBLENDVPS    Y6, Y8, Y5, Y5
 
-skip121:
+skip136:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip122
+	JZ           skip137
 	VBROADCASTSS Activation_GateShift+0(R10), Y6
 	VBROADCASTSS Activation_GateMax+0(R10), Y7
 	VXORPS       Y8, Y8, Y8
@@ -1689,9 +1930,9 @@ skip121:
 	VMINPS       Y7, Y9, Y9
 	VMULPS       Y9, Y5, Y5
 
-skip122:
+skip137:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip123
+	JZ           skip138
 	VBROADCASTSS Activation_Scale+0(R10), Y6
 	VBROADCASTSS Activation_Shift+0(R10), Y7
 	VFMADD213PS  Y7, Y6, Y0
@@ -1701,10 +1942,10 @@ skip122:
 	VFMADD213PS  Y7, Y6, Y4
 	VFMADD213PS  Y7, Y6, Y5
 
-skip123:
-skip120:
+skip138:
+skip135:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip124
+	JZ           skip139
 	VBROADCASTSS Activation_Min+0(R10), Y6
 	VBROADCASTSS Activation_Max+0(R10), Y7
 	VMAXPS       Y0, Y6, Y0
@@ -1720,33 +1961,92 @@ skip120:
 	VMAXPS       Y5, Y6, Y5
 	VMINPS       Y5, Y7, Y5
 
-skip124:
+skip139:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken140
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_c+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken125
+	ADDQ         $+0, R11
 	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X6
-	VPBROADCASTD X6, Y6
-	VPCMPGTD     table978975db<>+0(SB), Y6, Y6
-	VMASKMOVPS   Y0, Y6, (R11)
-	ADDQ         R10, R11
-	VMASKMOVPS   Y1, Y6, (R11)
-	ADDQ         R10, R11
-	VMASKMOVPS   Y2, Y6, (R11)
-	ADDQ         R10, R11
-	VMASKMOVPS   Y3, Y6, (R11)
-	ADDQ         R10, R11
-	VMASKMOVPS   Y4, Y6, (R11)
-	ADDQ         R10, R11
-	VMASKMOVPS   Y5, Y6, (R11)
-	JMP          done126
+	TESTB        $0x04, R12
+	JZ           skip142
+	MOVQ         R11, R13
+	VMOVUPS      X0, (R13)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         R10, R13
+	VMOVUPS      X1, (R13)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         R10, R13
+	VMOVUPS      X2, (R13)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         R10, R13
+	VMOVUPS      X3, (R13)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         R10, R13
+	VMOVUPS      X4, (R13)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         R10, R13
+	VMOVUPS      X5, (R13)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         R10, R13
+	ADDQ         $+16, R11
 
-taken125:
+skip142:
+	TESTB     $0x02, R12
+	JZ        skip143
+	MOVQ      R11, R13
+	VMOVSD    X0, (R13)
+	VUNPCKHPD X0, X0, X0
+	ADDQ      R10, R13
+	VMOVSD    X1, (R13)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      R10, R13
+	VMOVSD    X2, (R13)
+	VUNPCKHPD X2, X2, X2
+	ADDQ      R10, R13
+	VMOVSD    X3, (R13)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      R10, R13
+	VMOVSD    X4, (R13)
+	VUNPCKHPD X4, X4, X4
+	ADDQ      R10, R13
+	VMOVSD    X5, (R13)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      R10, R13
+	ADDQ      $+8, R11
+
+skip143:
+	TESTB  $0x01, R12
+	JZ     skip144
+	MOVQ   R11, R12
+	VMOVSS X0, (R12)
+	ADDQ   R10, R12
+	VMOVSS X1, (R12)
+	ADDQ   R10, R12
+	VMOVSS X2, (R12)
+	ADDQ   R10, R12
+	VMOVSS X3, (R12)
+	ADDQ   R10, R12
+	VMOVSS X4, (R12)
+	ADDQ   R10, R12
+	VMOVSS X5, (R12)
+	ADDQ   R10, R12
+	ADDQ   $+4, R11
+
+skip144:
+	JMP done141
+
+taken140:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
 	VMOVUPS Y0, (R11)
 	ADDQ    R10, R11
 	VMOVUPS Y1, (R11)
@@ -1759,16 +2059,16 @@ taken125:
 	ADDQ    R10, R11
 	VMOVUPS Y5, (R11)
 
-done126:
+done141:
 	MOVQ tiles_panelStride+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, 24(SP)
 	ADDQ $+32, (SP)
 	DECQ 32(SP)
-	JG   repeat109
+	JG   repeat124
 	ADDQ $+6, 8(SP)
 	DECQ 16(SP)
-	JG   repeat106
+	JG   repeat121
 	VZEROUPPER
 	RET
 
@@ -1782,52 +2082,52 @@ TEXT ·tiles1x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat127:
+repeat145:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken128
+	JZ      taken146
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done129
+	JMP     done147
 
-taken128:
+taken146:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done129:
+done147:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat130:
+repeat148:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip131
+	JZ           skip149
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken132
+	JEQ          taken150
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   32(BX), Y1, Y1
-	JMP          done133
+	JMP          done151
 
-taken132:
+taken150:
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 
-done133:
-skip131:
+done151:
+skip149:
 	MOVQ   24(SP), BX
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -1840,9 +2140,9 @@ skip131:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done135
+	JL     done153
 
-loop134:
+loop152:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -1874,13 +2174,13 @@ loop134:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop134
+	JGE          loop152
 
-done135:
+done153:
 	CMPQ R8, $+1
-	JL   done137
+	JL   done155
 
-loop136:
+loop154:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
@@ -1891,9 +2191,9 @@ loop136:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop136
+	JGE          loop154
 
-done137:
+done155:
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y1, Y1
 	VADDPS       Y4, Y0, Y0
@@ -1901,35 +2201,41 @@ done137:
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y7, Y1, Y1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip138
+	JEQ          skip156
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken157
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
 	MOVQ         tiles_addendStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_addend+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken139
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
 	VADDPS       (SI), Y0, Y0
 	VMASKMOVPS   32(SI), Y2, Y2
 	VADDPS       Y2, Y1, Y1
-	JMP          done140
+	JMP          done158
 
-taken139:
+taken157:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
 	VADDPS (SI), Y0, Y0
 	VADDPS 32(SI), Y1, Y1
 
-done140:
-skip138:
+done158:
+skip156:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip141
+	JZ           skip159
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip142
+	JZ           skip160
 	VBROADCASTSS Activation_Slope+0(BX), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -1939,9 +2245,9 @@ skip138:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip142:
+skip160:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip143
+	JZ           skip161
 	VBROADCASTSS Activation_GateShift+0(BX), Y2
 	VBROADCASTSS Activation_GateMax+0(BX), Y3
 	VXORPS       Y4, Y4, Y4
@@ -1954,18 +2260,18 @@ skip142:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip143:
+skip161:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip144
+	JZ           skip162
 	VBROADCASTSS Activation_Scale+0(BX), Y2
 	VBROADCASTSS Activation_Shift+0(BX), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip144:
-skip141:
+skip162:
+skip159:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip145
+	JZ           skip163
 	VBROADCASTSS Activation_Min+0(BX), Y2
 	VBROADCASTSS Activation_Max+0(BX), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -1973,37 +2279,72 @@ skip141:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip145:
+skip163:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken164
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_c+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken146
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
 	VMOVUPS      Y0, (SI)
-	VMASKMOVPS   Y1, Y2, 32(SI)
-	JMP          done147
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+32, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	TESTB        $0x04, DI
+	JZ           skip166
+	MOVQ         SI, R8
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         BX, R8
+	ADDQ         $+16, SI
 
-taken146:
+skip166:
+	TESTB     $0x02, DI
+	JZ        skip167
+	MOVQ      SI, R8
+	VMOVSD    X1, (R8)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      BX, R8
+	ADDQ      $+8, SI
+
+skip167:
+	TESTB  $0x01, DI
+	JZ     skip168
+	MOVQ   SI, DI
+	VMOVSS X1, (DI)
+	ADDQ   BX, DI
+	ADDQ   $+4, SI
+
+skip168:
+	JMP done165
+
+taken164:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 
-done147:
+done165:
 	MOVQ tiles_panelStride+0(AX), BX
 	SHLQ $0x02, BX
 	ADDQ BX, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat130
+	JG   repeat148
 	ADDQ $+1, 8(SP)
 	DECQ 16(SP)
-	JG   repeat127
+	JG   repeat145
 	VZEROUPPER
 	RET
 
@@ -2017,60 +2358,60 @@ TEXT ·tiles2x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat148:
+repeat169:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken149
+	JZ      taken170
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done150
+	JMP     done171
 
-taken149:
+taken170:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done150:
+done171:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat151:
+repeat172:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip152
+	JZ           skip173
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken153
+	JEQ          taken174
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (SI), Y0
 	VMASKMOVPS   32(SI), Y1, Y1
-	JMP          done154
+	JMP          done175
 
-taken153:
+taken174:
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
 
-done154:
+done175:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 
-skip152:
+skip173:
 	MOVQ   24(SP), SI
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -2081,9 +2422,9 @@ skip152:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done156
+	JL     done177
 
-loop155:
+loop176:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -2127,13 +2468,13 @@ loop155:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop155
+	JGE          loop176
 
-done156:
+done177:
 	CMPQ R9, $+1
-	JL   done158
+	JL   done179
 
-loop157:
+loop178:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Y8
 	VMOVUPS      32(SI), Y9
@@ -2147,27 +2488,27 @@ loop157:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop157
+	JGE          loop178
 
-done158:
+done179:
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y5, Y1, Y1
 	VADDPS       Y6, Y2, Y2
 	VADDPS       Y7, Y3, Y3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip159
+	JEQ          skip180
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken181
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
 	MOVQ         tiles_addendStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_addend+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken160
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X4
-	VPBROADCASTD X4, Y4
-	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
 	VADDPS       (DI), Y0, Y0
 	VMASKMOVPS   32(DI), Y4, Y5
 	VADDPS       Y5, Y1, Y1
@@ -2175,22 +2516,28 @@ done158:
 	VADDPS       (DI), Y2, Y2
 	VMASKMOVPS   32(DI), Y4, Y4
 	VADDPS       Y4, Y3, Y3
-	JMP          done161
+	JMP          done182
 
-taken160:
+taken181:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
 	VADDPS (DI), Y0, Y0
 	VADDPS 32(DI), Y1, Y1
 	ADDQ   SI, DI
 	VADDPS (DI), Y2, Y2
 	VADDPS 32(DI), Y3, Y3
 
-done161:
-skip159:
+done182:
+skip180:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip162
+	JZ           skip183
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip163
+	JZ           skip184
 	VBROADCASTSS Activation_Slope+0(SI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -2206,9 +2553,9 @@ skip159:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip163:
+skip184:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip164
+	JZ           skip185
 	VBROADCASTSS Activation_GateShift+0(SI), Y4
 	VBROADCASTSS Activation_GateMax+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -2229,9 +2576,9 @@ skip163:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip164:
+skip185:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip165
+	JZ           skip186
 	VBROADCASTSS Activation_Scale+0(SI), Y4
 	VBROADCASTSS Activation_Shift+0(SI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -2239,10 +2586,10 @@ skip164:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip165:
-skip162:
+skip186:
+skip183:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip166
+	JZ           skip187
 	VBROADCASTSS Activation_Min+0(SI), Y4
 	VBROADCASTSS Activation_Max+0(SI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -2254,43 +2601,85 @@ skip162:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip166:
+skip187:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken188
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_c+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken167
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X4
-	VPBROADCASTD X4, Y4
-	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
 	VMOVUPS      Y0, (DI)
-	VMASKMOVPS   Y1, Y4, 32(DI)
 	ADDQ         SI, DI
 	VMOVUPS      Y2, (DI)
-	VMASKMOVPS   Y3, Y4, 32(DI)
-	JMP          done168
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+32, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	TESTB        $0x04, R8
+	JZ           skip190
+	MOVQ         DI, R9
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         SI, R9
+	VMOVUPS      X3, (R9)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         SI, R9
+	ADDQ         $+16, DI
 
-taken167:
+skip190:
+	TESTB     $0x02, R8
+	JZ        skip191
+	MOVQ      DI, R9
+	VMOVSD    X1, (R9)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      SI, R9
+	VMOVSD    X3, (R9)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      SI, R9
+	ADDQ      $+8, DI
+
+skip191:
+	TESTB  $0x01, R8
+	JZ     skip192
+	MOVQ   DI, R8
+	VMOVSS X1, (R8)
+	ADDQ   SI, R8
+	VMOVSS X3, (R8)
+	ADDQ   SI, R8
+	ADDQ   $+4, DI
+
+skip192:
+	JMP done189
+
+taken188:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    SI, DI
 	VMOVUPS Y2, (DI)
 	VMOVUPS Y3, 32(DI)
 
-done168:
+done189:
 	MOVQ tiles_panelStride+0(AX), SI
 	SHLQ $0x02, SI
 	ADDQ SI, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat151
+	JG   repeat172
 	ADDQ $+2, 8(SP)
 	DECQ 16(SP)
-	JG   repeat148
+	JG   repeat169
 	VZEROUPPER
 	RET
 
@@ -2304,21 +2693,21 @@ TEXT ·tiles3x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat169:
+repeat193:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken170
+	JZ      taken194
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done171
+	JMP     done195
 
-taken170:
+taken194:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -2326,14 +2715,14 @@ taken170:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done171:
+done195:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat172:
+repeat196:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -2342,29 +2731,29 @@ repeat172:
 	VXORPS       Y5, Y5, Y5
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip173
+	JZ           skip197
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken174
+	JEQ          taken198
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (DI), Y0
 	VMASKMOVPS   32(DI), Y1, Y1
-	JMP          done175
+	JMP          done199
 
-taken174:
+taken198:
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-done175:
+done199:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y1, Y5
 
-skip173:
+skip197:
 	MOVQ   24(SP), DI
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -2377,9 +2766,9 @@ skip173:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done177
+	JL     done201
 
-loop176:
+loop200:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -2435,13 +2824,13 @@ loop176:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop176
+	JGE          loop200
 
-done177:
+done201:
 	CMPQ R10, $+1
-	JL   done179
+	JL   done203
 
-loop178:
+loop202:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Y12
 	VMOVUPS      32(DI), Y13
@@ -2458,9 +2847,9 @@ loop178:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop178
+	JGE          loop202
 
-done179:
+done203:
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y7, Y1, Y1
 	VADDPS       Y8, Y2, Y2
@@ -2468,19 +2857,19 @@ done179:
 	VADDPS       Y10, Y4, Y4
 	VADDPS       Y11, Y5, Y5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip180
+	JEQ          skip204
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken205
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     table978975db<>+0(SB), Y6, Y6
 	MOVQ         tiles_addendStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_addend+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken181
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X6
-	VPBROADCASTD X6, Y6
-	VPCMPGTD     table978975db<>+0(SB), Y6, Y6
 	VADDPS       (R8), Y0, Y0
 	VMASKMOVPS   32(R8), Y6, Y7
 	VADDPS       Y7, Y1, Y1
@@ -2492,9 +2881,15 @@ done179:
 	VADDPS       (R8), Y4, Y4
 	VMASKMOVPS   32(R8), Y6, Y6
 	VADDPS       Y6, Y5, Y5
-	JMP          done182
+	JMP          done206
 
-taken181:
+taken205:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
 	ADDQ   DI, R8
@@ -2504,13 +2899,13 @@ taken181:
 	VADDPS (R8), Y4, Y4
 	VADDPS 32(R8), Y5, Y5
 
-done182:
-skip180:
+done206:
+skip204:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip183
+	JZ           skip207
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip184
+	JZ           skip208
 	VBROADCASTSS Activation_Slope+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
 	VMULPS       Y6, Y0, Y8
@@ -2532,9 +2927,9 @@ skip180:
 	VCMPPS       $0x11, Y7, Y5, Y6
 	VBLENDVPS    Y6, Y8, Y5, Y5
 
-skip184:
+skip208:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip185
+	JZ           skip209
 	VBROADCASTSS Activation_GateShift+0(DI), Y6
 	VBROADCASTSS Activation_GateMax+0(DI), Y7
 	VXORPS       Y8, Y8, Y8
@@ -2563,9 +2958,9 @@ skip184:
 	VMINPS       Y7, Y9, Y9
 	VMULPS       Y9, Y5, Y5
 
-skip185:
+skip209:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip186
+	JZ           skip210
 	VBROADCASTSS Activation_Scale+0(DI), Y6
 	VBROADCASTSS Activation_Shift+0(DI), Y7
 	VFMADD213PS  Y7, Y6, Y0
@@ -2575,10 +2970,10 @@ skip185:
 	VFMADD213PS  Y7, Y6, Y4
 	VFMADD213PS  Y7, Y6, Y5
 
-skip186:
-skip183:
+skip210:
+skip207:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip187
+	JZ           skip211
 	VBROADCASTSS Activation_Min+0(DI), Y6
 	VBROADCASTSS Activation_Max+0(DI), Y7
 	VMAXPS       Y0, Y6, Y0
@@ -2594,30 +2989,79 @@ skip183:
 	VMAXPS       Y5, Y6, Y5
 	VMINPS       Y5, Y7, Y5
 
-skip187:
+skip211:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken212
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_c+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken188
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X6
-	VPBROADCASTD X6, Y6
-	VPCMPGTD     table978975db<>+0(SB), Y6, Y6
 	VMOVUPS      Y0, (R8)
-	VMASKMOVPS   Y1, Y6, 32(R8)
 	ADDQ         DI, R8
 	VMOVUPS      Y2, (R8)
-	VMASKMOVPS   Y3, Y6, 32(R8)
 	ADDQ         DI, R8
 	VMOVUPS      Y4, (R8)
-	VMASKMOVPS   Y5, Y6, 32(R8)
-	JMP          done189
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	ADDQ         $+32, R8
+	MOVQ         tiles_lastLanes+0(AX), R9
+	TESTB        $0x04, R9
+	JZ           skip214
+	MOVQ         R8, R10
+	VMOVUPS      X1, (R10)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         DI, R10
+	VMOVUPS      X3, (R10)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         DI, R10
+	VMOVUPS      X5, (R10)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         DI, R10
+	ADDQ         $+16, R8
 
-taken188:
+skip214:
+	TESTB     $0x02, R9
+	JZ        skip215
+	MOVQ      R8, R10
+	VMOVSD    X1, (R10)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      DI, R10
+	VMOVSD    X3, (R10)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      DI, R10
+	VMOVSD    X5, (R10)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      DI, R10
+	ADDQ      $+8, R8
+
+skip215:
+	TESTB  $0x01, R9
+	JZ     skip216
+	MOVQ   R8, R9
+	VMOVSS X1, (R9)
+	ADDQ   DI, R9
+	VMOVSS X3, (R9)
+	ADDQ   DI, R9
+	VMOVSS X5, (R9)
+	ADDQ   DI, R9
+	ADDQ   $+4, R8
+
+skip216:
+	JMP done213
+
+taken212:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    DI, R8
@@ -2627,16 +3071,16 @@ taken188:
 	VMOVUPS Y4, (R8)
 	VMOVUPS Y5, 32(R8)
 
-done189:
+done213:
 	MOVQ tiles_panelStride+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat172
+	JG   repeat196
 	ADDQ $+3, 8(SP)
 	DECQ 16(SP)
-	JG   repeat169
+	JG   repeat193
 	VZEROUPPER
 	RET
 
@@ -2650,12 +3094,12 @@ TEXT ·tiles4x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat190:
+repeat217:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken191
+	JZ      taken218
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -2664,9 +3108,9 @@ repeat190:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done192
+	JMP     done219
 
-taken191:
+taken218:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -2675,14 +3119,14 @@ taken191:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done192:
+done219:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat193:
+repeat220:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -2693,23 +3137,23 @@ repeat193:
 	VXORPS       Y7, Y7, Y7
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip194
+	JZ           skip221
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken195
+	JEQ          taken222
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (R8), Y0
 	VMASKMOVPS   32(R8), Y1, Y1
-	JMP          done196
+	JMP          done223
 
-taken195:
+taken222:
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 
-done196:
+done223:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -2717,16 +3161,16 @@ done196:
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
 
-skip194:
+skip221:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done198
+	JL   done225
 
-loop197:
+loop224:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -2794,13 +3238,13 @@ loop197:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop197
+	JGE          loop224
 
-done198:
+done225:
 	CMPQ R11, $+1
-	JL   done200
+	JL   done227
 
-loop199:
+loop226:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
@@ -2820,23 +3264,23 @@ loop199:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop199
+	JGE          loop226
 
-done200:
+done227:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip201
+	JEQ          skip228
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken229
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Y8
+	VPCMPGTD     table978975db<>+0(SB), Y8, Y8
 	MOVQ         tiles_addendStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_addend+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken202
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X8
-	VPBROADCASTD X8, Y8
-	VPCMPGTD     table978975db<>+0(SB), Y8, Y8
 	VADDPS       (R9), Y0, Y0
 	VMASKMOVPS   32(R9), Y8, Y9
 	VADDPS       Y9, Y1, Y1
@@ -2852,9 +3296,15 @@ done200:
 	VADDPS       (R9), Y6, Y6
 	VMASKMOVPS   32(R9), Y8, Y8
 	VADDPS       Y8, Y7, Y7
-	JMP          done203
+	JMP          done230
 
-taken202:
+taken229:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	ADDQ   R8, R9
@@ -2867,13 +3317,13 @@ taken202:
 	VADDPS (R9), Y6, Y6
 	VADDPS 32(R9), Y7, Y7
 
-done203:
-skip201:
+done230:
+skip228:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip204
+	JZ           skip231
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip205
+	JZ           skip232
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -2901,9 +3351,9 @@ skip201:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip205:
+skip232:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip206
+	JZ           skip233
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -2940,9 +3390,9 @@ skip205:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip206:
+skip233:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip207
+	JZ           skip234
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -2954,10 +3404,10 @@ skip206:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip207:
-skip204:
+skip234:
+skip231:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip208
+	JZ           skip235
 	VBROADCASTSS Activation_Min+0(R8), Y8
 	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -2977,33 +3427,89 @@ skip204:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip208:
+skip235:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken236
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_c+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken209
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X8
-	VPBROADCASTD X8, Y8
-	VPCMPGTD     table978975db<>+0(SB), Y8, Y8
 	VMOVUPS      Y0, (R9)
-	VMASKMOVPS   Y1, Y8, 32(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Y2, (R9)
-	VMASKMOVPS   Y3, Y8, 32(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Y4, (R9)
-	VMASKMOVPS   Y5, Y8, 32(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Y6, (R9)
-	VMASKMOVPS   Y7, Y8, 32(R9)
-	JMP          done210
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	ADDQ         $+32, R9
+	MOVQ         tiles_lastLanes+0(AX), R10
+	TESTB        $0x04, R10
+	JZ           skip238
+	MOVQ         R9, R11
+	VMOVUPS      X1, (R11)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         R8, R11
+	VMOVUPS      X3, (R11)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         R8, R11
+	VMOVUPS      X5, (R11)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         R8, R11
+	VMOVUPS      X7, (R11)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         R8, R11
+	ADDQ         $+16, R9
 
-taken209:
+skip238:
+	TESTB     $0x02, R10
+	JZ        skip239
+	MOVQ      R9, R11
+	VMOVSD    X1, (R11)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      R8, R11
+	VMOVSD    X3, (R11)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      R8, R11
+	VMOVSD    X5, (R11)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      R8, R11
+	VMOVSD    X7, (R11)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      R8, R11
+	ADDQ      $+8, R9
+
+skip239:
+	TESTB  $0x01, R10
+	JZ     skip240
+	MOVQ   R9, R10
+	VMOVSS X1, (R10)
+	ADDQ   R8, R10
+	VMOVSS X3, (R10)
+	ADDQ   R8, R10
+	VMOVSS X5, (R10)
+	ADDQ   R8, R10
+	VMOVSS X7, (R10)
+	ADDQ   R8, R10
+	ADDQ   $+4, R9
+
+skip240:
+	JMP done237
+
+taken236:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
 	ADDQ    R8, R9
@@ -3016,16 +3522,16 @@ taken209:
 	VMOVUPS Y6, (R9)
 	VMOVUPS Y7, 32(R9)
 
-done210:
+done237:
 	MOVQ tiles_panelStride+0(AX), R8
 	SHLQ $0x02, R8
 	ADDQ R8, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat193
+	JG   repeat220
 	ADDQ $+4, 8(SP)
 	DECQ 16(SP)
-	JG   repeat190
+	JG   repeat217
 	VZEROUPPER
 	RET
 
@@ -3039,12 +3545,12 @@ TEXT ·tiles5x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat211:
+repeat241:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken212
+	JZ      taken242
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -3055,9 +3561,9 @@ repeat211:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done213
+	JMP     done243
 
-taken212:
+taken242:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -3067,14 +3573,14 @@ taken212:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done213:
+done243:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat214:
+repeat244:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -3087,23 +3593,23 @@ repeat214:
 	VXORPS       Y9, Y9, Y9
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip215
+	JZ           skip245
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken216
+	JEQ          taken246
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (R9), Y0
 	VMASKMOVPS   32(R9), Y1, Y1
-	JMP          done217
+	JMP          done247
 
-taken216:
+taken246:
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 
-done217:
+done247:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -3113,16 +3619,16 @@ done217:
 	VMOVAPS Y0, Y8
 	VMOVAPS Y1, Y9
 
-skip215:
+skip245:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done219
+	JL   done249
 
-loop218:
+loop248:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -3202,13 +3708,13 @@ loop218:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop218
+	JGE          loop248
 
-done219:
+done249:
 	CMPQ R12, $+1
-	JL   done221
+	JL   done251
 
-loop220:
+loop250:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
@@ -3231,23 +3737,23 @@ loop220:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop220
+	JGE          loop250
 
-done221:
+done251:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip222
+	JEQ          skip252
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken253
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X10
+	VPBROADCASTD X10, Y10
+	VPCMPGTD     table978975db<>+0(SB), Y10, Y10
 	MOVQ         tiles_addendStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_addend+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken223
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X10
-	VPBROADCASTD X10, Y10
-	VPCMPGTD     table978975db<>+0(SB), Y10, Y10
 	VADDPS       (R10), Y0, Y0
 	VMASKMOVPS   32(R10), Y10, Y11
 	VADDPS       Y11, Y1, Y1
@@ -3267,9 +3773,15 @@ done221:
 	VADDPS       (R10), Y8, Y8
 	VMASKMOVPS   32(R10), Y10, Y10
 	VADDPS       Y10, Y9, Y9
-	JMP          done224
+	JMP          done254
 
-taken223:
+taken253:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
 	VADDPS (R10), Y0, Y0
 	VADDPS 32(R10), Y1, Y1
 	ADDQ   R9, R10
@@ -3285,13 +3797,13 @@ taken223:
 	VADDPS (R10), Y8, Y8
 	VADDPS 32(R10), Y9, Y9
 
-done224:
-skip222:
+done254:
+skip252:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip225
+	JZ           skip255
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip226
+	JZ           skip256
 	VBROADCASTSS Activation_Slope+0(R9), Y10
 	VXORPS       Y11, Y11, Y11
 	VMULPS       Y10, Y0, Y12
@@ -3325,9 +3837,9 @@ skip222:
 	VCMPPS       $0x11, Y11, Y9, Y10
 	VBLENDVPS    Y10, Y12, Y9, Y9
 
-skip226:
+skip256:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip227
+	JZ           skip257
 	VBROADCASTSS Activation_GateShift+0(R9), Y10
 	VBROADCASTSS Activation_GateMax+0(R9), Y11
 	VXORPS       Y12, Y12, Y12
@@ -3372,9 +3884,9 @@ skip226:
 	VMINPS       Y11, Y13, Y13
 	VMULPS       Y13, Y9, Y9
 
-skip227:
+skip257:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip228
+	JZ           skip258
 	VBROADCASTSS Activation_Scale+0(R9), Y10
 	VBROADCASTSS Activation_Shift+0(R9), Y11
 	VFMADD213PS  Y11, Y10, Y0
@@ -3388,10 +3900,10 @@ skip227:
 	VFMADD213PS  Y11, Y10, Y8
 	VFMADD213PS  Y11, Y10, Y9
 
-skip228:
-skip225:
+skip258:
+skip255:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip229
+	JZ           skip259
 	VBROADCASTSS Activation_Min+0(R9), Y10
 	VBROADCASTSS Activation_Max+0(R9), Y11
 	VMAXPS       Y0, Y10, Y0
@@ -3415,36 +3927,99 @@ skip225:
 	VMAXPS       Y9, Y10, Y9
 	VMINPS       Y9, Y11, Y9
 
-skip229:
+skip259:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken260
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_c+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken230
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X10
-	VPBROADCASTD X10, Y10
-	VPCMPGTD     table978975db<>+0(SB), Y10, Y10
 	VMOVUPS      Y0, (R10)
-	VMASKMOVPS   Y1, Y10, 32(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Y2, (R10)
-	VMASKMOVPS   Y3, Y10, 32(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Y4, (R10)
-	VMASKMOVPS   Y5, Y10, 32(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Y6, (R10)
-	VMASKMOVPS   Y7, Y10, 32(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Y8, (R10)
-	VMASKMOVPS   Y9, Y10, 32(R10)
-	JMP          done231
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	ADDQ         $+32, R10
+	MOVQ         tiles_lastLanes+0(AX), R11
+	TESTB        $0x04, R11
+	JZ           skip262
+	MOVQ         R10, R12
+	VMOVUPS      X1, (R12)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         R9, R12
+	VMOVUPS      X3, (R12)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         R9, R12
+	VMOVUPS      X5, (R12)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         R9, R12
+	VMOVUPS      X7, (R12)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         R9, R12
+	VMOVUPS      X9, (R12)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         R9, R12
+	ADDQ         $+16, R10
 
-taken230:
+skip262:
+	TESTB     $0x02, R11
+	JZ        skip263
+	MOVQ      R10, R12
+	VMOVSD    X1, (R12)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      R9, R12
+	VMOVSD    X3, (R12)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      R9, R12
+	VMOVSD    X5, (R12)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      R9, R12
+	VMOVSD    X7, (R12)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      R9, R12
+	VMOVSD    X9, (R12)
+	VUNPCKHPD X9, X9, X9
+	ADDQ      R9, R12
+	ADDQ      $+8, R10
+
+skip263:
+	TESTB  $0x01, R11
+	JZ     skip264
+	MOVQ   R10, R11
+	VMOVSS X1, (R11)
+	ADDQ   R9, R11
+	VMOVSS X3, (R11)
+	ADDQ   R9, R11
+	VMOVSS X5, (R11)
+	ADDQ   R9, R11
+	VMOVSS X7, (R11)
+	ADDQ   R9, R11
+	VMOVSS X9, (R11)
+	ADDQ   R9, R11
+	ADDQ   $+4, R10
+
+skip264:
+	JMP done261
+
+taken260:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
 	VMOVUPS Y0, (R10)
 	VMOVUPS Y1, 32(R10)
 	ADDQ    R9, R10
@@ -3460,16 +4035,16 @@ taken230:
 	VMOVUPS Y8, (R10)
 	VMOVUPS Y9, 32(R10)
 
-done231:
+done261:
 	MOVQ tiles_panelStride+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat214
+	JG   repeat244
 	ADDQ $+5, 8(SP)
 	DECQ 16(SP)
-	JG   repeat211
+	JG   repeat241
 	VZEROUPPER
 	RET
 
@@ -3483,12 +4058,12 @@ TEXT ·tiles6x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat232:
+repeat265:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken233
+	JZ      taken266
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -3501,9 +4076,9 @@ repeat232:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done234
+	JMP     done267
 
-taken233:
+taken266:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -3514,14 +4089,14 @@ taken233:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done234:
+done267:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat235:
+repeat268:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -3536,23 +4111,23 @@ repeat235:
 	VXORPS       Y11, Y11, Y11
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip236
+	JZ           skip269
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken237
+	JEQ          taken270
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (R10), Y0
 	VMASKMOVPS   32(R10), Y1, Y1
-	JMP          done238
+	JMP          done271
 
-taken237:
+taken270:
 	VMOVUPS (R10), Y0
 	VMOVUPS 32(R10), Y1
 
-done238:
+done271:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -3564,16 +4139,16 @@ done238:
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
 
-skip236:
+skip269:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done240
+	JL   done273
 
-loop239:
+loop272:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -3665,13 +4240,13 @@ loop239:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop239
+	JGE          loop272
 
-done240:
+done273:
 	CMPQ R13, $+1
-	JL   done242
+	JL   done275
 
-loop241:
+loop274:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
@@ -3697,23 +4272,23 @@ loop241:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop241
+	JGE          loop274
 
-done242:
+done275:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip243
+	JEQ          skip276
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken277
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X12
+	VPBROADCASTD X12, Y12
+	VPCMPGTD     table978975db<>+0(SB), Y12, Y12
 	MOVQ         tiles_addendStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_addend+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken244
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X12
-	VPBROADCASTD X12, Y12
-	VPCMPGTD     table978975db<>+0(SB), Y12, Y12
 	VADDPS       (R11), Y0, Y0
 	VMASKMOVPS   32(R11), Y12, Y13
 	VADDPS       Y13, Y1, Y1
@@ -3737,9 +4312,15 @@ done242:
 	VADDPS       (R11), Y10, Y10
 	VMASKMOVPS   32(R11), Y12, Y12
 	VADDPS       Y12, Y11, Y11
-	JMP          done245
+	JMP          done278
 
-taken244:
+taken277:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
 	VADDPS (R11), Y0, Y0
 	VADDPS 32(R11), Y1, Y1
 	ADDQ   R10, R11
@@ -3758,13 +4339,13 @@ taken244:
 	VADDPS (R11), Y10, Y10
 	VADDPS 32(R11), Y11, Y11
 
-done245:
-skip243:
+done278:
+skip276:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip246
+	JZ           skip279
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip247
+	JZ           skip280
 	VBROADCASTSS Activation_Slope+0(R10), Y12
 	VXORPS       Y13, Y13, Y13
 	VMULPS       Y12, Y0, Y14
@@ -3804,9 +4385,9 @@ skip243:
 	VCMPPS       $0x11, Y13, Y11, Y12
 	VBLENDVPS    Y12, Y14, Y11, Y11
 
-skip247:
+skip280:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip248
+	JZ           skip281
 	VBROADCASTSS Activation_GateShift+0(R10), Y12
 	VBROADCASTSS Activation_GateMax+0(R10), Y13
 	VXORPS       Y14, Y14, Y14
@@ -3859,9 +4440,9 @@ skip247:
 	VMINPS       Y13, Y15, Y15
 	VMULPS       Y15, Y11, Y11
 
-skip248:
+skip281:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip249
+	JZ           skip282
 	VBROADCASTSS Activation_Scale+0(R10), Y12
 	VBROADCASTSS Activation_Shift+0(R10), Y13
 	VFMADD213PS  Y13, Y12, Y0
@@ -3877,10 +4458,10 @@ skip248:
 	VFMADD213PS  Y13, Y12, Y10
 	VFMADD213PS  Y13, Y12, Y11
 
-skip249:
-skip246:
+skip282:
+skip279:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip250
+	JZ           skip283
 	VBROADCASTSS Activation_Min+0(R10), Y12
 	VBROADCASTSS Activation_Max+0(R10), Y13
 	VMAXPS       Y0, Y12, Y0
@@ -3908,39 +4489,109 @@ skip246:
 	VMAXPS       Y11, Y12, Y11
 	VMINPS       Y11, Y13, Y11
 
-skip250:
+skip283:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken284
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_c+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken251
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X12
-	VPBROADCASTD X12, Y12
-	VPCMPGTD     table978975db<>+0(SB), Y12, Y12
 	VMOVUPS      Y0, (R11)
-	VMASKMOVPS   Y1, Y12, 32(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Y2, (R11)
-	VMASKMOVPS   Y3, Y12, 32(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Y4, (R11)
-	VMASKMOVPS   Y5, Y12, 32(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Y6, (R11)
-	VMASKMOVPS   Y7, Y12, 32(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Y8, (R11)
-	VMASKMOVPS   Y9, Y12, 32(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Y10, (R11)
-	VMASKMOVPS   Y11, Y12, 32(R11)
-	JMP          done252
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	ADDQ         $+32, R11
+	MOVQ         tiles_lastLanes+0(AX), R12
+	TESTB        $0x04, R12
+	JZ           skip286
+	MOVQ         R11, R13
+	VMOVUPS      X1, (R13)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         R10, R13
+	VMOVUPS      X3, (R13)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         R10, R13
+	VMOVUPS      X5, (R13)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         R10, R13
+	VMOVUPS      X7, (R13)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         R10, R13
+	VMOVUPS      X9, (R13)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         R10, R13
+	VMOVUPS      X11, (R13)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         R10, R13
+	ADDQ         $+16, R11
 
-taken251:
+skip286:
+	TESTB     $0x02, R12
+	JZ        skip287
+	MOVQ      R11, R13
+	VMOVSD    X1, (R13)
+	VUNPCKHPD X1, X1, X1
+	ADDQ      R10, R13
+	VMOVSD    X3, (R13)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      R10, R13
+	VMOVSD    X5, (R13)
+	VUNPCKHPD X5, X5, X5
+	ADDQ      R10, R13
+	VMOVSD    X7, (R13)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      R10, R13
+	VMOVSD    X9, (R13)
+	VUNPCKHPD X9, X9, X9
+	ADDQ      R10, R13
+	VMOVSD    X11, (R13)
+	VUNPCKHPD X11, X11, X11
+	ADDQ      R10, R13
+	ADDQ      $+8, R11
+
+skip287:
+	TESTB  $0x01, R12
+	JZ     skip288
+	MOVQ   R11, R12
+	VMOVSS X1, (R12)
+	ADDQ   R10, R12
+	VMOVSS X3, (R12)
+	ADDQ   R10, R12
+	VMOVSS X5, (R12)
+	ADDQ   R10, R12
+	VMOVSS X7, (R12)
+	ADDQ   R10, R12
+	VMOVSS X9, (R12)
+	ADDQ   R10, R12
+	VMOVSS X11, (R12)
+	ADDQ   R10, R12
+	ADDQ   $+4, R11
+
+skip288:
+	JMP done285
+
+taken284:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
 	VMOVUPS Y0, (R11)
 	VMOVUPS Y1, 32(R11)
 	ADDQ    R10, R11
@@ -3959,16 +4610,16 @@ taken251:
 	VMOVUPS Y10, (R11)
 	VMOVUPS Y11, 32(R11)
 
-done252:
+done285:
 	MOVQ tiles_panelStride+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat235
+	JG   repeat268
 	ADDQ $+6, 8(SP)
 	DECQ 16(SP)
-	JG   repeat232
+	JG   repeat265
 	VZEROUPPER
 	RET
 
@@ -3986,21 +4637,21 @@ TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DI
 	SUBQ $+32, DI
 
-repeat253:
+repeat289:
 	MOVQ $+0, R8
 
-next254:
+next290:
 	VMOVUPS (CX)(R8*1), Y0
 	VMOVUPS Y0, (AX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, DI
-	JL      next254
+	JL      next290
 	VMOVUPS (CX)(DI*1), Y0
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    SI, CX
 	ADDQ    BX, AX
 	DECQ    DX
-	JG      repeat253
+	JG      repeat289
 	VZEROUPPER
 	RET
 
@@ -4015,9 +4666,9 @@ TEXT ·dotsAVX2(SB), NOSPLIT, $0-56
 	MOVQ rowStride+32(FP), SI
 	SHLQ $0x02, SI
 	CMPQ DX, $+8
-	JL   done256
+	JL   done292
 
-loop255:
+loop291:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4030,9 +4681,9 @@ loop255:
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+8
-	JL     done258
+	JL     done294
 
-loop257:
+loop293:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Y8
 	VFMADD231PS (R10), Y8, Y0
@@ -4055,11 +4706,11 @@ loop257:
 	ADDQ        $+32, R8
 	SUBQ        $+8, R9
 	CMPQ        R9, $+8
-	JGE         loop257
+	JGE         loop293
 
-done258:
+done294:
 	TESTQ        R9, R9
-	JLE          skip259
+	JLE          skip295
 	VMOVQ        R9, X8
 	VPBROADCASTD X8, Y8
 	VPCMPGTD     table978975db<>+0(SB), Y8, Y8
@@ -4092,7 +4743,7 @@ done258:
 	ADDQ         $+32, DI
 	ADDQ         $+32, R8
 
-skip259:
+skip295:
 	VEXTRACTF128 $0x01, Y0, X8
 	VADDPS       X8, X0, X0
 	VPERMILPS    $0x4e, X0, X8
@@ -4167,21 +4818,21 @@ skip259:
 	ADDQ         SI, CX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop255
+	JGE          loop291
 
-done256:
+done292:
 	CMPQ DX, $+1
-	JL   done261
+	JL   done297
 
-loop260:
+loop296:
 	VXORPS Y0, Y0, Y0
 	MOVQ   x+8(FP), DI
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+8
-	JL     done263
+	JL     done299
 
-loop262:
+loop298:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Y1
 	VFMADD231PS (R10), Y1, Y0
@@ -4190,11 +4841,11 @@ loop262:
 	ADDQ        $+32, R8
 	SUBQ        $+8, R9
 	CMPQ        R9, $+8
-	JGE         loop262
+	JGE         loop298
 
-done263:
+done299:
 	TESTQ        R9, R9
-	JLE          skip264
+	JLE          skip300
 	VMOVQ        R9, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     table978975db<>+0(SB), Y1, Y1
@@ -4206,7 +4857,7 @@ done263:
 	ADDQ         $+32, DI
 	ADDQ         $+32, R8
 
-skip264:
+skip300:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VPERMILPS    $0x4e, X0, X1
@@ -4218,9 +4869,9 @@ skip264:
 	ADDQ         SI, CX
 	SUBQ         $+1, DX
 	CMPQ         DX, $+1
-	JGE          loop260
+	JGE          loop296
 
-done261:
+done297:
 	VZEROUPPER
 	RET
 
@@ -4235,7 +4886,7 @@ TEXT ·transpose8AVX2(SB), NOSPLIT, $0-40
 	MOVQ srcStride+24(FP), SI
 	SHLQ $0x02, SI
 
-repeat265:
+repeat301:
 	MOVQ        CX, DI
 	VMOVUPS     (DI), X0
 	VINSERTF128 $0x01, (DI)(SI*4), Y0, Y0
@@ -4267,7 +4918,7 @@ repeat265:
 	ADDQ        BX, AX
 	ADDQ        $+16, CX
 	DECQ        DX
-	JG          repeat265
+	JG          repeat301
 	VZEROUPPER
 	RET
 
@@ -4281,49 +4932,49 @@ TEXT ·tiles1x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat266:
+repeat302:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken267
+	JZ      taken303
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done268
+	JMP     done304
 
-taken267:
+taken303:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done268:
+done304:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat269:
+repeat305:
 	VXORPS       Z0, Z0, Z0
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip270
+	JZ           skip306
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken271
+	JEQ          taken307
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (BX), K1, Z0
-	JMP          done272
+	JMP          done308
 
-taken271:
+taken307:
 	VMOVUPS (BX), Z0
 
-done272:
-skip270:
+done308:
+skip306:
 	MOVQ   24(SP), BX
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4333,9 +4984,9 @@ skip270:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done274
+	JL     done310
 
-loop273:
+loop309:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -4359,13 +5010,13 @@ loop273:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop273
+	JGE          loop309
 
-done274:
+done310:
 	CMPQ R8, $+1
-	JL   done276
+	JL   done312
 
-loop275:
+loop311:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z4
 	VBROADCASTSS (DX)(R9*4), Z5
@@ -4374,49 +5025,55 @@ loop275:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop275
+	JGE          loop311
 
-done276:
+done312:
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z3, Z0, Z0
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip277
+	JEQ          skip313
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken314
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     table978975db<>+0(SB), Z1, K1
 	MOVQ         tiles_addendStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_addend+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken278
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Z1
-	VPCMPGTD     table978975db<>+0(SB), Z1, K1
 	VMOVUPS.Z    (SI), K1, Z1
 	VADDPS       Z1, Z0, Z0
-	JMP          done279
+	JMP          done315
 
-taken278:
+taken314:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
 	VADDPS (SI), Z0, Z0
 
-done279:
-skip277:
+done315:
+skip313:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip280
+	JZ           skip316
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip281
+	JZ           skip317
 	VBROADCASTSS Activation_Slope+0(BX), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip281:
+skip317:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip282
+	JZ           skip318
 	VBROADCASTSS Activation_GateShift+0(BX), Z1
 	VBROADCASTSS Activation_GateMax+0(BX), Z2
 	VXORPS       Z3, Z3, Z3
@@ -4425,51 +5082,59 @@ skip281:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip282:
+skip318:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip283
+	JZ           skip319
 	VBROADCASTSS Activation_Scale+0(BX), Z1
 	VBROADCASTSS Activation_Shift+0(BX), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip283:
-skip280:
+skip319:
+skip316:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip284
+	JZ           skip320
 	VBROADCASTSS Activation_Min+0(BX), Z1
 	VBROADCASTSS Activation_Max+0(BX), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip284:
+skip320:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken321
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_c+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken285
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X1
+	ADDQ         $+0, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     table978975db<>+0(SB), Z1, K1
 	VMOVUPS      Z0, K1, (SI)
-	JMP          done286
+	ADDQ         BX, SI
+	JMP          done322
 
-taken285:
+taken321:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
 	VMOVUPS Z0, (SI)
 
-done286:
+done322:
 	MOVQ tiles_panelStride+0(AX), BX
 	SHLQ $0x02, BX
 	ADDQ BX, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat269
+	JG   repeat305
 	ADDQ $+1, 8(SP)
 	DECQ 16(SP)
-	JG   repeat266
+	JG   repeat302
 	VZEROUPPER
 	RET
 
@@ -4483,55 +5148,55 @@ TEXT ·tiles2x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat287:
+repeat323:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken288
+	JZ      taken324
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done289
+	JMP     done325
 
-taken288:
+taken324:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done289:
+done325:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat290:
+repeat326:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip291
+	JZ           skip327
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken292
+	JEQ          taken328
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (SI), K1, Z0
-	JMP          done293
+	JMP          done329
 
-taken292:
+taken328:
 	VMOVUPS (SI), Z0
 
-done293:
+done329:
 	VMOVAPS Z0, Z1
 
-skip291:
+skip327:
 	MOVQ   24(SP), SI
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
@@ -4544,9 +5209,9 @@ skip291:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done295
+	JL     done331
 
-loop294:
+loop330:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -4578,13 +5243,13 @@ loop294:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop294
+	JGE          loop330
 
-done295:
+done331:
 	CMPQ R9, $+1
-	JL   done297
+	JL   done333
 
-loop296:
+loop332:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z8
 	VBROADCASTSS (DX)(R10*4), Z9
@@ -4595,9 +5260,9 @@ loop296:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop296
+	JGE          loop332
 
-done297:
+done333:
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z4, Z0, Z0
@@ -4605,38 +5270,44 @@ done297:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip298
+	JEQ          skip334
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken335
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     table978975db<>+0(SB), Z2, K1
 	MOVQ         tiles_addendStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_addend+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken299
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     table978975db<>+0(SB), Z2, K1
 	VMOVUPS.Z    (DI), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	ADDQ         SI, DI
 	VMOVUPS.Z    (DI), K1, Z2
 	VADDPS       Z2, Z1, Z1
-	JMP          done300
+	JMP          done336
 
-taken299:
+taken335:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
 	VADDPS (DI), Z0, Z0
 	ADDQ   SI, DI
 	VADDPS (DI), Z1, Z1
 
-done300:
-skip298:
+done336:
+skip334:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip301
+	JZ           skip337
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip302
+	JZ           skip338
 	VBROADCASTSS Activation_Slope+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -4646,9 +5317,9 @@ skip298:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip302:
+skip338:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip303
+	JZ           skip339
 	VBROADCASTSS Activation_GateShift+0(SI), Z2
 	VBROADCASTSS Activation_GateMax+0(SI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -4661,18 +5332,18 @@ skip302:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip303:
+skip339:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip304
+	JZ           skip340
 	VBROADCASTSS Activation_Scale+0(SI), Z2
 	VBROADCASTSS Activation_Shift+0(SI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip304:
-skip301:
+skip340:
+skip337:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip305
+	JZ           skip341
 	VBROADCASTSS Activation_Min+0(SI), Z2
 	VBROADCASTSS Activation_Max+0(SI), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -4680,15 +5351,16 @@ skip301:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip305:
+skip341:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken342
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_c+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken306
+	ADDQ         $+0, DI
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X2
 	VPBROADCASTD X2, Z2
@@ -4696,23 +5368,30 @@ skip305:
 	VMOVUPS      Z0, K1, (DI)
 	ADDQ         SI, DI
 	VMOVUPS      Z1, K1, (DI)
-	JMP          done307
+	ADDQ         SI, DI
+	JMP          done343
 
-taken306:
+taken342:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
 	VMOVUPS Z0, (DI)
 	ADDQ    SI, DI
 	VMOVUPS Z1, (DI)
 
-done307:
+done343:
 	MOVQ tiles_panelStride+0(AX), SI
 	SHLQ $0x02, SI
 	ADDQ SI, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat290
+	JG   repeat326
 	ADDQ $+2, 8(SP)
 	DECQ 16(SP)
-	JG   repeat287
+	JG   repeat323
 	VZEROUPPER
 	RET
 
@@ -4726,21 +5405,21 @@ TEXT ·tiles3x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat308:
+repeat344:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken309
+	JZ      taken345
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done310
+	JMP     done346
 
-taken309:
+taken345:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -4748,38 +5427,38 @@ taken309:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done310:
+done346:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat311:
+repeat347:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip312
+	JZ           skip348
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken313
+	JEQ          taken349
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (DI), K1, Z0
-	JMP          done314
+	JMP          done350
 
-taken313:
+taken349:
 	VMOVUPS (DI), Z0
 
-done314:
+done350:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 
-skip312:
+skip348:
 	MOVQ   24(SP), DI
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
@@ -4792,9 +5471,9 @@ skip312:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done316
+	JL     done352
 
-loop315:
+loop351:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -4834,13 +5513,13 @@ loop315:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop315
+	JGE          loop351
 
-done316:
+done352:
 	CMPQ R10, $+1
-	JL   done318
+	JL   done354
 
-loop317:
+loop353:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z9
 	VBROADCASTSS (DX)(R11*4), Z10
@@ -4853,9 +5532,9 @@ loop317:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop317
+	JGE          loop353
 
-done318:
+done354:
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z5, Z2, Z2
@@ -4863,19 +5542,19 @@ done318:
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip319
+	JEQ          skip355
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken356
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     table978975db<>+0(SB), Z3, K1
 	MOVQ         tiles_addendStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_addend+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken320
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X3
-	VPBROADCASTD X3, Z3
-	VPCMPGTD     table978975db<>+0(SB), Z3, K1
 	VMOVUPS.Z    (R8), K1, Z3
 	VADDPS       Z3, Z0, Z0
 	ADDQ         DI, R8
@@ -4884,22 +5563,28 @@ done318:
 	ADDQ         DI, R8
 	VMOVUPS.Z    (R8), K1, Z3
 	VADDPS       Z3, Z2, Z2
-	JMP          done321
+	JMP          done357
 
-taken320:
+taken356:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
 	VADDPS (R8), Z0, Z0
 	ADDQ   DI, R8
 	VADDPS (R8), Z1, Z1
 	ADDQ   DI, R8
 	VADDPS (R8), Z2, Z2
 
-done321:
-skip319:
+done357:
+skip355:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip322
+	JZ           skip358
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip323
+	JZ           skip359
 	VBROADCASTSS Activation_Slope+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z3, Z0, Z5
@@ -4912,9 +5597,9 @@ skip319:
 	VCMPPS       $0x11, Z4, Z2, K1
 	VBLENDMPS    Z5, Z2, K1, Z2
 
-skip323:
+skip359:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip324
+	JZ           skip360
 	VBROADCASTSS Activation_GateShift+0(DI), Z3
 	VBROADCASTSS Activation_GateMax+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
@@ -4931,19 +5616,19 @@ skip323:
 	VMINPS       Z4, Z6, Z6
 	VMULPS       Z6, Z2, Z2
 
-skip324:
+skip360:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip325
+	JZ           skip361
 	VBROADCASTSS Activation_Scale+0(DI), Z3
 	VBROADCASTSS Activation_Shift+0(DI), Z4
 	VFMADD213PS  Z4, Z3, Z0
 	VFMADD213PS  Z4, Z3, Z1
 	VFMADD213PS  Z4, Z3, Z2
 
-skip325:
-skip322:
+skip361:
+skip358:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip326
+	JZ           skip362
 	VBROADCASTSS Activation_Min+0(DI), Z3
 	VBROADCASTSS Activation_Max+0(DI), Z4
 	VMAXPS       Z0, Z3, Z0
@@ -4953,15 +5638,16 @@ skip322:
 	VMAXPS       Z2, Z3, Z2
 	VMINPS       Z2, Z4, Z2
 
-skip326:
+skip362:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken363
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_c+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken327
+	ADDQ         $+0, R8
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X3
 	VPBROADCASTD X3, Z3
@@ -4971,25 +5657,32 @@ skip326:
 	VMOVUPS      Z1, K1, (R8)
 	ADDQ         DI, R8
 	VMOVUPS      Z2, K1, (R8)
-	JMP          done328
+	ADDQ         DI, R8
+	JMP          done364
 
-taken327:
+taken363:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
 	VMOVUPS Z0, (R8)
 	ADDQ    DI, R8
 	VMOVUPS Z1, (R8)
 	ADDQ    DI, R8
 	VMOVUPS Z2, (R8)
 
-done328:
+done364:
 	MOVQ tiles_panelStride+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat311
+	JG   repeat347
 	ADDQ $+3, 8(SP)
 	DECQ 16(SP)
-	JG   repeat308
+	JG   repeat344
 	VZEROUPPER
 	RET
 
@@ -5003,12 +5696,12 @@ TEXT ·tiles4x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat329:
+repeat365:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken330
+	JZ      taken366
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -5017,9 +5710,9 @@ repeat329:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done331
+	JMP     done367
 
-taken330:
+taken366:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -5028,40 +5721,40 @@ taken330:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done331:
+done367:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat332:
+repeat368:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip333
+	JZ           skip369
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken334
+	JEQ          taken370
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (R8), K1, Z0
-	JMP          done335
+	JMP          done371
 
-taken334:
+taken370:
 	VMOVUPS (R8), Z0
 
-done335:
+done371:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 
-skip333:
+skip369:
 	MOVQ   24(SP), R8
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -5072,9 +5765,9 @@ skip333:
 	MOVQ   tiles_offsets+0(AX), R10
 	MOVQ   tiles_depth+0(AX), R11
 	CMPQ   R11, $+4
-	JL     done337
+	JL     done373
 
-loop336:
+loop372:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -5122,13 +5815,13 @@ loop336:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop336
+	JGE          loop372
 
-done337:
+done373:
 	CMPQ R11, $+1
-	JL   done339
+	JL   done375
 
-loop338:
+loop374:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z8
 	VBROADCASTSS (DX)(R12*4), Z9
@@ -5143,27 +5836,27 @@ loop338:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop338
+	JGE          loop374
 
-done339:
+done375:
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z7, Z3, Z3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip340
+	JEQ          skip376
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken377
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
 	MOVQ         tiles_addendStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_addend+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken341
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X4
-	VPBROADCASTD X4, Z4
-	VPCMPGTD     table978975db<>+0(SB), Z4, K1
 	VMOVUPS.Z    (R9), K1, Z4
 	VADDPS       Z4, Z0, Z0
 	ADDQ         R8, R9
@@ -5175,9 +5868,15 @@ done339:
 	ADDQ         R8, R9
 	VMOVUPS.Z    (R9), K1, Z4
 	VADDPS       Z4, Z3, Z3
-	JMP          done342
+	JMP          done378
 
-taken341:
+taken377:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
 	VADDPS (R9), Z0, Z0
 	ADDQ   R8, R9
 	VADDPS (R9), Z1, Z1
@@ -5186,13 +5885,13 @@ taken341:
 	ADDQ   R8, R9
 	VADDPS (R9), Z3, Z3
 
-done342:
-skip340:
+done378:
+skip376:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip343
+	JZ           skip379
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip344
+	JZ           skip380
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -5208,9 +5907,9 @@ skip340:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip344:
+skip380:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip345
+	JZ           skip381
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -5231,9 +5930,9 @@ skip344:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip345:
+skip381:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip346
+	JZ           skip382
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -5241,10 +5940,10 @@ skip345:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip346:
-skip343:
+skip382:
+skip379:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip347
+	JZ           skip383
 	VBROADCASTSS Activation_Min+0(R8), Z4
 	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -5256,15 +5955,16 @@ skip343:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip347:
+skip383:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken384
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_c+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken348
+	ADDQ         $+0, R9
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X4
 	VPBROADCASTD X4, Z4
@@ -5276,9 +5976,16 @@ skip347:
 	VMOVUPS      Z2, K1, (R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z3, K1, (R9)
-	JMP          done349
+	ADDQ         R8, R9
+	JMP          done385
 
-taken348:
+taken384:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
 	VMOVUPS Z0, (R9)
 	ADDQ    R8, R9
 	VMOVUPS Z1, (R9)
@@ -5287,16 +5994,16 @@ taken348:
 	ADDQ    R8, R9
 	VMOVUPS Z3, (R9)
 
-done349:
+done385:
 	MOVQ tiles_panelStride+0(AX), R8
 	SHLQ $0x02, R8
 	ADDQ R8, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat332
+	JG   repeat368
 	ADDQ $+4, 8(SP)
 	DECQ 16(SP)
-	JG   repeat329
+	JG   repeat365
 	VZEROUPPER
 	RET
 
@@ -5310,12 +6017,12 @@ TEXT ·tiles5x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat350:
+repeat386:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken351
+	JZ      taken387
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -5326,9 +6033,9 @@ repeat350:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done352
+	JMP     done388
 
-taken351:
+taken387:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -5338,14 +6045,14 @@ taken351:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done352:
+done388:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat353:
+repeat389:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -5353,27 +6060,27 @@ repeat353:
 	VXORPS       Z4, Z4, Z4
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip354
+	JZ           skip390
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken355
+	JEQ          taken391
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (R9), K1, Z0
-	JMP          done356
+	JMP          done392
 
-taken355:
+taken391:
 	VMOVUPS (R9), Z0
 
-done356:
+done392:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 
-skip354:
+skip390:
 	MOVQ   24(SP), R9
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
@@ -5385,9 +6092,9 @@ skip354:
 	MOVQ   tiles_offsets+0(AX), R11
 	MOVQ   tiles_depth+0(AX), R12
 	CMPQ   R12, $+4
-	JL     done358
+	JL     done394
 
-loop357:
+loop393:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -5443,13 +6150,13 @@ loop357:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop357
+	JGE          loop393
 
-done358:
+done394:
 	CMPQ R12, $+1
-	JL   done360
+	JL   done396
 
-loop359:
+loop395:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z10
 	VBROADCASTSS (DX)(R13*4), Z11
@@ -5466,28 +6173,28 @@ loop359:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop359
+	JGE          loop395
 
-done360:
+done396:
 	VADDPS       Z5, Z0, Z0
 	VADDPS       Z6, Z1, Z1
 	VADDPS       Z7, Z2, Z2
 	VADDPS       Z8, Z3, Z3
 	VADDPS       Z9, Z4, Z4
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip361
+	JEQ          skip397
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken398
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X5
+	VPBROADCASTD X5, Z5
+	VPCMPGTD     table978975db<>+0(SB), Z5, K1
 	MOVQ         tiles_addendStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_addend+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken362
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X5
-	VPBROADCASTD X5, Z5
-	VPCMPGTD     table978975db<>+0(SB), Z5, K1
 	VMOVUPS.Z    (R10), K1, Z5
 	VADDPS       Z5, Z0, Z0
 	ADDQ         R9, R10
@@ -5502,9 +6209,15 @@ done360:
 	ADDQ         R9, R10
 	VMOVUPS.Z    (R10), K1, Z5
 	VADDPS       Z5, Z4, Z4
-	JMP          done363
+	JMP          done399
 
-taken362:
+taken398:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
 	VADDPS (R10), Z0, Z0
 	ADDQ   R9, R10
 	VADDPS (R10), Z1, Z1
@@ -5515,13 +6228,13 @@ taken362:
 	ADDQ   R9, R10
 	VADDPS (R10), Z4, Z4
 
-done363:
-skip361:
+done399:
+skip397:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip364
+	JZ           skip400
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip365
+	JZ           skip401
 	VBROADCASTSS Activation_Slope+0(R9), Z5
 	VXORPS       Z6, Z6, Z6
 	VMULPS       Z5, Z0, Z7
@@ -5540,9 +6253,9 @@ skip361:
 	VCMPPS       $0x11, Z6, Z4, K1
 	VBLENDMPS    Z7, Z4, K1, Z4
 
-skip365:
+skip401:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip366
+	JZ           skip402
 	VBROADCASTSS Activation_GateShift+0(R9), Z5
 	VBROADCASTSS Activation_GateMax+0(R9), Z6
 	VXORPS       Z7, Z7, Z7
@@ -5567,9 +6280,9 @@ skip365:
 	VMINPS       Z6, Z8, Z8
 	VMULPS       Z8, Z4, Z4
 
-skip366:
+skip402:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip367
+	JZ           skip403
 	VBROADCASTSS Activation_Scale+0(R9), Z5
 	VBROADCASTSS Activation_Shift+0(R9), Z6
 	VFMADD213PS  Z6, Z5, Z0
@@ -5578,10 +6291,10 @@ skip366:
 	VFMADD213PS  Z6, Z5, Z3
 	VFMADD213PS  Z6, Z5, Z4
 
-skip367:
-skip364:
+skip403:
+skip400:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip368
+	JZ           skip404
 	VBROADCASTSS Activation_Min+0(R9), Z5
 	VBROADCASTSS Activation_Max+0(R9), Z6
 	VMAXPS       Z0, Z5, Z0
@@ -5595,15 +6308,16 @@ skip364:
 	VMAXPS       Z4, Z5, Z4
 	VMINPS       Z4, Z6, Z4
 
-skip368:
+skip404:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken405
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_c+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken369
+	ADDQ         $+0, R10
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X5
 	VPBROADCASTD X5, Z5
@@ -5617,9 +6331,16 @@ skip368:
 	VMOVUPS      Z3, K1, (R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z4, K1, (R10)
-	JMP          done370
+	ADDQ         R9, R10
+	JMP          done406
 
-taken369:
+taken405:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
 	VMOVUPS Z0, (R10)
 	ADDQ    R9, R10
 	VMOVUPS Z1, (R10)
@@ -5630,16 +6351,16 @@ taken369:
 	ADDQ    R9, R10
 	VMOVUPS Z4, (R10)
 
-done370:
+done406:
 	MOVQ tiles_panelStride+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat353
+	JG   repeat389
 	ADDQ $+5, 8(SP)
 	DECQ 16(SP)
-	JG   repeat350
+	JG   repeat386
 	VZEROUPPER
 	RET
 
@@ -5653,12 +6374,12 @@ TEXT ·tiles6x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat371:
+repeat407:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken372
+	JZ      taken408
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -5671,9 +6392,9 @@ repeat371:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done373
+	JMP     done409
 
-taken372:
+taken408:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -5684,14 +6405,14 @@ taken372:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done373:
+done409:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat374:
+repeat410:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -5700,28 +6421,28 @@ repeat374:
 	VXORPS       Z5, Z5, Z5
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip375
+	JZ           skip411
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken376
+	JEQ          taken412
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (R10), K1, Z0
-	JMP          done377
+	JMP          done413
 
-taken376:
+taken412:
 	VMOVUPS (R10), Z0
 
-done377:
+done413:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
 
-skip375:
+skip411:
 	MOVQ   24(SP), R10
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -5734,9 +6455,9 @@ skip375:
 	MOVQ   tiles_offsets+0(AX), R12
 	MOVQ   tiles_depth+0(AX), R13
 	CMPQ   R13, $+4
-	JL     done379
+	JL     done415
 
-loop378:
+loop414:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -5800,13 +6521,13 @@ loop378:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop378
+	JGE          loop414
 
-done379:
+done415:
 	CMPQ R13, $+1
-	JL   done381
+	JL   done417
 
-loop380:
+loop416:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z12
 	VBROADCASTSS (DX)(R14*4), Z13
@@ -5825,9 +6546,9 @@ loop380:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop380
+	JGE          loop416
 
-done381:
+done417:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -5835,19 +6556,19 @@ done381:
 	VADDPS       Z10, Z4, Z4
 	VADDPS       Z11, Z5, Z5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip382
+	JEQ          skip418
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken419
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X6
+	VPBROADCASTD X6, Z6
+	VPCMPGTD     table978975db<>+0(SB), Z6, K1
 	MOVQ         tiles_addendStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_addend+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken383
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X6
-	VPBROADCASTD X6, Z6
-	VPCMPGTD     table978975db<>+0(SB), Z6, K1
 	VMOVUPS.Z    (R11), K1, Z6
 	VADDPS       Z6, Z0, Z0
 	ADDQ         R10, R11
@@ -5865,9 +6586,15 @@ done381:
 	ADDQ         R10, R11
 	VMOVUPS.Z    (R11), K1, Z6
 	VADDPS       Z6, Z5, Z5
-	JMP          done384
+	JMP          done420
 
-taken383:
+taken419:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
 	VADDPS (R11), Z0, Z0
 	ADDQ   R10, R11
 	VADDPS (R11), Z1, Z1
@@ -5880,13 +6607,13 @@ taken383:
 	ADDQ   R10, R11
 	VADDPS (R11), Z5, Z5
 
-done384:
-skip382:
+done420:
+skip418:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip385
+	JZ           skip421
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip386
+	JZ           skip422
 	VBROADCASTSS Activation_Slope+0(R10), Z6
 	VXORPS       Z7, Z7, Z7
 	VMULPS       Z6, Z0, Z8
@@ -5908,9 +6635,9 @@ skip382:
 	VCMPPS       $0x11, Z7, Z5, K1
 	VBLENDMPS    Z8, Z5, K1, Z5
 
-skip386:
+skip422:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip387
+	JZ           skip423
 	VBROADCASTSS Activation_GateShift+0(R10), Z6
 	VBROADCASTSS Activation_GateMax+0(R10), Z7
 	VXORPS       Z8, Z8, Z8
@@ -5939,9 +6666,9 @@ skip386:
 	VMINPS       Z7, Z9, Z9
 	VMULPS       Z9, Z5, Z5
 
-skip387:
+skip423:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip388
+	JZ           skip424
 	VBROADCASTSS Activation_Scale+0(R10), Z6
 	VBROADCASTSS Activation_Shift+0(R10), Z7
 	VFMADD213PS  Z7, Z6, Z0
@@ -5951,10 +6678,10 @@ skip387:
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
 
-skip388:
-skip385:
+skip424:
+skip421:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip389
+	JZ           skip425
 	VBROADCASTSS Activation_Min+0(R10), Z6
 	VBROADCASTSS Activation_Max+0(R10), Z7
 	VMAXPS       Z0, Z6, Z0
@@ -5970,15 +6697,16 @@ skip385:
 	VMAXPS       Z5, Z6, Z5
 	VMINPS       Z5, Z7, Z5
 
-skip389:
+skip425:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken426
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_c+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken390
+	ADDQ         $+0, R11
 	MOVQ         tiles_lastLanes+0(AX), R12
 	VMOVQ        R12, X6
 	VPBROADCASTD X6, Z6
@@ -5994,9 +6722,16 @@ skip389:
 	VMOVUPS      Z4, K1, (R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z5, K1, (R11)
-	JMP          done391
+	ADDQ         R10, R11
+	JMP          done427
 
-taken390:
+taken426:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
 	VMOVUPS Z0, (R11)
 	ADDQ    R10, R11
 	VMOVUPS Z1, (R11)
@@ -6009,16 +6744,16 @@ taken390:
 	ADDQ    R10, R11
 	VMOVUPS Z5, (R11)
 
-done391:
+done427:
 	MOVQ tiles_panelStride+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, 24(SP)
 	ADDQ $+64, (SP)
 	DECQ 32(SP)
-	JG   repeat374
+	JG   repeat410
 	ADDQ $+6, 8(SP)
 	DECQ 16(SP)
-	JG   repeat371
+	JG   repeat407
 	VZEROUPPER
 	RET
 
@@ -6032,52 +6767,52 @@ TEXT ·tiles1x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat392:
+repeat428:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken393
+	JZ      taken429
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done394
+	JMP     done430
 
-taken393:
+taken429:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done394:
+done430:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat395:
+repeat431:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip396
+	JZ           skip432
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken397
+	JEQ          taken433
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (BX), Z0
 	VMOVUPS.Z    64(BX), K1, Z1
-	JMP          done398
+	JMP          done434
 
-taken397:
+taken433:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 
-done398:
-skip396:
+done434:
+skip432:
 	MOVQ   24(SP), BX
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
@@ -6090,9 +6825,9 @@ skip396:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done400
+	JL     done436
 
-loop399:
+loop435:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -6124,13 +6859,13 @@ loop399:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop399
+	JGE          loop435
 
-done400:
+done436:
 	CMPQ R8, $+1
-	JL   done402
+	JL   done438
 
-loop401:
+loop437:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -6141,9 +6876,9 @@ loop401:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop401
+	JGE          loop437
 
-done402:
+done438:
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z4, Z0, Z0
@@ -6151,35 +6886,41 @@ done402:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip403
+	JEQ          skip439
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken440
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     table978975db<>+0(SB), Z2, K1
 	MOVQ         tiles_addendStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_addend+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken404
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     table978975db<>+0(SB), Z2, K1
 	VADDPS       (SI), Z0, Z0
 	VMOVUPS.Z    64(SI), K1, Z2
 	VADDPS       Z2, Z1, Z1
-	JMP          done405
+	JMP          done441
 
-taken404:
+taken440:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
 	VADDPS (SI), Z0, Z0
 	VADDPS 64(SI), Z1, Z1
 
-done405:
-skip403:
+done441:
+skip439:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip406
+	JZ           skip442
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip407
+	JZ           skip443
 	VBROADCASTSS Activation_Slope+0(BX), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -6189,9 +6930,9 @@ skip403:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip407:
+skip443:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip408
+	JZ           skip444
 	VBROADCASTSS Activation_GateShift+0(BX), Z2
 	VBROADCASTSS Activation_GateMax+0(BX), Z3
 	VXORPS       Z4, Z4, Z4
@@ -6204,18 +6945,18 @@ skip407:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip408:
+skip444:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip409
+	JZ           skip445
 	VBROADCASTSS Activation_Scale+0(BX), Z2
 	VBROADCASTSS Activation_Shift+0(BX), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip409:
-skip406:
+skip445:
+skip442:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip410
+	JZ           skip446
 	VBROADCASTSS Activation_Min+0(BX), Z2
 	VBROADCASTSS Activation_Max+0(BX), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -6223,37 +6964,51 @@ skip406:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip410:
+skip446:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken447
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_c+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken411
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     table978975db<>+0(SB), Z2, K1
 	VMOVUPS      Z0, (SI)
-	VMOVUPS      Z1, K1, 64(SI)
-	JMP          done412
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+64, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (SI)
+	ADDQ         BX, SI
+	JMP          done448
 
-taken411:
+taken447:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
 
-done412:
+done448:
 	MOVQ tiles_panelStride+0(AX), BX
 	SHLQ $0x02, BX
 	ADDQ BX, 24(SP)
 	ADDQ $+128, (SP)
 	DECQ 32(SP)
-	JG   repeat395
+	JG   repeat431
 	ADDQ $+1, 8(SP)
 	DECQ 16(SP)
-	JG   repeat392
+	JG   repeat428
 	VZEROUPPER
 	RET
 
@@ -6267,60 +7022,60 @@ TEXT ·tiles2x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat413:
+repeat449:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken414
+	JZ      taken450
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done415
+	JMP     done451
 
-taken414:
+taken450:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done415:
+done451:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat416:
+repeat452:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip417
+	JZ           skip453
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken418
+	JEQ          taken454
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (SI), Z0
 	VMOVUPS.Z    64(SI), K1, Z1
-	JMP          done419
+	JMP          done455
 
-taken418:
+taken454:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 
-done419:
+done455:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 
-skip417:
+skip453:
 	MOVQ   24(SP), SI
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -6331,9 +7086,9 @@ skip417:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done421
+	JL     done457
 
-loop420:
+loop456:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -6377,13 +7132,13 @@ loop420:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop420
+	JGE          loop456
 
-done421:
+done457:
 	CMPQ R9, $+1
-	JL   done423
+	JL   done459
 
-loop422:
+loop458:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z8
 	VMOVUPS      64(SI), Z9
@@ -6397,27 +7152,27 @@ loop422:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop422
+	JGE          loop458
 
-done423:
+done459:
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z7, Z3, Z3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip424
+	JEQ          skip460
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken461
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
 	MOVQ         tiles_addendStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_addend+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken425
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X4
-	VPBROADCASTD X4, Z4
-	VPCMPGTD     table978975db<>+0(SB), Z4, K1
 	VADDPS       (DI), Z0, Z0
 	VMOVUPS.Z    64(DI), K1, Z4
 	VADDPS       Z4, Z1, Z1
@@ -6425,22 +7180,28 @@ done423:
 	VADDPS       (DI), Z2, Z2
 	VMOVUPS.Z    64(DI), K1, Z4
 	VADDPS       Z4, Z3, Z3
-	JMP          done426
+	JMP          done462
 
-taken425:
+taken461:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
 	ADDQ   SI, DI
 	VADDPS (DI), Z2, Z2
 	VADDPS 64(DI), Z3, Z3
 
-done426:
-skip424:
+done462:
+skip460:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip427
+	JZ           skip463
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip428
+	JZ           skip464
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -6456,9 +7217,9 @@ skip424:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip428:
+skip464:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip429
+	JZ           skip465
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -6479,9 +7240,9 @@ skip428:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip429:
+skip465:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip430
+	JZ           skip466
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -6489,10 +7250,10 @@ skip429:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip430:
-skip427:
+skip466:
+skip463:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip431
+	JZ           skip467
 	VBROADCASTSS Activation_Min+0(SI), Z4
 	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -6504,43 +7265,58 @@ skip427:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip431:
+skip467:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken468
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_c+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken432
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X4
-	VPBROADCASTD X4, Z4
-	VPCMPGTD     table978975db<>+0(SB), Z4, K1
 	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, K1, 64(DI)
 	ADDQ         SI, DI
 	VMOVUPS      Z2, (DI)
-	VMOVUPS      Z3, K1, 64(DI)
-	JMP          done433
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+64, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z3, K1, (DI)
+	ADDQ         SI, DI
+	JMP          done469
 
-taken432:
+taken468:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    SI, DI
 	VMOVUPS Z2, (DI)
 	VMOVUPS Z3, 64(DI)
 
-done433:
+done469:
 	MOVQ tiles_panelStride+0(AX), SI
 	SHLQ $0x02, SI
 	ADDQ SI, 24(SP)
 	ADDQ $+128, (SP)
 	DECQ 32(SP)
-	JG   repeat416
+	JG   repeat452
 	ADDQ $+2, 8(SP)
 	DECQ 16(SP)
-	JG   repeat413
+	JG   repeat449
 	VZEROUPPER
 	RET
 
@@ -6554,21 +7330,21 @@ TEXT ·tiles3x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat434:
+repeat470:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken435
+	JZ      taken471
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done436
+	JMP     done472
 
-taken435:
+taken471:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -6576,14 +7352,14 @@ taken435:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done436:
+done472:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat437:
+repeat473:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -6592,29 +7368,29 @@ repeat437:
 	VXORPS       Z5, Z5, Z5
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip438
+	JZ           skip474
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken439
+	JEQ          taken475
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (DI), Z0
 	VMOVUPS.Z    64(DI), K1, Z1
-	JMP          done440
+	JMP          done476
 
-taken439:
+taken475:
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-done440:
+done476:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 
-skip438:
+skip474:
 	MOVQ   24(SP), DI
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -6627,9 +7403,9 @@ skip438:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done442
+	JL     done478
 
-loop441:
+loop477:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -6685,13 +7461,13 @@ loop441:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop441
+	JGE          loop477
 
-done442:
+done478:
 	CMPQ R10, $+1
-	JL   done444
+	JL   done480
 
-loop443:
+loop479:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
@@ -6708,9 +7484,9 @@ loop443:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop443
+	JGE          loop479
 
-done444:
+done480:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -6718,19 +7494,19 @@ done444:
 	VADDPS       Z10, Z4, Z4
 	VADDPS       Z11, Z5, Z5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip445
+	JEQ          skip481
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken482
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X6
+	VPBROADCASTD X6, Z6
+	VPCMPGTD     table978975db<>+0(SB), Z6, K1
 	MOVQ         tiles_addendStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_addend+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken446
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X6
-	VPBROADCASTD X6, Z6
-	VPCMPGTD     table978975db<>+0(SB), Z6, K1
 	VADDPS       (R8), Z0, Z0
 	VMOVUPS.Z    64(R8), K1, Z6
 	VADDPS       Z6, Z1, Z1
@@ -6742,9 +7518,15 @@ done444:
 	VADDPS       (R8), Z4, Z4
 	VMOVUPS.Z    64(R8), K1, Z6
 	VADDPS       Z6, Z5, Z5
-	JMP          done447
+	JMP          done483
 
-taken446:
+taken482:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	ADDQ   DI, R8
@@ -6754,13 +7536,13 @@ taken446:
 	VADDPS (R8), Z4, Z4
 	VADDPS 64(R8), Z5, Z5
 
-done447:
-skip445:
+done483:
+skip481:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip448
+	JZ           skip484
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip449
+	JZ           skip485
 	VBROADCASTSS Activation_Slope+0(DI), Z6
 	VXORPS       Z7, Z7, Z7
 	VMULPS       Z6, Z0, Z8
@@ -6782,9 +7564,9 @@ skip445:
 	VCMPPS       $0x11, Z7, Z5, K1
 	VBLENDMPS    Z8, Z5, K1, Z5
 
-skip449:
+skip485:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip450
+	JZ           skip486
 	VBROADCASTSS Activation_GateShift+0(DI), Z6
 	VBROADCASTSS Activation_GateMax+0(DI), Z7
 	VXORPS       Z8, Z8, Z8
@@ -6813,9 +7595,9 @@ skip449:
 	VMINPS       Z7, Z9, Z9
 	VMULPS       Z9, Z5, Z5
 
-skip450:
+skip486:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip451
+	JZ           skip487
 	VBROADCASTSS Activation_Scale+0(DI), Z6
 	VBROADCASTSS Activation_Shift+0(DI), Z7
 	VFMADD213PS  Z7, Z6, Z0
@@ -6825,10 +7607,10 @@ skip450:
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
 
-skip451:
-skip448:
+skip487:
+skip484:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip452
+	JZ           skip488
 	VBROADCASTSS Activation_Min+0(DI), Z6
 	VBROADCASTSS Activation_Max+0(DI), Z7
 	VMAXPS       Z0, Z6, Z0
@@ -6844,30 +7626,46 @@ skip448:
 	VMAXPS       Z5, Z6, Z5
 	VMINPS       Z5, Z7, Z5
 
-skip452:
+skip488:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken489
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_c+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken453
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X6
-	VPBROADCASTD X6, Z6
-	VPCMPGTD     table978975db<>+0(SB), Z6, K1
 	VMOVUPS      Z0, (R8)
-	VMOVUPS      Z1, K1, 64(R8)
 	ADDQ         DI, R8
 	VMOVUPS      Z2, (R8)
-	VMOVUPS      Z3, K1, 64(R8)
 	ADDQ         DI, R8
 	VMOVUPS      Z4, (R8)
-	VMOVUPS      Z5, K1, 64(R8)
-	JMP          done454
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	ADDQ         $+64, R8
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z3, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z5, K1, (R8)
+	ADDQ         DI, R8
+	JMP          done490
 
-taken453:
+taken489:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	ADDQ    DI, R8
@@ -6877,16 +7675,16 @@ taken453:
 	VMOVUPS Z4, (R8)
 	VMOVUPS Z5, 64(R8)
 
-done454:
+done490:
 	MOVQ tiles_panelStride+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, 24(SP)
 	ADDQ $+128, (SP)
 	DECQ 32(SP)
-	JG   repeat437
+	JG   repeat473
 	ADDQ $+3, 8(SP)
 	DECQ 16(SP)
-	JG   repeat434
+	JG   repeat470
 	VZEROUPPER
 	RET
 
@@ -6900,12 +7698,12 @@ TEXT ·tiles4x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat455:
+repeat491:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken456
+	JZ      taken492
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -6914,9 +7712,9 @@ repeat455:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done457
+	JMP     done493
 
-taken456:
+taken492:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -6925,14 +7723,14 @@ taken456:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done457:
+done493:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat458:
+repeat494:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -6943,23 +7741,23 @@ repeat458:
 	VXORPS       Z7, Z7, Z7
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip459
+	JZ           skip495
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken460
+	JEQ          taken496
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (R8), Z0
 	VMOVUPS.Z    64(R8), K1, Z1
-	JMP          done461
+	JMP          done497
 
-taken460:
+taken496:
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 
-done461:
+done497:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -6967,16 +7765,16 @@ done461:
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
 
-skip459:
+skip495:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done463
+	JL   done499
 
-loop462:
+loop498:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -7044,13 +7842,13 @@ loop462:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop462
+	JGE          loop498
 
-done463:
+done499:
 	CMPQ R11, $+1
-	JL   done465
+	JL   done501
 
-loop464:
+loop500:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
@@ -7070,23 +7868,23 @@ loop464:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop464
+	JGE          loop500
 
-done465:
+done501:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip466
+	JEQ          skip502
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken503
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPGTD     table978975db<>+0(SB), Z8, K1
 	MOVQ         tiles_addendStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_addend+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken467
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X8
-	VPBROADCASTD X8, Z8
-	VPCMPGTD     table978975db<>+0(SB), Z8, K1
 	VADDPS       (R9), Z0, Z0
 	VMOVUPS.Z    64(R9), K1, Z8
 	VADDPS       Z8, Z1, Z1
@@ -7102,9 +7900,15 @@ done465:
 	VADDPS       (R9), Z6, Z6
 	VMOVUPS.Z    64(R9), K1, Z8
 	VADDPS       Z8, Z7, Z7
-	JMP          done468
+	JMP          done504
 
-taken467:
+taken503:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	ADDQ   R8, R9
@@ -7117,13 +7921,13 @@ taken467:
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
 
-done468:
-skip466:
+done504:
+skip502:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip469
+	JZ           skip505
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip470
+	JZ           skip506
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -7151,9 +7955,9 @@ skip466:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip470:
+skip506:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip471
+	JZ           skip507
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -7190,9 +7994,9 @@ skip470:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip471:
+skip507:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip472
+	JZ           skip508
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -7204,10 +8008,10 @@ skip471:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip472:
-skip469:
+skip508:
+skip505:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip473
+	JZ           skip509
 	VBROADCASTSS Activation_Min+0(R8), Z8
 	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -7227,33 +8031,50 @@ skip469:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip473:
+skip509:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken510
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_c+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken474
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X8
-	VPBROADCASTD X8, Z8
-	VPCMPGTD     table978975db<>+0(SB), Z8, K1
 	VMOVUPS      Z0, (R9)
-	VMOVUPS      Z1, K1, 64(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z2, (R9)
-	VMOVUPS      Z3, K1, 64(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z4, (R9)
-	VMOVUPS      Z5, K1, 64(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z6, (R9)
-	VMOVUPS      Z7, K1, 64(R9)
-	JMP          done475
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	ADDQ         $+64, R9
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z3, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z5, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z7, K1, (R9)
+	ADDQ         R8, R9
+	JMP          done511
 
-taken474:
+taken510:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	ADDQ    R8, R9
@@ -7266,16 +8087,16 @@ taken474:
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
 
-done475:
+done511:
 	MOVQ tiles_panelStride+0(AX), R8
 	SHLQ $0x02, R8
 	ADDQ R8, 24(SP)
 	ADDQ $+128, (SP)
 	DECQ 32(SP)
-	JG   repeat458
+	JG   repeat494
 	ADDQ $+4, 8(SP)
 	DECQ 16(SP)
-	JG   repeat455
+	JG   repeat491
 	VZEROUPPER
 	RET
 
@@ -7289,12 +8110,12 @@ TEXT ·tiles5x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat476:
+repeat512:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken477
+	JZ      taken513
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -7305,9 +8126,9 @@ repeat476:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done478
+	JMP     done514
 
-taken477:
+taken513:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -7317,14 +8138,14 @@ taken477:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done478:
+done514:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat479:
+repeat515:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -7337,23 +8158,23 @@ repeat479:
 	VXORPS       Z9, Z9, Z9
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip480
+	JZ           skip516
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken481
+	JEQ          taken517
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (R9), Z0
 	VMOVUPS.Z    64(R9), K1, Z1
-	JMP          done482
+	JMP          done518
 
-taken481:
+taken517:
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 
-done482:
+done518:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -7363,16 +8184,16 @@ done482:
 	VMOVAPS Z0, Z8
 	VMOVAPS Z1, Z9
 
-skip480:
+skip516:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done484
+	JL   done520
 
-loop483:
+loop519:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -7452,13 +8273,13 @@ loop483:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop483
+	JGE          loop519
 
-done484:
+done520:
 	CMPQ R12, $+1
-	JL   done486
+	JL   done522
 
-loop485:
+loop521:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z10
 	VMOVUPS      64(R9), Z11
@@ -7481,23 +8302,23 @@ loop485:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop485
+	JGE          loop521
 
-done486:
+done522:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip487
+	JEQ          skip523
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken524
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X10
+	VPBROADCASTD X10, Z10
+	VPCMPGTD     table978975db<>+0(SB), Z10, K1
 	MOVQ         tiles_addendStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_addend+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken488
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X10
-	VPBROADCASTD X10, Z10
-	VPCMPGTD     table978975db<>+0(SB), Z10, K1
 	VADDPS       (R10), Z0, Z0
 	VMOVUPS.Z    64(R10), K1, Z10
 	VADDPS       Z10, Z1, Z1
@@ -7517,9 +8338,15 @@ done486:
 	VADDPS       (R10), Z8, Z8
 	VMOVUPS.Z    64(R10), K1, Z10
 	VADDPS       Z10, Z9, Z9
-	JMP          done489
+	JMP          done525
 
-taken488:
+taken524:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
 	VADDPS (R10), Z0, Z0
 	VADDPS 64(R10), Z1, Z1
 	ADDQ   R9, R10
@@ -7535,13 +8362,13 @@ taken488:
 	VADDPS (R10), Z8, Z8
 	VADDPS 64(R10), Z9, Z9
 
-done489:
-skip487:
+done525:
+skip523:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip490
+	JZ           skip526
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip491
+	JZ           skip527
 	VBROADCASTSS Activation_Slope+0(R9), Z10
 	VXORPS       Z11, Z11, Z11
 	VMULPS       Z10, Z0, Z12
@@ -7575,9 +8402,9 @@ skip487:
 	VCMPPS       $0x11, Z11, Z9, K1
 	VBLENDMPS    Z12, Z9, K1, Z9
 
-skip491:
+skip527:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip492
+	JZ           skip528
 	VBROADCASTSS Activation_GateShift+0(R9), Z10
 	VBROADCASTSS Activation_GateMax+0(R9), Z11
 	VXORPS       Z12, Z12, Z12
@@ -7622,9 +8449,9 @@ skip491:
 	VMINPS       Z11, Z13, Z13
 	VMULPS       Z13, Z9, Z9
 
-skip492:
+skip528:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip493
+	JZ           skip529
 	VBROADCASTSS Activation_Scale+0(R9), Z10
 	VBROADCASTSS Activation_Shift+0(R9), Z11
 	VFMADD213PS  Z11, Z10, Z0
@@ -7638,10 +8465,10 @@ skip492:
 	VFMADD213PS  Z11, Z10, Z8
 	VFMADD213PS  Z11, Z10, Z9
 
-skip493:
-skip490:
+skip529:
+skip526:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip494
+	JZ           skip530
 	VBROADCASTSS Activation_Min+0(R9), Z10
 	VBROADCASTSS Activation_Max+0(R9), Z11
 	VMAXPS       Z0, Z10, Z0
@@ -7665,36 +8492,54 @@ skip490:
 	VMAXPS       Z9, Z10, Z9
 	VMINPS       Z9, Z11, Z9
 
-skip494:
+skip530:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken531
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_c+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken495
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X10
-	VPBROADCASTD X10, Z10
-	VPCMPGTD     table978975db<>+0(SB), Z10, K1
 	VMOVUPS      Z0, (R10)
-	VMOVUPS      Z1, K1, 64(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z2, (R10)
-	VMOVUPS      Z3, K1, 64(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z4, (R10)
-	VMOVUPS      Z5, K1, 64(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z6, (R10)
-	VMOVUPS      Z7, K1, 64(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z8, (R10)
-	VMOVUPS      Z9, K1, 64(R10)
-	JMP          done496
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	ADDQ         $+64, R10
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z3, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z5, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z7, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z9, K1, (R10)
+	ADDQ         R9, R10
+	JMP          done532
 
-taken495:
+taken531:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
 	VMOVUPS Z0, (R10)
 	VMOVUPS Z1, 64(R10)
 	ADDQ    R9, R10
@@ -7710,16 +8555,16 @@ taken495:
 	VMOVUPS Z8, (R10)
 	VMOVUPS Z9, 64(R10)
 
-done496:
+done532:
 	MOVQ tiles_panelStride+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, 24(SP)
 	ADDQ $+128, (SP)
 	DECQ 32(SP)
-	JG   repeat479
+	JG   repeat515
 	ADDQ $+5, 8(SP)
 	DECQ 16(SP)
-	JG   repeat476
+	JG   repeat512
 	VZEROUPPER
 	RET
 
@@ -7733,12 +8578,12 @@ TEXT ·tiles6x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat497:
+repeat533:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken498
+	JZ      taken534
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -7751,9 +8596,9 @@ repeat497:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done499
+	JMP     done535
 
-taken498:
+taken534:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -7764,14 +8609,14 @@ taken498:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done499:
+done535:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat500:
+repeat536:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -7786,23 +8631,23 @@ repeat500:
 	VXORPS       Z11, Z11, Z11
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip501
+	JZ           skip537
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken502
+	JEQ          taken538
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (R10), Z0
 	VMOVUPS.Z    64(R10), K1, Z1
-	JMP          done503
+	JMP          done539
 
-taken502:
+taken538:
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 
-done503:
+done539:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -7814,16 +8659,16 @@ done503:
 	VMOVAPS Z0, Z10
 	VMOVAPS Z1, Z11
 
-skip501:
+skip537:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done505
+	JL   done541
 
-loop504:
+loop540:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -7915,13 +8760,13 @@ loop504:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop504
+	JGE          loop540
 
-done505:
+done541:
 	CMPQ R13, $+1
-	JL   done507
+	JL   done543
 
-loop506:
+loop542:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
@@ -7947,23 +8792,23 @@ loop506:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop506
+	JGE          loop542
 
-done507:
+done543:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip508
+	JEQ          skip544
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken545
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X12
+	VPBROADCASTD X12, Z12
+	VPCMPGTD     table978975db<>+0(SB), Z12, K1
 	MOVQ         tiles_addendStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_addend+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken509
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X12
-	VPBROADCASTD X12, Z12
-	VPCMPGTD     table978975db<>+0(SB), Z12, K1
 	VADDPS       (R11), Z0, Z0
 	VMOVUPS.Z    64(R11), K1, Z12
 	VADDPS       Z12, Z1, Z1
@@ -7987,9 +8832,15 @@ done507:
 	VADDPS       (R11), Z10, Z10
 	VMOVUPS.Z    64(R11), K1, Z12
 	VADDPS       Z12, Z11, Z11
-	JMP          done510
+	JMP          done546
 
-taken509:
+taken545:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
 	VADDPS (R11), Z0, Z0
 	VADDPS 64(R11), Z1, Z1
 	ADDQ   R10, R11
@@ -8008,13 +8859,13 @@ taken509:
 	VADDPS (R11), Z10, Z10
 	VADDPS 64(R11), Z11, Z11
 
-done510:
-skip508:
+done546:
+skip544:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip511
+	JZ           skip547
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip512
+	JZ           skip548
 	VBROADCASTSS Activation_Slope+0(R10), Z12
 	VXORPS       Z13, Z13, Z13
 	VMULPS       Z12, Z0, Z14
@@ -8054,9 +8905,9 @@ skip508:
 	VCMPPS       $0x11, Z13, Z11, K1
 	VBLENDMPS    Z14, Z11, K1, Z11
 
-skip512:
+skip548:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip513
+	JZ           skip549
 	VBROADCASTSS Activation_GateShift+0(R10), Z12
 	VBROADCASTSS Activation_GateMax+0(R10), Z13
 	VXORPS       Z14, Z14, Z14
@@ -8109,9 +8960,9 @@ skip512:
 	VMINPS       Z13, Z15, Z15
 	VMULPS       Z15, Z11, Z11
 
-skip513:
+skip549:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip514
+	JZ           skip550
 	VBROADCASTSS Activation_Scale+0(R10), Z12
 	VBROADCASTSS Activation_Shift+0(R10), Z13
 	VFMADD213PS  Z13, Z12, Z0
@@ -8127,10 +8978,10 @@ skip513:
 	VFMADD213PS  Z13, Z12, Z10
 	VFMADD213PS  Z13, Z12, Z11
 
-skip514:
-skip511:
+skip550:
+skip547:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip515
+	JZ           skip551
 	VBROADCASTSS Activation_Min+0(R10), Z12
 	VBROADCASTSS Activation_Max+0(R10), Z13
 	VMAXPS       Z0, Z12, Z0
@@ -8158,39 +9009,58 @@ skip511:
 	VMAXPS       Z11, Z12, Z11
 	VMINPS       Z11, Z13, Z11
 
-skip515:
+skip551:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken552
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_c+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken516
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X12
-	VPBROADCASTD X12, Z12
-	VPCMPGTD     table978975db<>+0(SB), Z12, K1
 	VMOVUPS      Z0, (R11)
-	VMOVUPS      Z1, K1, 64(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z2, (R11)
-	VMOVUPS      Z3, K1, 64(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z4, (R11)
-	VMOVUPS      Z5, K1, 64(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z6, (R11)
-	VMOVUPS      Z7, K1, 64(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z8, (R11)
-	VMOVUPS      Z9, K1, 64(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z10, (R11)
-	VMOVUPS      Z11, K1, 64(R11)
-	JMP          done517
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	ADDQ         $+64, R11
+	MOVQ         tiles_lastLanes+0(AX), R12
+	VMOVQ        R12, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z3, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z5, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z7, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z9, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z11, K1, (R11)
+	ADDQ         R10, R11
+	JMP          done553
 
-taken516:
+taken552:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
 	VMOVUPS Z0, (R11)
 	VMOVUPS Z1, 64(R11)
 	ADDQ    R10, R11
@@ -8209,16 +9079,16 @@ taken516:
 	VMOVUPS Z10, (R11)
 	VMOVUPS Z11, 64(R11)
 
-done517:
+done553:
 	MOVQ tiles_panelStride+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, 24(SP)
 	ADDQ $+128, (SP)
 	DECQ 32(SP)
-	JG   repeat500
+	JG   repeat536
 	ADDQ $+6, 8(SP)
 	DECQ 16(SP)
-	JG   repeat497
+	JG   repeat533
 	VZEROUPPER
 	RET
 
@@ -8232,39 +9102,39 @@ TEXT ·tiles1x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat518:
+repeat554:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken519
+	JZ      taken555
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done520
+	JMP     done556
 
-taken519:
+taken555:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done520:
+done556:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat521:
+repeat557:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip522
+	JZ           skip558
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken523
+	JEQ          taken559
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
@@ -8272,15 +9142,15 @@ repeat521:
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS.Z    128(BX), K1, Z2
-	JMP          done524
+	JMP          done560
 
-taken523:
+taken559:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 
-done524:
-skip522:
+done560:
+skip558:
 	MOVQ   24(SP), BX
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
@@ -8293,9 +9163,9 @@ skip522:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done526
+	JL     done562
 
-loop525:
+loop561:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -8335,13 +9205,13 @@ loop525:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop525
+	JGE          loop561
 
-done526:
+done562:
 	CMPQ R8, $+1
-	JL   done528
+	JL   done564
 
-loop527:
+loop563:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
@@ -8354,9 +9224,9 @@ loop527:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop527
+	JGE          loop563
 
-done528:
+done564:
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z5, Z2, Z2
@@ -8364,37 +9234,43 @@ done528:
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip529
+	JEQ          skip565
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken566
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     table978975db<>+0(SB), Z3, K1
 	MOVQ         tiles_addendStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_addend+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken530
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X3
-	VPBROADCASTD X3, Z3
-	VPCMPGTD     table978975db<>+0(SB), Z3, K1
 	VADDPS       (SI), Z0, Z0
 	VADDPS       64(SI), Z1, Z1
 	VMOVUPS.Z    128(SI), K1, Z3
 	VADDPS       Z3, Z2, Z2
-	JMP          done531
+	JMP          done567
 
-taken530:
+taken566:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
 	VADDPS (SI), Z0, Z0
 	VADDPS 64(SI), Z1, Z1
 	VADDPS 128(SI), Z2, Z2
 
-done531:
-skip529:
+done567:
+skip565:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip532
+	JZ           skip568
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip533
+	JZ           skip569
 	VBROADCASTSS Activation_Slope+0(BX), Z3
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z3, Z0, Z5
@@ -8407,9 +9283,9 @@ skip529:
 	VCMPPS       $0x11, Z4, Z2, K1
 	VBLENDMPS    Z5, Z2, K1, Z2
 
-skip533:
+skip569:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip534
+	JZ           skip570
 	VBROADCASTSS Activation_GateShift+0(BX), Z3
 	VBROADCASTSS Activation_GateMax+0(BX), Z4
 	VXORPS       Z5, Z5, Z5
@@ -8426,19 +9302,19 @@ skip533:
 	VMINPS       Z4, Z6, Z6
 	VMULPS       Z6, Z2, Z2
 
-skip534:
+skip570:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip535
+	JZ           skip571
 	VBROADCASTSS Activation_Scale+0(BX), Z3
 	VBROADCASTSS Activation_Shift+0(BX), Z4
 	VFMADD213PS  Z4, Z3, Z0
 	VFMADD213PS  Z4, Z3, Z1
 	VFMADD213PS  Z4, Z3, Z2
 
-skip535:
-skip532:
+skip571:
+skip568:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip536
+	JZ           skip572
 	VBROADCASTSS Activation_Min+0(BX), Z3
 	VBROADCASTSS Activation_Max+0(BX), Z4
 	VMAXPS       Z0, Z3, Z0
@@ -8448,39 +9324,53 @@ skip532:
 	VMAXPS       Z2, Z3, Z2
 	VMINPS       Z2, Z4, Z2
 
-skip536:
+skip572:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken573
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_c+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken537
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X3
-	VPBROADCASTD X3, Z3
-	VPCMPGTD     table978975db<>+0(SB), Z3, K1
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, 64(SI)
-	VMOVUPS      Z2, K1, 128(SI)
-	JMP          done538
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+128, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (SI)
+	ADDQ         BX, SI
+	JMP          done574
 
-taken537:
+taken573:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 
-done538:
+done574:
 	MOVQ tiles_panelStride+0(AX), BX
 	SHLQ $0x02, BX
 	ADDQ BX, 24(SP)
 	ADDQ $+192, (SP)
 	DECQ 32(SP)
-	JG   repeat521
+	JG   repeat557
 	ADDQ $+1, 8(SP)
 	DECQ 16(SP)
-	JG   repeat518
+	JG   repeat554
 	VZEROUPPER
 	RET
 
@@ -8494,33 +9384,33 @@ TEXT ·tiles2x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat539:
+repeat575:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken540
+	JZ      taken576
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done541
+	JMP     done577
 
-taken540:
+taken576:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done541:
+done577:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat542:
+repeat578:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -8529,10 +9419,10 @@ repeat542:
 	VXORPS       Z5, Z5, Z5
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip543
+	JZ           skip579
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken544
+	JEQ          taken580
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -8540,19 +9430,19 @@ repeat542:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VMOVUPS.Z    128(SI), K1, Z2
-	JMP          done545
+	JMP          done581
 
-taken544:
+taken580:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 	VMOVUPS 128(SI), Z2
 
-done545:
+done581:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
 
-skip543:
+skip579:
 	MOVQ   24(SP), SI
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -8565,9 +9455,9 @@ skip543:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done547
+	JL     done583
 
-loop546:
+loop582:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -8623,13 +9513,13 @@ loop546:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop546
+	JGE          loop582
 
-done547:
+done583:
 	CMPQ R9, $+1
-	JL   done549
+	JL   done585
 
-loop548:
+loop584:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z12
 	VMOVUPS      64(SI), Z13
@@ -8646,9 +9536,9 @@ loop548:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop548
+	JGE          loop584
 
-done549:
+done585:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -8656,19 +9546,19 @@ done549:
 	VADDPS       Z10, Z4, Z4
 	VADDPS       Z11, Z5, Z5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip550
+	JEQ          skip586
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken587
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X6
+	VPBROADCASTD X6, Z6
+	VPCMPGTD     table978975db<>+0(SB), Z6, K1
 	MOVQ         tiles_addendStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_addend+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken551
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X6
-	VPBROADCASTD X6, Z6
-	VPCMPGTD     table978975db<>+0(SB), Z6, K1
 	VADDPS       (DI), Z0, Z0
 	VADDPS       64(DI), Z1, Z1
 	VMOVUPS.Z    128(DI), K1, Z6
@@ -8678,9 +9568,15 @@ done549:
 	VADDPS       64(DI), Z4, Z4
 	VMOVUPS.Z    128(DI), K1, Z6
 	VADDPS       Z6, Z5, Z5
-	JMP          done552
+	JMP          done588
 
-taken551:
+taken587:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
 	VADDPS 128(DI), Z2, Z2
@@ -8689,13 +9585,13 @@ taken551:
 	VADDPS 64(DI), Z4, Z4
 	VADDPS 128(DI), Z5, Z5
 
-done552:
-skip550:
+done588:
+skip586:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip553
+	JZ           skip589
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip554
+	JZ           skip590
 	VBROADCASTSS Activation_Slope+0(SI), Z6
 	VXORPS       Z7, Z7, Z7
 	VMULPS       Z6, Z0, Z8
@@ -8717,9 +9613,9 @@ skip550:
 	VCMPPS       $0x11, Z7, Z5, K1
 	VBLENDMPS    Z8, Z5, K1, Z5
 
-skip554:
+skip590:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip555
+	JZ           skip591
 	VBROADCASTSS Activation_GateShift+0(SI), Z6
 	VBROADCASTSS Activation_GateMax+0(SI), Z7
 	VXORPS       Z8, Z8, Z8
@@ -8748,9 +9644,9 @@ skip554:
 	VMINPS       Z7, Z9, Z9
 	VMULPS       Z9, Z5, Z5
 
-skip555:
+skip591:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip556
+	JZ           skip592
 	VBROADCASTSS Activation_Scale+0(SI), Z6
 	VBROADCASTSS Activation_Shift+0(SI), Z7
 	VFMADD213PS  Z7, Z6, Z0
@@ -8760,10 +9656,10 @@ skip555:
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
 
-skip556:
-skip553:
+skip592:
+skip589:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip557
+	JZ           skip593
 	VBROADCASTSS Activation_Min+0(SI), Z6
 	VBROADCASTSS Activation_Max+0(SI), Z7
 	VMAXPS       Z0, Z6, Z0
@@ -8779,29 +9675,44 @@ skip553:
 	VMAXPS       Z5, Z6, Z5
 	VMINPS       Z5, Z7, Z5
 
-skip557:
+skip593:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken594
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_c+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken558
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X6
-	VPBROADCASTD X6, Z6
-	VPCMPGTD     table978975db<>+0(SB), Z6, K1
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z1, 64(DI)
-	VMOVUPS      Z2, K1, 128(DI)
 	ADDQ         SI, DI
 	VMOVUPS      Z3, (DI)
 	VMOVUPS      Z4, 64(DI)
-	VMOVUPS      Z5, K1, 128(DI)
-	JMP          done559
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+128, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z5, K1, (DI)
+	ADDQ         SI, DI
+	JMP          done595
 
-taken558:
+taken594:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -8810,16 +9721,16 @@ taken558:
 	VMOVUPS Z4, 64(DI)
 	VMOVUPS Z5, 128(DI)
 
-done559:
+done595:
 	MOVQ tiles_panelStride+0(AX), SI
 	SHLQ $0x02, SI
 	ADDQ SI, 24(SP)
 	ADDQ $+192, (SP)
 	DECQ 32(SP)
-	JG   repeat542
+	JG   repeat578
 	ADDQ $+2, 8(SP)
 	DECQ 16(SP)
-	JG   repeat539
+	JG   repeat575
 	VZEROUPPER
 	RET
 
@@ -8833,21 +9744,21 @@ TEXT ·tiles3x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat560:
+repeat596:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken561
+	JZ      taken597
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done562
+	JMP     done598
 
-taken561:
+taken597:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -8855,14 +9766,14 @@ taken561:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done562:
+done598:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat563:
+repeat599:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -8874,10 +9785,10 @@ repeat563:
 	VXORPS       Z8, Z8, Z8
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip564
+	JZ           skip600
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken565
+	JEQ          taken601
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
@@ -8885,14 +9796,14 @@ repeat563:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VMOVUPS.Z    128(DI), K1, Z2
-	JMP          done566
+	JMP          done602
 
-taken565:
+taken601:
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 
-done566:
+done602:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -8900,16 +9811,16 @@ done566:
 	VMOVAPS Z1, Z7
 	VMOVAPS Z2, Z8
 
-skip564:
+skip600:
 	MOVQ 24(SP), DI
 	MOVQ tiles_bStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done568
+	JL   done604
 
-loop567:
+loop603:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -8981,13 +9892,13 @@ loop567:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop567
+	JGE          loop603
 
-done568:
+done604:
 	CMPQ R10, $+1
-	JL   done570
+	JL   done606
 
-loop569:
+loop605:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
@@ -9008,23 +9919,23 @@ loop569:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop569
+	JGE          loop605
 
-done570:
+done606:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip571
+	JEQ          skip607
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken608
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X9
+	VPBROADCASTD X9, Z9
+	VPCMPGTD     table978975db<>+0(SB), Z9, K1
 	MOVQ         tiles_addendStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_addend+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken572
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X9
-	VPBROADCASTD X9, Z9
-	VPCMPGTD     table978975db<>+0(SB), Z9, K1
 	VADDPS       (R8), Z0, Z0
 	VADDPS       64(R8), Z1, Z1
 	VMOVUPS.Z    128(R8), K1, Z9
@@ -9039,9 +9950,15 @@ done570:
 	VADDPS       64(R8), Z7, Z7
 	VMOVUPS.Z    128(R8), K1, Z9
 	VADDPS       Z9, Z8, Z8
-	JMP          done573
+	JMP          done609
 
-taken572:
+taken608:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
@@ -9054,13 +9971,13 @@ taken572:
 	VADDPS 64(R8), Z7, Z7
 	VADDPS 128(R8), Z8, Z8
 
-done573:
-skip571:
+done609:
+skip607:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip574
+	JZ           skip610
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip575
+	JZ           skip611
 	VBROADCASTSS Activation_Slope+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
 	VMULPS       Z9, Z0, Z11
@@ -9091,9 +10008,9 @@ skip571:
 	VCMPPS       $0x11, Z10, Z8, K1
 	VBLENDMPS    Z11, Z8, K1, Z8
 
-skip575:
+skip611:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip576
+	JZ           skip612
 	VBROADCASTSS Activation_GateShift+0(DI), Z9
 	VBROADCASTSS Activation_GateMax+0(DI), Z10
 	VXORPS       Z11, Z11, Z11
@@ -9134,9 +10051,9 @@ skip575:
 	VMINPS       Z10, Z12, Z12
 	VMULPS       Z12, Z8, Z8
 
-skip576:
+skip612:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip577
+	JZ           skip613
 	VBROADCASTSS Activation_Scale+0(DI), Z9
 	VBROADCASTSS Activation_Shift+0(DI), Z10
 	VFMADD213PS  Z10, Z9, Z0
@@ -9149,10 +10066,10 @@ skip576:
 	VFMADD213PS  Z10, Z9, Z7
 	VFMADD213PS  Z10, Z9, Z8
 
-skip577:
-skip574:
+skip613:
+skip610:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip578
+	JZ           skip614
 	VBROADCASTSS Activation_Min+0(DI), Z9
 	VBROADCASTSS Activation_Max+0(DI), Z10
 	VMAXPS       Z0, Z9, Z0
@@ -9174,33 +10091,49 @@ skip574:
 	VMAXPS       Z8, Z9, Z8
 	VMINPS       Z8, Z10, Z8
 
-skip578:
+skip614:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken615
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_c+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken579
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X9
-	VPBROADCASTD X9, Z9
-	VPCMPGTD     table978975db<>+0(SB), Z9, K1
 	VMOVUPS      Z0, (R8)
 	VMOVUPS      Z1, 64(R8)
-	VMOVUPS      Z2, K1, 128(R8)
 	ADDQ         DI, R8
 	VMOVUPS      Z3, (R8)
 	VMOVUPS      Z4, 64(R8)
-	VMOVUPS      Z5, K1, 128(R8)
 	ADDQ         DI, R8
 	VMOVUPS      Z6, (R8)
 	VMOVUPS      Z7, 64(R8)
-	VMOVUPS      Z8, K1, 128(R8)
-	JMP          done580
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	ADDQ         $+128, R8
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z5, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z8, K1, (R8)
+	ADDQ         DI, R8
+	JMP          done616
 
-taken579:
+taken615:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -9213,16 +10146,16 @@ taken579:
 	VMOVUPS Z7, 64(R8)
 	VMOVUPS Z8, 128(R8)
 
-done580:
+done616:
 	MOVQ tiles_panelStride+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, 24(SP)
 	ADDQ $+192, (SP)
 	DECQ 32(SP)
-	JG   repeat563
+	JG   repeat599
 	ADDQ $+3, 8(SP)
 	DECQ 16(SP)
-	JG   repeat560
+	JG   repeat596
 	VZEROUPPER
 	RET
 
@@ -9236,12 +10169,12 @@ TEXT ·tiles4x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat581:
+repeat617:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken582
+	JZ      taken618
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -9250,9 +10183,9 @@ repeat581:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done583
+	JMP     done619
 
-taken582:
+taken618:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -9261,14 +10194,14 @@ taken582:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done583:
+done619:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat584:
+repeat620:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -9283,10 +10216,10 @@ repeat584:
 	VXORPS       Z11, Z11, Z11
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip585
+	JZ           skip621
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken586
+	JEQ          taken622
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -9294,14 +10227,14 @@ repeat584:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS.Z    128(R8), K1, Z2
-	JMP          done587
+	JMP          done623
 
-taken586:
+taken622:
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
 
-done587:
+done623:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -9312,16 +10245,16 @@ done587:
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
 
-skip585:
+skip621:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done589
+	JL   done625
 
-loop588:
+loop624:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -9409,13 +10342,13 @@ loop588:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop588
+	JGE          loop624
 
-done589:
+done625:
 	CMPQ R11, $+1
-	JL   done591
+	JL   done627
 
-loop590:
+loop626:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
@@ -9440,23 +10373,23 @@ loop590:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop590
+	JGE          loop626
 
-done591:
+done627:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip592
+	JEQ          skip628
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken629
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X12
+	VPBROADCASTD X12, Z12
+	VPCMPGTD     table978975db<>+0(SB), Z12, K1
 	MOVQ         tiles_addendStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_addend+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken593
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X12
-	VPBROADCASTD X12, Z12
-	VPCMPGTD     table978975db<>+0(SB), Z12, K1
 	VADDPS       (R9), Z0, Z0
 	VADDPS       64(R9), Z1, Z1
 	VMOVUPS.Z    128(R9), K1, Z12
@@ -9476,9 +10409,15 @@ done591:
 	VADDPS       64(R9), Z10, Z10
 	VMOVUPS.Z    128(R9), K1, Z12
 	VADDPS       Z12, Z11, Z11
-	JMP          done594
+	JMP          done630
 
-taken593:
+taken629:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	VADDPS 128(R9), Z2, Z2
@@ -9495,13 +10434,13 @@ taken593:
 	VADDPS 64(R9), Z10, Z10
 	VADDPS 128(R9), Z11, Z11
 
-done594:
-skip592:
+done630:
+skip628:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip595
+	JZ           skip631
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip596
+	JZ           skip632
 	VBROADCASTSS Activation_Slope+0(R8), Z12
 	VXORPS       Z13, Z13, Z13
 	VMULPS       Z12, Z0, Z14
@@ -9541,9 +10480,9 @@ skip592:
 	VCMPPS       $0x11, Z13, Z11, K1
 	VBLENDMPS    Z14, Z11, K1, Z11
 
-skip596:
+skip632:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip597
+	JZ           skip633
 	VBROADCASTSS Activation_GateShift+0(R8), Z12
 	VBROADCASTSS Activation_GateMax+0(R8), Z13
 	VXORPS       Z14, Z14, Z14
@@ -9596,9 +10535,9 @@ skip596:
 	VMINPS       Z13, Z15, Z15
 	VMULPS       Z15, Z11, Z11
 
-skip597:
+skip633:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip598
+	JZ           skip634
 	VBROADCASTSS Activation_Scale+0(R8), Z12
 	VBROADCASTSS Activation_Shift+0(R8), Z13
 	VFMADD213PS  Z13, Z12, Z0
@@ -9614,10 +10553,10 @@ skip597:
 	VFMADD213PS  Z13, Z12, Z10
 	VFMADD213PS  Z13, Z12, Z11
 
-skip598:
-skip595:
+skip634:
+skip631:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip599
+	JZ           skip635
 	VBROADCASTSS Activation_Min+0(R8), Z12
 	VBROADCASTSS Activation_Max+0(R8), Z13
 	VMAXPS       Z0, Z12, Z0
@@ -9645,37 +10584,54 @@ skip595:
 	VMAXPS       Z11, Z12, Z11
 	VMINPS       Z11, Z13, Z11
 
-skip599:
+skip635:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken636
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_c+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken600
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X12
-	VPBROADCASTD X12, Z12
-	VPCMPGTD     table978975db<>+0(SB), Z12, K1
 	VMOVUPS      Z0, (R9)
 	VMOVUPS      Z1, 64(R9)
-	VMOVUPS      Z2, K1, 128(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z3, (R9)
 	VMOVUPS      Z4, 64(R9)
-	VMOVUPS      Z5, K1, 128(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z6, (R9)
 	VMOVUPS      Z7, 64(R9)
-	VMOVUPS      Z8, K1, 128(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z9, (R9)
 	VMOVUPS      Z10, 64(R9)
-	VMOVUPS      Z11, K1, 128(R9)
-	JMP          done601
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	ADDQ         $+128, R9
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z5, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z8, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z11, K1, (R9)
+	ADDQ         R8, R9
+	JMP          done637
 
-taken600:
+taken636:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, 128(R9)
@@ -9692,16 +10648,16 @@ taken600:
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
 
-done601:
+done637:
 	MOVQ tiles_panelStride+0(AX), R8
 	SHLQ $0x02, R8
 	ADDQ R8, 24(SP)
 	ADDQ $+192, (SP)
 	DECQ 32(SP)
-	JG   repeat584
+	JG   repeat620
 	ADDQ $+4, 8(SP)
 	DECQ 16(SP)
-	JG   repeat581
+	JG   repeat617
 	VZEROUPPER
 	RET
 
@@ -9715,12 +10671,12 @@ TEXT ·tiles5x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat602:
+repeat638:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken603
+	JZ      taken639
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -9731,9 +10687,9 @@ repeat602:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done604
+	JMP     done640
 
-taken603:
+taken639:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -9743,14 +10699,14 @@ taken603:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done604:
+done640:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat605:
+repeat641:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -9768,10 +10724,10 @@ repeat605:
 	VXORPS       Z14, Z14, Z14
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip606
+	JZ           skip642
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken607
+	JEQ          taken643
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
@@ -9779,14 +10735,14 @@ repeat605:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VMOVUPS.Z    128(R9), K1, Z2
-	JMP          done608
+	JMP          done644
 
-taken607:
+taken643:
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 	VMOVUPS 128(R9), Z2
 
-done608:
+done644:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -9800,16 +10756,16 @@ done608:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 
-skip606:
+skip642:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done610
+	JL   done646
 
-loop609:
+loop645:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -9913,13 +10869,13 @@ loop609:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop609
+	JGE          loop645
 
-done610:
+done646:
 	CMPQ R12, $+1
-	JL   done612
+	JL   done648
 
-loop611:
+loop647:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z15
 	VMOVUPS      64(R9), Z16
@@ -9948,23 +10904,23 @@ loop611:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop611
+	JGE          loop647
 
-done612:
+done648:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip613
+	JEQ          skip649
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken650
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X15
+	VPBROADCASTD X15, Z15
+	VPCMPGTD     table978975db<>+0(SB), Z15, K1
 	MOVQ         tiles_addendStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_addend+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken614
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X15
-	VPBROADCASTD X15, Z15
-	VPCMPGTD     table978975db<>+0(SB), Z15, K1
 	VADDPS       (R10), Z0, Z0
 	VADDPS       64(R10), Z1, Z1
 	VMOVUPS.Z    128(R10), K1, Z15
@@ -9989,9 +10945,15 @@ done612:
 	VADDPS       64(R10), Z13, Z13
 	VMOVUPS.Z    128(R10), K1, Z15
 	VADDPS       Z15, Z14, Z14
-	JMP          done615
+	JMP          done651
 
-taken614:
+taken650:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
 	VADDPS (R10), Z0, Z0
 	VADDPS 64(R10), Z1, Z1
 	VADDPS 128(R10), Z2, Z2
@@ -10012,13 +10974,13 @@ taken614:
 	VADDPS 64(R10), Z13, Z13
 	VADDPS 128(R10), Z14, Z14
 
-done615:
-skip613:
+done651:
+skip649:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip616
+	JZ           skip652
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip617
+	JZ           skip653
 	VBROADCASTSS Activation_Slope+0(R9), Z15
 	VXORPS       Z16, Z16, Z16
 	VMULPS       Z15, Z0, Z17
@@ -10067,9 +11029,9 @@ skip613:
 	VCMPPS       $0x11, Z16, Z14, K1
 	VBLENDMPS    Z17, Z14, K1, Z14
 
-skip617:
+skip653:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip618
+	JZ           skip654
 	VBROADCASTSS Activation_GateShift+0(R9), Z15
 	VBROADCASTSS Activation_GateMax+0(R9), Z16
 	VXORPS       Z17, Z17, Z17
@@ -10134,9 +11096,9 @@ skip617:
 	VMINPS       Z16, Z18, Z18
 	VMULPS       Z18, Z14, Z14
 
-skip618:
+skip654:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip619
+	JZ           skip655
 	VBROADCASTSS Activation_Scale+0(R9), Z15
 	VBROADCASTSS Activation_Shift+0(R9), Z16
 	VFMADD213PS  Z16, Z15, Z0
@@ -10155,10 +11117,10 @@ skip618:
 	VFMADD213PS  Z16, Z15, Z13
 	VFMADD213PS  Z16, Z15, Z14
 
-skip619:
-skip616:
+skip655:
+skip652:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip620
+	JZ           skip656
 	VBROADCASTSS Activation_Min+0(R9), Z15
 	VBROADCASTSS Activation_Max+0(R9), Z16
 	VMAXPS       Z0, Z15, Z0
@@ -10192,41 +11154,59 @@ skip616:
 	VMAXPS       Z14, Z15, Z14
 	VMINPS       Z14, Z16, Z14
 
-skip620:
+skip656:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken657
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_c+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken621
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X15
-	VPBROADCASTD X15, Z15
-	VPCMPGTD     table978975db<>+0(SB), Z15, K1
 	VMOVUPS      Z0, (R10)
 	VMOVUPS      Z1, 64(R10)
-	VMOVUPS      Z2, K1, 128(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z3, (R10)
 	VMOVUPS      Z4, 64(R10)
-	VMOVUPS      Z5, K1, 128(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z6, (R10)
 	VMOVUPS      Z7, 64(R10)
-	VMOVUPS      Z8, K1, 128(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z9, (R10)
 	VMOVUPS      Z10, 64(R10)
-	VMOVUPS      Z11, K1, 128(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z12, (R10)
 	VMOVUPS      Z13, 64(R10)
-	VMOVUPS      Z14, K1, 128(R10)
-	JMP          done622
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	ADDQ         $+128, R10
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z5, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z8, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z11, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z14, K1, (R10)
+	ADDQ         R9, R10
+	JMP          done658
 
-taken621:
+taken657:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
 	VMOVUPS Z0, (R10)
 	VMOVUPS Z1, 64(R10)
 	VMOVUPS Z2, 128(R10)
@@ -10247,16 +11227,16 @@ taken621:
 	VMOVUPS Z13, 64(R10)
 	VMOVUPS Z14, 128(R10)
 
-done622:
+done658:
 	MOVQ tiles_panelStride+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, 24(SP)
 	ADDQ $+192, (SP)
 	DECQ 32(SP)
-	JG   repeat605
+	JG   repeat641
 	ADDQ $+5, 8(SP)
 	DECQ 16(SP)
-	JG   repeat602
+	JG   repeat638
 	VZEROUPPER
 	RET
 
@@ -10270,12 +11250,12 @@ TEXT ·tiles6x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat623:
+repeat659:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken624
+	JZ      taken660
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -10288,9 +11268,9 @@ repeat623:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done625
+	JMP     done661
 
-taken624:
+taken660:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -10301,14 +11281,14 @@ taken624:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done625:
+done661:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat626:
+repeat662:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -10329,10 +11309,10 @@ repeat626:
 	VXORPS       Z17, Z17, Z17
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip627
+	JZ           skip663
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken628
+	JEQ          taken664
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
@@ -10340,14 +11320,14 @@ repeat626:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VMOVUPS.Z    128(R10), K1, Z2
-	JMP          done629
+	JMP          done665
 
-taken628:
+taken664:
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 	VMOVUPS 128(R10), Z2
 
-done629:
+done665:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -10364,16 +11344,16 @@ done629:
 	VMOVAPS Z1, Z16
 	VMOVAPS Z2, Z17
 
-skip627:
+skip663:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done631
+	JL   done667
 
-loop630:
+loop666:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -10493,13 +11473,13 @@ loop630:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop630
+	JGE          loop666
 
-done631:
+done667:
 	CMPQ R13, $+1
-	JL   done633
+	JL   done669
 
-loop632:
+loop668:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z18
 	VMOVUPS      64(R10), Z19
@@ -10532,23 +11512,23 @@ loop632:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop632
+	JGE          loop668
 
-done633:
+done669:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip634
+	JEQ          skip670
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken671
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X18
+	VPBROADCASTD X18, Z18
+	VPCMPGTD     table978975db<>+0(SB), Z18, K1
 	MOVQ         tiles_addendStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_addend+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken635
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X18
-	VPBROADCASTD X18, Z18
-	VPCMPGTD     table978975db<>+0(SB), Z18, K1
 	VADDPS       (R11), Z0, Z0
 	VADDPS       64(R11), Z1, Z1
 	VMOVUPS.Z    128(R11), K1, Z18
@@ -10578,9 +11558,15 @@ done633:
 	VADDPS       64(R11), Z16, Z16
 	VMOVUPS.Z    128(R11), K1, Z18
 	VADDPS       Z18, Z17, Z17
-	JMP          done636
+	JMP          done672
 
-taken635:
+taken671:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
 	VADDPS (R11), Z0, Z0
 	VADDPS 64(R11), Z1, Z1
 	VADDPS 128(R11), Z2, Z2
@@ -10605,13 +11591,13 @@ taken635:
 	VADDPS 64(R11), Z16, Z16
 	VADDPS 128(R11), Z17, Z17
 
-done636:
-skip634:
+done672:
+skip670:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip637
+	JZ           skip673
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip638
+	JZ           skip674
 	VBROADCASTSS Activation_Slope+0(R10), Z18
 	VXORPS       Z19, Z19, Z19
 	VMULPS       Z18, Z0, Z20
@@ -10669,9 +11655,9 @@ skip634:
 	VCMPPS       $0x11, Z19, Z17, K1
 	VBLENDMPS    Z20, Z17, K1, Z17
 
-skip638:
+skip674:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip639
+	JZ           skip675
 	VBROADCASTSS Activation_GateShift+0(R10), Z18
 	VBROADCASTSS Activation_GateMax+0(R10), Z19
 	VXORPS       Z20, Z20, Z20
@@ -10748,9 +11734,9 @@ skip638:
 	VMINPS       Z19, Z21, Z21
 	VMULPS       Z21, Z17, Z17
 
-skip639:
+skip675:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip640
+	JZ           skip676
 	VBROADCASTSS Activation_Scale+0(R10), Z18
 	VBROADCASTSS Activation_Shift+0(R10), Z19
 	VFMADD213PS  Z19, Z18, Z0
@@ -10772,10 +11758,10 @@ skip639:
 	VFMADD213PS  Z19, Z18, Z16
 	VFMADD213PS  Z19, Z18, Z17
 
-skip640:
-skip637:
+skip676:
+skip673:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip641
+	JZ           skip677
 	VBROADCASTSS Activation_Min+0(R10), Z18
 	VBROADCASTSS Activation_Max+0(R10), Z19
 	VMAXPS       Z0, Z18, Z0
@@ -10815,45 +11801,64 @@ skip637:
 	VMAXPS       Z17, Z18, Z17
 	VMINPS       Z17, Z19, Z17
 
-skip641:
+skip677:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken678
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_c+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken642
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X18
-	VPBROADCASTD X18, Z18
-	VPCMPGTD     table978975db<>+0(SB), Z18, K1
 	VMOVUPS      Z0, (R11)
 	VMOVUPS      Z1, 64(R11)
-	VMOVUPS      Z2, K1, 128(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z3, (R11)
 	VMOVUPS      Z4, 64(R11)
-	VMOVUPS      Z5, K1, 128(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z6, (R11)
 	VMOVUPS      Z7, 64(R11)
-	VMOVUPS      Z8, K1, 128(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z9, (R11)
 	VMOVUPS      Z10, 64(R11)
-	VMOVUPS      Z11, K1, 128(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z12, (R11)
 	VMOVUPS      Z13, 64(R11)
-	VMOVUPS      Z14, K1, 128(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z15, (R11)
 	VMOVUPS      Z16, 64(R11)
-	VMOVUPS      Z17, K1, 128(R11)
-	JMP          done643
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	ADDQ         $+128, R11
+	MOVQ         tiles_lastLanes+0(AX), R12
+	VMOVQ        R12, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z5, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z8, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z11, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z14, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z17, K1, (R11)
+	ADDQ         R10, R11
+	JMP          done679
 
-taken642:
+taken678:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
 	VMOVUPS Z0, (R11)
 	VMOVUPS Z1, 64(R11)
 	VMOVUPS Z2, 128(R11)
@@ -10878,16 +11883,16 @@ taken642:
 	VMOVUPS Z16, 64(R11)
 	VMOVUPS Z17, 128(R11)
 
-done643:
+done679:
 	MOVQ tiles_panelStride+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, 24(SP)
 	ADDQ $+192, (SP)
 	DECQ 32(SP)
-	JG   repeat626
+	JG   repeat662
 	ADDQ $+6, 8(SP)
 	DECQ 16(SP)
-	JG   repeat623
+	JG   repeat659
 	VZEROUPPER
 	RET
 
@@ -10901,40 +11906,40 @@ TEXT ·tiles1x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat644:
+repeat680:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken645
+	JZ      taken681
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done646
+	JMP     done682
 
-taken645:
+taken681:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done646:
+done682:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat647:
+repeat683:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip648
+	JZ           skip684
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken649
+	JEQ          taken685
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
@@ -10943,16 +11948,16 @@ repeat647:
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS.Z    192(BX), K1, Z3
-	JMP          done650
+	JMP          done686
 
-taken649:
+taken685:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
-done650:
-skip648:
+done686:
+skip684:
 	MOVQ   24(SP), BX
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -10963,9 +11968,9 @@ skip648:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done652
+	JL     done688
 
-loop651:
+loop687:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -11013,13 +12018,13 @@ loop651:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop651
+	JGE          loop687
 
-done652:
+done688:
 	CMPQ R8, $+1
-	JL   done654
+	JL   done690
 
-loop653:
+loop689:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -11034,47 +12039,53 @@ loop653:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop653
+	JGE          loop689
 
-done654:
+done690:
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z7, Z3, Z3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip655
+	JEQ          skip691
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken692
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
 	MOVQ         tiles_addendStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_addend+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken656
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X4
-	VPBROADCASTD X4, Z4
-	VPCMPGTD     table978975db<>+0(SB), Z4, K1
 	VADDPS       (SI), Z0, Z0
 	VADDPS       64(SI), Z1, Z1
 	VADDPS       128(SI), Z2, Z2
 	VMOVUPS.Z    192(SI), K1, Z4
 	VADDPS       Z4, Z3, Z3
-	JMP          done657
+	JMP          done693
 
-taken656:
+taken692:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
 	VADDPS (SI), Z0, Z0
 	VADDPS 64(SI), Z1, Z1
 	VADDPS 128(SI), Z2, Z2
 	VADDPS 192(SI), Z3, Z3
 
-done657:
-skip655:
+done693:
+skip691:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip658
+	JZ           skip694
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip659
+	JZ           skip695
 	VBROADCASTSS Activation_Slope+0(BX), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -11090,9 +12101,9 @@ skip655:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip659:
+skip695:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip660
+	JZ           skip696
 	VBROADCASTSS Activation_GateShift+0(BX), Z4
 	VBROADCASTSS Activation_GateMax+0(BX), Z5
 	VXORPS       Z6, Z6, Z6
@@ -11113,9 +12124,9 @@ skip659:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip660:
+skip696:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip661
+	JZ           skip697
 	VBROADCASTSS Activation_Scale+0(BX), Z4
 	VBROADCASTSS Activation_Shift+0(BX), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -11123,10 +12134,10 @@ skip660:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip661:
-skip658:
+skip697:
+skip694:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip662
+	JZ           skip698
 	VBROADCASTSS Activation_Min+0(BX), Z4
 	VBROADCASTSS Activation_Max+0(BX), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -11138,41 +12149,55 @@ skip658:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip662:
+skip698:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken699
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
 	IMULQ        BX, SI
 	ADDQ         tiles_c+0(AX), SI
 	ADDQ         (SP), SI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken663
-	MOVQ         tiles_lastLanes+0(AX), BX
-	VMOVQ        BX, X4
-	VPBROADCASTD X4, Z4
-	VPCMPGTD     table978975db<>+0(SB), Z4, K1
 	VMOVUPS      Z0, (SI)
 	VMOVUPS      Z1, 64(SI)
 	VMOVUPS      Z2, 128(SI)
-	VMOVUPS      Z3, K1, 192(SI)
-	JMP          done664
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+192, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (SI)
+	ADDQ         BX, SI
+	JMP          done700
 
-taken663:
+taken699:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 	VMOVUPS Z3, 192(SI)
 
-done664:
+done700:
 	MOVQ tiles_panelStride+0(AX), BX
 	SHLQ $0x02, BX
 	ADDQ BX, 24(SP)
 	ADDQ $+256, (SP)
 	DECQ 32(SP)
-	JG   repeat647
+	JG   repeat683
 	ADDQ $+1, 8(SP)
 	DECQ 16(SP)
-	JG   repeat644
+	JG   repeat680
 	VZEROUPPER
 	RET
 
@@ -11186,33 +12211,33 @@ TEXT ·tiles2x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat665:
+repeat701:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken666
+	JZ      taken702
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done667
+	JMP     done703
 
-taken666:
+taken702:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done667:
+done703:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat668:
+repeat704:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -11223,10 +12248,10 @@ repeat668:
 	VXORPS       Z7, Z7, Z7
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip669
+	JZ           skip705
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken670
+	JEQ          taken706
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -11235,30 +12260,30 @@ repeat668:
 	VMOVUPS      64(SI), Z1
 	VMOVUPS      128(SI), Z2
 	VMOVUPS.Z    192(SI), K1, Z3
-	JMP          done671
+	JMP          done707
 
-taken670:
+taken706:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 	VMOVUPS 128(SI), Z2
 	VMOVUPS 192(SI), Z3
 
-done671:
+done707:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
 	VMOVAPS Z3, Z7
 
-skip669:
+skip705:
 	MOVQ 24(SP), SI
 	MOVQ tiles_bStride+0(AX), DI
 	SHLQ $0x02, DI
 	MOVQ tiles_offsets+0(AX), R8
 	MOVQ tiles_depth+0(AX), R9
 	CMPQ R9, $+4
-	JL   done673
+	JL   done709
 
-loop672:
+loop708:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -11326,13 +12351,13 @@ loop672:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop672
+	JGE          loop708
 
-done673:
+done709:
 	CMPQ R9, $+1
-	JL   done675
+	JL   done711
 
-loop674:
+loop710:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z8
 	VMOVUPS      64(SI), Z9
@@ -11352,23 +12377,23 @@ loop674:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop674
+	JGE          loop710
 
-done675:
+done711:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip676
+	JEQ          skip712
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken713
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X8
+	VPBROADCASTD X8, Z8
+	VPCMPGTD     table978975db<>+0(SB), Z8, K1
 	MOVQ         tiles_addendStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_addend+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken677
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X8
-	VPBROADCASTD X8, Z8
-	VPCMPGTD     table978975db<>+0(SB), Z8, K1
 	VADDPS       (DI), Z0, Z0
 	VADDPS       64(DI), Z1, Z1
 	VADDPS       128(DI), Z2, Z2
@@ -11380,9 +12405,15 @@ done675:
 	VADDPS       128(DI), Z6, Z6
 	VMOVUPS.Z    192(DI), K1, Z8
 	VADDPS       Z8, Z7, Z7
-	JMP          done678
+	JMP          done714
 
-taken677:
+taken713:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
 	VADDPS 128(DI), Z2, Z2
@@ -11393,13 +12424,13 @@ taken677:
 	VADDPS 128(DI), Z6, Z6
 	VADDPS 192(DI), Z7, Z7
 
-done678:
-skip676:
+done714:
+skip712:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip679
+	JZ           skip715
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip680
+	JZ           skip716
 	VBROADCASTSS Activation_Slope+0(SI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -11427,9 +12458,9 @@ skip676:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip680:
+skip716:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip681
+	JZ           skip717
 	VBROADCASTSS Activation_GateShift+0(SI), Z8
 	VBROADCASTSS Activation_GateMax+0(SI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -11466,9 +12497,9 @@ skip680:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip681:
+skip717:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip682
+	JZ           skip718
 	VBROADCASTSS Activation_Scale+0(SI), Z8
 	VBROADCASTSS Activation_Shift+0(SI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -11480,10 +12511,10 @@ skip681:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip682:
-skip679:
+skip718:
+skip715:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip683
+	JZ           skip719
 	VBROADCASTSS Activation_Min+0(SI), Z8
 	VBROADCASTSS Activation_Max+0(SI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -11503,31 +12534,46 @@ skip679:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip683:
+skip719:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken720
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
 	IMULQ        SI, DI
 	ADDQ         tiles_c+0(AX), DI
 	ADDQ         (SP), DI
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken684
-	MOVQ         tiles_lastLanes+0(AX), R8
-	VMOVQ        R8, X8
-	VPBROADCASTD X8, Z8
-	VPCMPGTD     table978975db<>+0(SB), Z8, K1
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z1, 64(DI)
 	VMOVUPS      Z2, 128(DI)
-	VMOVUPS      Z3, K1, 192(DI)
 	ADDQ         SI, DI
 	VMOVUPS      Z4, (DI)
 	VMOVUPS      Z5, 64(DI)
 	VMOVUPS      Z6, 128(DI)
-	VMOVUPS      Z7, K1, 192(DI)
-	JMP          done685
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+192, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z7, K1, (DI)
+	ADDQ         SI, DI
+	JMP          done721
 
-taken684:
+taken720:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -11538,16 +12584,16 @@ taken684:
 	VMOVUPS Z6, 128(DI)
 	VMOVUPS Z7, 192(DI)
 
-done685:
+done721:
 	MOVQ tiles_panelStride+0(AX), SI
 	SHLQ $0x02, SI
 	ADDQ SI, 24(SP)
 	ADDQ $+256, (SP)
 	DECQ 32(SP)
-	JG   repeat668
+	JG   repeat704
 	ADDQ $+2, 8(SP)
 	DECQ 16(SP)
-	JG   repeat665
+	JG   repeat701
 	VZEROUPPER
 	RET
 
@@ -11561,21 +12607,21 @@ TEXT ·tiles3x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat686:
+repeat722:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken687
+	JZ      taken723
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done688
+	JMP     done724
 
-taken687:
+taken723:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -11583,14 +12629,14 @@ taken687:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done688:
+done724:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat689:
+repeat725:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -11605,10 +12651,10 @@ repeat689:
 	VXORPS       Z11, Z11, Z11
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip690
+	JZ           skip726
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken691
+	JEQ          taken727
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
@@ -11617,15 +12663,15 @@ repeat689:
 	VMOVUPS      64(DI), Z1
 	VMOVUPS      128(DI), Z2
 	VMOVUPS.Z    192(DI), K1, Z3
-	JMP          done692
+	JMP          done728
 
-taken691:
+taken727:
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 	VMOVUPS 192(DI), Z3
 
-done692:
+done728:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -11635,16 +12681,16 @@ done692:
 	VMOVAPS Z2, Z10
 	VMOVAPS Z3, Z11
 
-skip690:
+skip726:
 	MOVQ 24(SP), DI
 	MOVQ tiles_bStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done694
+	JL   done730
 
-loop693:
+loop729:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -11732,13 +12778,13 @@ loop693:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop693
+	JGE          loop729
 
-done694:
+done730:
 	CMPQ R10, $+1
-	JL   done696
+	JL   done732
 
-loop695:
+loop731:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
@@ -11763,23 +12809,23 @@ loop695:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop695
+	JGE          loop731
 
-done696:
+done732:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip697
+	JEQ          skip733
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken734
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X12
+	VPBROADCASTD X12, Z12
+	VPCMPGTD     table978975db<>+0(SB), Z12, K1
 	MOVQ         tiles_addendStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_addend+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken698
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X12
-	VPBROADCASTD X12, Z12
-	VPCMPGTD     table978975db<>+0(SB), Z12, K1
 	VADDPS       (R8), Z0, Z0
 	VADDPS       64(R8), Z1, Z1
 	VADDPS       128(R8), Z2, Z2
@@ -11797,9 +12843,15 @@ done696:
 	VADDPS       128(R8), Z10, Z10
 	VMOVUPS.Z    192(R8), K1, Z12
 	VADDPS       Z12, Z11, Z11
-	JMP          done699
+	JMP          done735
 
-taken698:
+taken734:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
@@ -11815,13 +12867,13 @@ taken698:
 	VADDPS 128(R8), Z10, Z10
 	VADDPS 192(R8), Z11, Z11
 
-done699:
-skip697:
+done735:
+skip733:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip700
+	JZ           skip736
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip701
+	JZ           skip737
 	VBROADCASTSS Activation_Slope+0(DI), Z12
 	VXORPS       Z13, Z13, Z13
 	VMULPS       Z12, Z0, Z14
@@ -11861,9 +12913,9 @@ skip697:
 	VCMPPS       $0x11, Z13, Z11, K1
 	VBLENDMPS    Z14, Z11, K1, Z11
 
-skip701:
+skip737:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip702
+	JZ           skip738
 	VBROADCASTSS Activation_GateShift+0(DI), Z12
 	VBROADCASTSS Activation_GateMax+0(DI), Z13
 	VXORPS       Z14, Z14, Z14
@@ -11916,9 +12968,9 @@ skip701:
 	VMINPS       Z13, Z15, Z15
 	VMULPS       Z15, Z11, Z11
 
-skip702:
+skip738:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip703
+	JZ           skip739
 	VBROADCASTSS Activation_Scale+0(DI), Z12
 	VBROADCASTSS Activation_Shift+0(DI), Z13
 	VFMADD213PS  Z13, Z12, Z0
@@ -11934,10 +12986,10 @@ skip702:
 	VFMADD213PS  Z13, Z12, Z10
 	VFMADD213PS  Z13, Z12, Z11
 
-skip703:
-skip700:
+skip739:
+skip736:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip704
+	JZ           skip740
 	VBROADCASTSS Activation_Min+0(DI), Z12
 	VBROADCASTSS Activation_Max+0(DI), Z13
 	VMAXPS       Z0, Z12, Z0
@@ -11965,36 +13017,52 @@ skip700:
 	VMAXPS       Z11, Z12, Z11
 	VMINPS       Z11, Z13, Z11
 
-skip704:
+skip740:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken741
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
 	IMULQ        DI, R8
 	ADDQ         tiles_c+0(AX), R8
 	ADDQ         (SP), R8
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken705
-	MOVQ         tiles_lastLanes+0(AX), R9
-	VMOVQ        R9, X12
-	VPBROADCASTD X12, Z12
-	VPCMPGTD     table978975db<>+0(SB), Z12, K1
 	VMOVUPS      Z0, (R8)
 	VMOVUPS      Z1, 64(R8)
 	VMOVUPS      Z2, 128(R8)
-	VMOVUPS      Z3, K1, 192(R8)
 	ADDQ         DI, R8
 	VMOVUPS      Z4, (R8)
 	VMOVUPS      Z5, 64(R8)
 	VMOVUPS      Z6, 128(R8)
-	VMOVUPS      Z7, K1, 192(R8)
 	ADDQ         DI, R8
 	VMOVUPS      Z8, (R8)
 	VMOVUPS      Z9, 64(R8)
 	VMOVUPS      Z10, 128(R8)
-	VMOVUPS      Z11, K1, 192(R8)
-	JMP          done706
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	ADDQ         $+192, R8
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z7, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z11, K1, (R8)
+	ADDQ         DI, R8
+	JMP          done742
 
-taken705:
+taken741:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -12010,16 +13078,16 @@ taken705:
 	VMOVUPS Z10, 128(R8)
 	VMOVUPS Z11, 192(R8)
 
-done706:
+done742:
 	MOVQ tiles_panelStride+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, 24(SP)
 	ADDQ $+256, (SP)
 	DECQ 32(SP)
-	JG   repeat689
+	JG   repeat725
 	ADDQ $+3, 8(SP)
 	DECQ 16(SP)
-	JG   repeat686
+	JG   repeat722
 	VZEROUPPER
 	RET
 
@@ -12033,12 +13101,12 @@ TEXT ·tiles4x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat707:
+repeat743:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken708
+	JZ      taken744
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -12047,9 +13115,9 @@ repeat707:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done709
+	JMP     done745
 
-taken708:
+taken744:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -12058,14 +13126,14 @@ taken708:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done709:
+done745:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat710:
+repeat746:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -12084,10 +13152,10 @@ repeat710:
 	VXORPS       Z15, Z15, Z15
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip711
+	JZ           skip747
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken712
+	JEQ          taken748
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -12096,15 +13164,15 @@ repeat710:
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
 	VMOVUPS.Z    192(R8), K1, Z3
-	JMP          done713
+	JMP          done749
 
-taken712:
+taken748:
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
 	VMOVUPS 192(R8), Z3
 
-done713:
+done749:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -12118,16 +13186,16 @@ done713:
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
 
-skip711:
+skip747:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done715
+	JL   done751
 
-loop714:
+loop750:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -12235,13 +13303,13 @@ loop714:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop714
+	JGE          loop750
 
-done715:
+done751:
 	CMPQ R11, $+1
-	JL   done717
+	JL   done753
 
-loop716:
+loop752:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
@@ -12271,23 +13339,23 @@ loop716:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop716
+	JGE          loop752
 
-done717:
+done753:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip718
+	JEQ          skip754
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken755
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X16
+	VPBROADCASTD X16, Z16
+	VPCMPGTD     table978975db<>+0(SB), Z16, K1
 	MOVQ         tiles_addendStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_addend+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken719
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X16
-	VPBROADCASTD X16, Z16
-	VPCMPGTD     table978975db<>+0(SB), Z16, K1
 	VADDPS       (R9), Z0, Z0
 	VADDPS       64(R9), Z1, Z1
 	VADDPS       128(R9), Z2, Z2
@@ -12311,9 +13379,15 @@ done717:
 	VADDPS       128(R9), Z14, Z14
 	VMOVUPS.Z    192(R9), K1, Z16
 	VADDPS       Z16, Z15, Z15
-	JMP          done720
+	JMP          done756
 
-taken719:
+taken755:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	VADDPS 128(R9), Z2, Z2
@@ -12334,13 +13408,13 @@ taken719:
 	VADDPS 128(R9), Z14, Z14
 	VADDPS 192(R9), Z15, Z15
 
-done720:
-skip718:
+done756:
+skip754:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip721
+	JZ           skip757
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip722
+	JZ           skip758
 	VBROADCASTSS Activation_Slope+0(R8), Z16
 	VXORPS       Z17, Z17, Z17
 	VMULPS       Z16, Z0, Z18
@@ -12392,9 +13466,9 @@ skip718:
 	VCMPPS       $0x11, Z17, Z15, K1
 	VBLENDMPS    Z18, Z15, K1, Z15
 
-skip722:
+skip758:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip723
+	JZ           skip759
 	VBROADCASTSS Activation_GateShift+0(R8), Z16
 	VBROADCASTSS Activation_GateMax+0(R8), Z17
 	VXORPS       Z18, Z18, Z18
@@ -12463,9 +13537,9 @@ skip722:
 	VMINPS       Z17, Z19, Z19
 	VMULPS       Z19, Z15, Z15
 
-skip723:
+skip759:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip724
+	JZ           skip760
 	VBROADCASTSS Activation_Scale+0(R8), Z16
 	VBROADCASTSS Activation_Shift+0(R8), Z17
 	VFMADD213PS  Z17, Z16, Z0
@@ -12485,10 +13559,10 @@ skip723:
 	VFMADD213PS  Z17, Z16, Z14
 	VFMADD213PS  Z17, Z16, Z15
 
-skip724:
-skip721:
+skip760:
+skip757:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip725
+	JZ           skip761
 	VBROADCASTSS Activation_Min+0(R8), Z16
 	VBROADCASTSS Activation_Max+0(R8), Z17
 	VMAXPS       Z0, Z16, Z0
@@ -12524,41 +13598,58 @@ skip721:
 	VMAXPS       Z15, Z16, Z15
 	VMINPS       Z15, Z17, Z15
 
-skip725:
+skip761:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken762
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
 	IMULQ        R8, R9
 	ADDQ         tiles_c+0(AX), R9
 	ADDQ         (SP), R9
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken726
-	MOVQ         tiles_lastLanes+0(AX), R10
-	VMOVQ        R10, X16
-	VPBROADCASTD X16, Z16
-	VPCMPGTD     table978975db<>+0(SB), Z16, K1
 	VMOVUPS      Z0, (R9)
 	VMOVUPS      Z1, 64(R9)
 	VMOVUPS      Z2, 128(R9)
-	VMOVUPS      Z3, K1, 192(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z4, (R9)
 	VMOVUPS      Z5, 64(R9)
 	VMOVUPS      Z6, 128(R9)
-	VMOVUPS      Z7, K1, 192(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z8, (R9)
 	VMOVUPS      Z9, 64(R9)
 	VMOVUPS      Z10, 128(R9)
-	VMOVUPS      Z11, K1, 192(R9)
 	ADDQ         R8, R9
 	VMOVUPS      Z12, (R9)
 	VMOVUPS      Z13, 64(R9)
 	VMOVUPS      Z14, 128(R9)
-	VMOVUPS      Z15, K1, 192(R9)
-	JMP          done727
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	ADDQ         $+192, R9
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z7, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z11, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z15, K1, (R9)
+	ADDQ         R8, R9
+	JMP          done763
 
-taken726:
+taken762:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, 128(R9)
@@ -12579,16 +13670,16 @@ taken726:
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
 
-done727:
+done763:
 	MOVQ tiles_panelStride+0(AX), R8
 	SHLQ $0x02, R8
 	ADDQ R8, 24(SP)
 	ADDQ $+256, (SP)
 	DECQ 32(SP)
-	JG   repeat710
+	JG   repeat746
 	ADDQ $+4, 8(SP)
 	DECQ 16(SP)
-	JG   repeat707
+	JG   repeat743
 	VZEROUPPER
 	RET
 
@@ -12602,12 +13693,12 @@ TEXT ·tiles5x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat728:
+repeat764:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken729
+	JZ      taken765
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -12618,9 +13709,9 @@ repeat728:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done730
+	JMP     done766
 
-taken729:
+taken765:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -12630,14 +13721,14 @@ taken729:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done730:
+done766:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat731:
+repeat767:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -12660,10 +13751,10 @@ repeat731:
 	VXORPS       Z19, Z19, Z19
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip732
+	JZ           skip768
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken733
+	JEQ          taken769
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
@@ -12672,15 +13763,15 @@ repeat731:
 	VMOVUPS      64(R9), Z1
 	VMOVUPS      128(R9), Z2
 	VMOVUPS.Z    192(R9), K1, Z3
-	JMP          done734
+	JMP          done770
 
-taken733:
+taken769:
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 	VMOVUPS 128(R9), Z2
 	VMOVUPS 192(R9), Z3
 
-done734:
+done770:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -12698,16 +13789,16 @@ done734:
 	VMOVAPS Z2, Z18
 	VMOVAPS Z3, Z19
 
-skip732:
+skip768:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done736
+	JL   done772
 
-loop735:
+loop771:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -12835,13 +13926,13 @@ loop735:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop735
+	JGE          loop771
 
-done736:
+done772:
 	CMPQ R12, $+1
-	JL   done738
+	JL   done774
 
-loop737:
+loop773:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z20
 	VMOVUPS      64(R9), Z21
@@ -12876,23 +13967,23 @@ loop737:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop737
+	JGE          loop773
 
-done738:
+done774:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip739
+	JEQ          skip775
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken776
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X20
+	VPBROADCASTD X20, Z20
+	VPCMPGTD     table978975db<>+0(SB), Z20, K1
 	MOVQ         tiles_addendStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_addend+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken740
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X20
-	VPBROADCASTD X20, Z20
-	VPCMPGTD     table978975db<>+0(SB), Z20, K1
 	VADDPS       (R10), Z0, Z0
 	VADDPS       64(R10), Z1, Z1
 	VADDPS       128(R10), Z2, Z2
@@ -12922,9 +14013,15 @@ done738:
 	VADDPS       128(R10), Z18, Z18
 	VMOVUPS.Z    192(R10), K1, Z20
 	VADDPS       Z20, Z19, Z19
-	JMP          done741
+	JMP          done777
 
-taken740:
+taken776:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
 	VADDPS (R10), Z0, Z0
 	VADDPS 64(R10), Z1, Z1
 	VADDPS 128(R10), Z2, Z2
@@ -12950,13 +14047,13 @@ taken740:
 	VADDPS 128(R10), Z18, Z18
 	VADDPS 192(R10), Z19, Z19
 
-done741:
-skip739:
+done777:
+skip775:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip742
+	JZ           skip778
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip743
+	JZ           skip779
 	VBROADCASTSS Activation_Slope+0(R9), Z20
 	VXORPS       Z21, Z21, Z21
 	VMULPS       Z20, Z0, Z22
@@ -13020,9 +14117,9 @@ skip739:
 	VCMPPS       $0x11, Z21, Z19, K1
 	VBLENDMPS    Z22, Z19, K1, Z19
 
-skip743:
+skip779:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip744
+	JZ           skip780
 	VBROADCASTSS Activation_GateShift+0(R9), Z20
 	VBROADCASTSS Activation_GateMax+0(R9), Z21
 	VXORPS       Z22, Z22, Z22
@@ -13107,9 +14204,9 @@ skip743:
 	VMINPS       Z21, Z23, Z23
 	VMULPS       Z23, Z19, Z19
 
-skip744:
+skip780:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip745
+	JZ           skip781
 	VBROADCASTSS Activation_Scale+0(R9), Z20
 	VBROADCASTSS Activation_Shift+0(R9), Z21
 	VFMADD213PS  Z21, Z20, Z0
@@ -13133,10 +14230,10 @@ skip744:
 	VFMADD213PS  Z21, Z20, Z18
 	VFMADD213PS  Z21, Z20, Z19
 
-skip745:
-skip742:
+skip781:
+skip778:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip746
+	JZ           skip782
 	VBROADCASTSS Activation_Min+0(R9), Z20
 	VBROADCASTSS Activation_Max+0(R9), Z21
 	VMAXPS       Z0, Z20, Z0
@@ -13180,46 +14277,64 @@ skip742:
 	VMAXPS       Z19, Z20, Z19
 	VMINPS       Z19, Z21, Z19
 
-skip746:
+skip782:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken783
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
 	IMULQ        R9, R10
 	ADDQ         tiles_c+0(AX), R10
 	ADDQ         (SP), R10
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken747
-	MOVQ         tiles_lastLanes+0(AX), R11
-	VMOVQ        R11, X20
-	VPBROADCASTD X20, Z20
-	VPCMPGTD     table978975db<>+0(SB), Z20, K1
 	VMOVUPS      Z0, (R10)
 	VMOVUPS      Z1, 64(R10)
 	VMOVUPS      Z2, 128(R10)
-	VMOVUPS      Z3, K1, 192(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z4, (R10)
 	VMOVUPS      Z5, 64(R10)
 	VMOVUPS      Z6, 128(R10)
-	VMOVUPS      Z7, K1, 192(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z8, (R10)
 	VMOVUPS      Z9, 64(R10)
 	VMOVUPS      Z10, 128(R10)
-	VMOVUPS      Z11, K1, 192(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z12, (R10)
 	VMOVUPS      Z13, 64(R10)
 	VMOVUPS      Z14, 128(R10)
-	VMOVUPS      Z15, K1, 192(R10)
 	ADDQ         R9, R10
 	VMOVUPS      Z16, (R10)
 	VMOVUPS      Z17, 64(R10)
 	VMOVUPS      Z18, 128(R10)
-	VMOVUPS      Z19, K1, 192(R10)
-	JMP          done748
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	ADDQ         $+192, R10
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z7, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z11, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z15, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z19, K1, (R10)
+	ADDQ         R9, R10
+	JMP          done784
 
-taken747:
+taken783:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
 	VMOVUPS Z0, (R10)
 	VMOVUPS Z1, 64(R10)
 	VMOVUPS Z2, 128(R10)
@@ -13245,16 +14360,16 @@ taken747:
 	VMOVUPS Z18, 128(R10)
 	VMOVUPS Z19, 192(R10)
 
-done748:
+done784:
 	MOVQ tiles_panelStride+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, 24(SP)
 	ADDQ $+256, (SP)
 	DECQ 32(SP)
-	JG   repeat731
+	JG   repeat767
 	ADDQ $+5, 8(SP)
 	DECQ 16(SP)
-	JG   repeat728
+	JG   repeat764
 	VZEROUPPER
 	RET
 
@@ -13268,12 +14383,12 @@ TEXT ·tiles6x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat749:
+repeat785:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken750
+	JZ      taken786
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -13286,9 +14401,9 @@ repeat749:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done751
+	JMP     done787
 
-taken750:
+taken786:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -13299,14 +14414,14 @@ taken750:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done751:
+done787:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat752:
+repeat788:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -13333,10 +14448,10 @@ repeat752:
 	VXORPS       Z23, Z23, Z23
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip753
+	JZ           skip789
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken754
+	JEQ          taken790
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
@@ -13345,15 +14460,15 @@ repeat752:
 	VMOVUPS      64(R10), Z1
 	VMOVUPS      128(R10), Z2
 	VMOVUPS.Z    192(R10), K1, Z3
-	JMP          done755
+	JMP          done791
 
-taken754:
+taken790:
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 	VMOVUPS 128(R10), Z2
 	VMOVUPS 192(R10), Z3
 
-done755:
+done791:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -13375,16 +14490,16 @@ done755:
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
 
-skip753:
+skip789:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done757
+	JL   done793
 
-loop756:
+loop792:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -13532,13 +14647,13 @@ loop756:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop756
+	JGE          loop792
 
-done757:
+done793:
 	CMPQ R13, $+1
-	JL   done759
+	JL   done795
 
-loop758:
+loop794:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z24
 	VMOVUPS      64(R10), Z25
@@ -13578,23 +14693,23 @@ loop758:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop758
+	JGE          loop794
 
-done759:
+done795:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip760
+	JEQ          skip796
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken797
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X24
+	VPBROADCASTD X24, Z24
+	VPCMPGTD     table978975db<>+0(SB), Z24, K1
 	MOVQ         tiles_addendStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_addend+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken761
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X24
-	VPBROADCASTD X24, Z24
-	VPCMPGTD     table978975db<>+0(SB), Z24, K1
 	VADDPS       (R11), Z0, Z0
 	VADDPS       64(R11), Z1, Z1
 	VADDPS       128(R11), Z2, Z2
@@ -13630,9 +14745,15 @@ done759:
 	VADDPS       128(R11), Z22, Z22
 	VMOVUPS.Z    192(R11), K1, Z24
 	VADDPS       Z24, Z23, Z23
-	JMP          done762
+	JMP          done798
 
-taken761:
+taken797:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
 	VADDPS (R11), Z0, Z0
 	VADDPS 64(R11), Z1, Z1
 	VADDPS 128(R11), Z2, Z2
@@ -13663,13 +14784,13 @@ taken761:
 	VADDPS 128(R11), Z22, Z22
 	VADDPS 192(R11), Z23, Z23
 
-done762:
-skip760:
+done798:
+skip796:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip763
+	JZ           skip799
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip764
+	JZ           skip800
 	VBROADCASTSS Activation_Slope+0(R10), Z24
 	VXORPS       Z25, Z25, Z25
 	VMULPS       Z24, Z0, Z26
@@ -13745,9 +14866,9 @@ skip760:
 	VCMPPS       $0x11, Z25, Z23, K1
 	VBLENDMPS    Z26, Z23, K1, Z23
 
-skip764:
+skip800:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip765
+	JZ           skip801
 	VBROADCASTSS Activation_GateShift+0(R10), Z24
 	VBROADCASTSS Activation_GateMax+0(R10), Z25
 	VXORPS       Z26, Z26, Z26
@@ -13848,9 +14969,9 @@ skip764:
 	VMINPS       Z25, Z27, Z27
 	VMULPS       Z27, Z23, Z23
 
-skip765:
+skip801:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip766
+	JZ           skip802
 	VBROADCASTSS Activation_Scale+0(R10), Z24
 	VBROADCASTSS Activation_Shift+0(R10), Z25
 	VFMADD213PS  Z25, Z24, Z0
@@ -13878,10 +14999,10 @@ skip765:
 	VFMADD213PS  Z25, Z24, Z22
 	VFMADD213PS  Z25, Z24, Z23
 
-skip766:
-skip763:
+skip802:
+skip799:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip767
+	JZ           skip803
 	VBROADCASTSS Activation_Min+0(R10), Z24
 	VBROADCASTSS Activation_Max+0(R10), Z25
 	VMAXPS       Z0, Z24, Z0
@@ -13933,51 +15054,70 @@ skip763:
 	VMAXPS       Z23, Z24, Z23
 	VMINPS       Z23, Z25, Z23
 
-skip767:
+skip803:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken804
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
 	IMULQ        R10, R11
 	ADDQ         tiles_c+0(AX), R11
 	ADDQ         (SP), R11
-	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken768
-	MOVQ         tiles_lastLanes+0(AX), R12
-	VMOVQ        R12, X24
-	VPBROADCASTD X24, Z24
-	VPCMPGTD     table978975db<>+0(SB), Z24, K1
 	VMOVUPS      Z0, (R11)
 	VMOVUPS      Z1, 64(R11)
 	VMOVUPS      Z2, 128(R11)
-	VMOVUPS      Z3, K1, 192(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z4, (R11)
 	VMOVUPS      Z5, 64(R11)
 	VMOVUPS      Z6, 128(R11)
-	VMOVUPS      Z7, K1, 192(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z8, (R11)
 	VMOVUPS      Z9, 64(R11)
 	VMOVUPS      Z10, 128(R11)
-	VMOVUPS      Z11, K1, 192(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z12, (R11)
 	VMOVUPS      Z13, 64(R11)
 	VMOVUPS      Z14, 128(R11)
-	VMOVUPS      Z15, K1, 192(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z16, (R11)
 	VMOVUPS      Z17, 64(R11)
 	VMOVUPS      Z18, 128(R11)
-	VMOVUPS      Z19, K1, 192(R11)
 	ADDQ         R10, R11
 	VMOVUPS      Z20, (R11)
 	VMOVUPS      Z21, 64(R11)
 	VMOVUPS      Z22, 128(R11)
-	VMOVUPS      Z23, K1, 192(R11)
-	JMP          done769
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	ADDQ         $+192, R11
+	MOVQ         tiles_lastLanes+0(AX), R12
+	VMOVQ        R12, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z7, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z11, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z15, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z19, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z23, K1, (R11)
+	ADDQ         R10, R11
+	JMP          done805
 
-taken768:
+taken804:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
 	VMOVUPS Z0, (R11)
 	VMOVUPS Z1, 64(R11)
 	VMOVUPS Z2, 128(R11)
@@ -14008,16 +15148,16 @@ taken768:
 	VMOVUPS Z22, 128(R11)
 	VMOVUPS Z23, 192(R11)
 
-done769:
+done805:
 	MOVQ tiles_panelStride+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, 24(SP)
 	ADDQ $+256, (SP)
 	DECQ 32(SP)
-	JG   repeat752
+	JG   repeat788
 	ADDQ $+6, 8(SP)
 	DECQ 16(SP)
-	JG   repeat749
+	JG   repeat785
 	VZEROUPPER
 	RET
 
@@ -14035,21 +15175,21 @@ TEXT ·copyRowsAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DI
 	SUBQ $+64, DI
 
-repeat770:
+repeat806:
 	MOVQ $+0, R8
 
-next771:
+next807:
 	VMOVUPS (CX)(R8*1), Z0
 	VMOVUPS Z0, (AX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, DI
-	JL      next771
+	JL      next807
 	VMOVUPS (CX)(DI*1), Z0
 	VMOVUPS Z0, (AX)(DI*1)
 	ADDQ    SI, CX
 	ADDQ    BX, AX
 	DECQ    DX
-	JG      repeat770
+	JG      repeat806
 	VZEROUPPER
 	RET
 
@@ -14064,9 +15204,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $0-56
 	MOVQ rowStride+32(FP), SI
 	SHLQ $0x02, SI
 	CMPQ DX, $+8
-	JL   done773
+	JL   done809
 
-loop772:
+loop808:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -14079,9 +15219,9 @@ loop772:
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+16
-	JL     done775
+	JL     done811
 
-loop774:
+loop810:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Z8
 	VFMADD231PS (R10), Z8, Z0
@@ -14104,11 +15244,11 @@ loop774:
 	ADDQ        $+64, R8
 	SUBQ        $+16, R9
 	CMPQ        R9, $+16
-	JGE         loop774
+	JGE         loop810
 
-done775:
+done811:
 	TESTQ        R9, R9
-	JLE          skip776
+	JLE          skip812
 	VMOVQ        R9, X8
 	VPBROADCASTD X8, Z8
 	VPCMPGTD     table978975db<>+0(SB), Z8, K1
@@ -14141,7 +15281,7 @@ done775:
 	ADDQ         $+64, DI
 	ADDQ         $+64, R8
 
-skip776:
+skip812:
 	VEXTRACTF32X8 $0x01, Z0, Y8
 	VADDPS        Y8, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X8
@@ -14232,21 +15372,21 @@ skip776:
 	ADDQ          SI, CX
 	SUBQ          $+8, DX
 	CMPQ          DX, $+8
-	JGE           loop772
+	JGE           loop808
 
-done773:
+done809:
 	CMPQ DX, $+1
-	JL   done778
+	JL   done814
 
-loop777:
+loop813:
 	VXORPS Z0, Z0, Z0
 	MOVQ   x+8(FP), DI
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+16
-	JL     done780
+	JL     done816
 
-loop779:
+loop815:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Z1
 	VFMADD231PS (R10), Z1, Z0
@@ -14255,11 +15395,11 @@ loop779:
 	ADDQ        $+64, R8
 	SUBQ        $+16, R9
 	CMPQ        R9, $+16
-	JGE         loop779
+	JGE         loop815
 
-done780:
+done816:
 	TESTQ        R9, R9
-	JLE          skip781
+	JLE          skip817
 	VMOVQ        R9, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     table978975db<>+0(SB), Z1, K1
@@ -14271,7 +15411,7 @@ done780:
 	ADDQ         $+64, DI
 	ADDQ         $+64, R8
 
-skip781:
+skip817:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
@@ -14285,8 +15425,8 @@ skip781:
 	ADDQ          SI, CX
 	SUBQ          $+1, DX
 	CMPQ          DX, $+1
-	JGE           loop777
+	JGE           loop813
 
-done778:
+done814:
 	VZEROUPPER
 	RET

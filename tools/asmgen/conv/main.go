@@ -2,6 +2,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -13,6 +15,12 @@ func main() {
 	simd.Generate(func(s simd.ISA) {
 		for _, op := range []reduction{weigh, sum, largest} {
 			(&stencil{function: start(s, "stencil"+string(op), "stencil"), op: op}).emit()
+		}
+		for _, taps := range []int{3, 5, 7} {
+			for stride := 1; stride <= 2; stride++ {
+				f := start(s, fmt.Sprintf("stencil%dStride%d", taps, stride), "stencil")
+				(&stencil{function: f, op: weigh, taps: taps, stride: stride}).emit()
+			}
 		}
 		transforms(s)
 		blend(s)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -25,6 +26,9 @@ const (
 type stencil struct {
 	function
 	op reduction
+	// taps, if not 0, makes a kernel for rows of that many taps and for whole tiles of pixels, stride
+	// taps apart. It loads each input once for all the pixels that read it.
+	taps, stride int
 
 	x, y           operand.Mem // of the first pixel not yet done
 	channel        reg.GPVirtual
@@ -35,25 +39,52 @@ type stencil struct {
 type shape struct{ pixels, vectors int }
 
 func (s *stencil) emit() {
-	s.x, s.y = simd.Local(plus(s.load("x"), s.load("xAt"), 4)), simd.Local(s.field("y"))
+	s.x, s.y = build.AllocLocal(8), build.AllocLocal(8)
 	s.xStep, s.tapStep = s.bytes("xStep"), s.bytes("tapStep")
-	pixels := s.load("pixels")
-	for _, tile := range []shape{{4, 2}, {1, 8}} {
-		simd.While(pixels, tile.pixels, func() {
-			s.channel = simd.Copy(simd.Imm(0))
-			channels := s.load("channels")
-			for vectors := tile.vectors; vectors > 2; vectors /= 2 {
-				simd.While(channels, vectors*s.Lanes, func() { s.tile(shape{tile.pixels, vectors}, nil) })
-			}
-			s.Sweep(channels, 2, func(vectors int, mask simd.Mask) { s.tile(shape{tile.pixels, vectors}, mask) })
+	tiles := []shape{{4, 2}, {1, 8}}
+	if s.taps > 0 {
+		tiles = tiles[:1]
+	}
+	for _, tile := range tiles {
+		// Four pixels at a time come first, and then the rest one by one.
+		first, count := simd.Copy(simd.Imm(0)), s.load("pixels")
+		if tile.pixels == 1 {
+			build.MOVQ(count, first)
+			build.ANDQ(simd.Imm(-4), first)
+		}
+		build.SUBQ(first, count)
+		build.CMPQ(count, simd.Imm(tile.pixels))
+		simd.Unless(build.JL, func() { s.sweep(tile, simd.Local(first), simd.Local(count)) })
+	}
+	s.Return()
+}
+
+// sweep takes a few channels along the whole run, so that their weights stay in the cache.
+func (s *stencil) sweep(tile shape, first, count operand.Mem) {
+	s.channel = simd.Copy(simd.Imm(0))
+	along := func(vectors int, mask simd.Mask) {
+		x, y := s.bytes("xStep"), s.bytes("yStep")
+		build.IMULQ(first, x)
+		build.IMULQ(first, y)
+		build.ADDQ(s.field("x"), x)
+		build.ADDQ(s.field("y"), y)
+		build.MOVQ(plus(x, s.load("xAt"), 4), s.x)
+		build.MOVQ(y, s.y)
+		simd.While(simd.Copy(count), tile.pixels, func() {
+			s.tile(shape{tile.pixels, vectors}, mask)
 			for i, at := range []operand.Mem{s.x, s.y} {
 				step := s.load([]string{"xStep", "yStep"}[i])
 				build.IMUL3Q(simd.Imm(4*tile.pixels), step, step)
 				build.ADDQ(step, at)
 			}
 		})
+		build.ADDQ(simd.Imm(vectors*s.Bytes()), s.channel)
 	}
-	s.Return()
+	channels := s.load("channels")
+	for vectors := tile.vectors; vectors > 2; vectors /= 2 {
+		simd.While(channels, vectors*s.Lanes, func() { along(vectors, nil) })
+	}
+	s.Sweep(channels, 2, along)
 }
 
 func (s *stencil) tile(tile shape, mask simd.Mask) {
@@ -65,13 +96,11 @@ func (s *stencil) tile(tile shape, mask simd.Mask) {
 		if s.op == weigh {
 			weights = s.rowStart(s.field("weights"), simd.Field(row, "tapRow", "weights"))
 		}
-		simd.Repeat(s.load("taps"), func() {
-			s.tap(sums, x, weights, mask)
-			build.ADDQ(s.tapStep, x)
-			if s.op == weigh {
-				build.ADDQ(s.field("weightBytes"), weights)
-			}
-		})
+		if s.taps > 0 {
+			s.sharedTaps(sums, x, weights, mask)
+		} else {
+			s.eachTap(sums, x, weights, mask)
+		}
 		build.ADDQ(simd.Imm(16), row)
 	})
 	activation.Apply(s.ISA, s.field("activation"), slices.Concat(sums...))
@@ -83,7 +112,6 @@ func (s *stencil) tile(tile shape, mask simd.Mask) {
 		}
 		build.ADDQ(step, y)
 	}
-	build.ADDQ(simd.Imm(tile.vectors*s.Bytes()), s.channel)
 }
 
 func (s *stencil) rowStart(base, offset operand.Mem) reg.GPVirtual {
@@ -117,6 +145,55 @@ func (s *stencil) begin(tile shape, mask simd.Mask) [][]reg.VecVirtual {
 		sums = append(sums, pixel)
 	}
 	return sums
+}
+
+func (s *stencil) eachTap(sums [][]reg.VecVirtual, x, weights reg.GPVirtual, mask simd.Mask) {
+	simd.Repeat(s.load("taps"), func() {
+		s.tap(sums, x, weights, mask)
+		build.ADDQ(s.tapStep, x)
+		if s.op == weigh {
+			build.ADDQ(s.field("weightBytes"), weights)
+		}
+	})
+}
+
+// sharedTaps relies on the weights of neighbouring taps being as far apart as their inputs.
+func (s *stencil) sharedTaps(sums [][]reg.VecVirtual, x, weights reg.GPVirtual, mask simd.Mask) {
+	inputs := s.strided(x, (len(sums)-1)*s.stride+s.taps)
+	for j := range sums[0] {
+		row := s.Vecs(s.taps)
+		for k, at := range s.strided(weights, s.taps) {
+			s.Load(mask, at.Offset(j*s.Bytes()), row[k])
+		}
+		for position, at := range inputs {
+			v := s.Vec()
+			s.Load(mask, at.Offset(j*s.Bytes()), v)
+			for i, pixel := range sums {
+				if k := position - i*s.stride; k >= 0 && k < s.taps {
+					build.VFMADD231PS(v, row[k], pixel[j])
+				}
+			}
+		}
+	}
+}
+
+// strided yields n addresses that are a tap apart, making each base register as it is needed.
+func (s *stencil) strided(first reg.GPVirtual, n int) iter.Seq2[int, operand.Mem] {
+	return func(yield func(int, operand.Mem) bool) {
+		base := first
+		for i := range n {
+			at := operand.Mem{Base: base, Index: s.tapStep, Scale: 1}
+			if i == 0 {
+				at = simd.At(base, 0)
+			} else if i%2 == 0 {
+				base = plus(base, s.tapStep, 2)
+				at = simd.At(base, 0)
+			}
+			if !yield(i, at) {
+				return
+			}
+		}
+	}
 }
 
 func (s *stencil) tap(sums [][]reg.VecVirtual, x, weights reg.GPVirtual, mask simd.Mask) {

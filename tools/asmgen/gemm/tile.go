@@ -178,28 +178,48 @@ func (t *tile) step(sums [][]reg.VecVirtual, offset, b operand.Mem) {
 func (t *tile) finish(row operand.Mem) {
 	build.CMPQ(t.field("addend"), simd.Imm(0))
 	simd.Unless(build.JEQ, func() {
-		t.eachSum("addend", row, func(mask simd.Mask, sum reg.VecVirtual, at operand.Mem) {
-			build.VADDPS(t.Operand(mask, at), sum, sum)
+		t.masked(func(mask func(int) simd.Mask) {
+			t.eachSum("addend", row, t.vectors, func(j int, sum reg.VecVirtual, at operand.Mem) {
+				build.VADDPS(t.Operand(mask(j), at), sum, sum)
+			})
 		})
 	})
 	activation.Apply(t.ISA, t.field("activation"), slices.Concat(t.sums...))
-	t.eachSum("c", row, t.Store)
+	store := func(_ int, sum reg.VecVirtual, at operand.Mem) { build.VMOVUPS(sum, at) }
+	build.CMPQ(t.field("lastLanes"), simd.Imm(t.Lanes))
+	simd.If(build.JEQ, func() { t.eachSum("c", row, t.vectors, store) }, func() {
+		last := t.vectors - 1
+		if last > 0 {
+			t.eachSum("c", row, last, store)
+		}
+		var tails []reg.VecVirtual
+		for _, sums := range t.sums {
+			tails = append(tails, sums[last])
+		}
+		at, stride := t.corner("c", row)
+		build.ADDQ(simd.Imm(last*t.Bytes()), at)
+		t.StoreFirst(simd.Copy(t.field("lastLanes")), tails, at, stride)
+	})
 }
 
-// eachSum pairs the sums with their places in the matrix that a field names.
-func (t *tile) eachSum(matrix string, row operand.Mem, visit func(simd.Mask, reg.VecVirtual, operand.Mem)) {
-	stride, at := t.bytes(matrix+"Stride"), simd.Copy(row)
+// corner finds the tile in the matrix that a field names.
+func (t *tile) corner(matrix string, row operand.Mem) (at, stride reg.GPVirtual) {
+	stride, at = t.bytes(matrix+"Stride"), simd.Copy(row)
 	build.IMULQ(stride, at)
 	build.ADDQ(t.field(matrix), at)
 	build.ADDQ(t.column, at)
-	t.masked(func(mask func(int) simd.Mask) {
-		for i, sums := range t.sums {
-			if i > 0 {
-				build.ADDQ(stride, at)
-			}
-			for j, sum := range sums {
-				visit(mask(j), sum, simd.At(at, j*t.Bytes()))
-			}
+	return at, stride
+}
+
+// eachSum pairs the first vectors of each row with their places in that matrix.
+func (t *tile) eachSum(matrix string, row operand.Mem, vectors int, visit func(int, reg.VecVirtual, operand.Mem)) {
+	at, stride := t.corner(matrix, row)
+	for i, sums := range t.sums {
+		if i > 0 {
+			build.ADDQ(stride, at)
 		}
-	})
+		for j, sum := range sums[:vectors] {
+			visit(j, sum, simd.At(at, j*t.Bytes()))
+		}
+	}
 }

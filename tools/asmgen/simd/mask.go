@@ -62,6 +62,41 @@ func (s ISA) Store(mask Mask, src reg.VecVirtual, dst operand.Mem) {
 	}
 }
 
+// StoreFirst writes the first n lanes of each vector to base, base+stride and so on, for 0 < n < Lanes.
+// It is quicker than [ISA.Store] with a mask, and overwrites the vectors and base.
+func (s ISA) StoreFirst(n reg.GPVirtual, vectors []reg.VecVirtual, base, stride reg.Register) {
+	each := func(store func(reg.VecVirtual, operand.Mem)) {
+		at := Copy(base)
+		for _, v := range vectors {
+			store(v, At(at, 0))
+			build.ADDQ(stride, at)
+		}
+	}
+	if s.Wide() {
+		mask := s.TailMask(n)
+		each(func(v reg.VecVirtual, at operand.Mem) { s.Store(mask, v, at) })
+		return
+	}
+	for lanes := 4; lanes > 0; lanes /= 2 {
+		build.TESTB(operand.U8(lanes), n.As8L())
+		Unless(build.JZ, func() {
+			each(func(v reg.VecVirtual, at operand.Mem) {
+				switch lanes {
+				case 4:
+					build.VMOVUPS(v.AsX(), at)
+					build.VEXTRACTF128(operand.U8(1), v, v.AsX())
+				case 2:
+					build.VMOVSD(v.AsX(), at)
+					build.VUNPCKHPD(v.AsX(), v.AsX(), v.AsX())
+				default:
+					build.VMOVSS(v.AsX(), at)
+				}
+			})
+			build.ADDQ(Imm(4*lanes), base)
+		})
+	}
+}
+
 // Predicate is a comparison of floats. With a NaN, only NotEqual and Unordered hold.
 type Predicate uint8
 

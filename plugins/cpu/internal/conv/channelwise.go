@@ -33,6 +33,7 @@ type taps struct {
 type run struct {
 	taps
 	first, results, step, shift int
+	sharing                     func(*stencil) // may be nil
 }
 
 func (a *Axis) forwardTaps(o int, countPads bool) taps {
@@ -79,7 +80,11 @@ func (c *channelwise) bind(e compute.Engine, op reduction, transposed bool) *box
 		for o := phase; o < c.width.Out; o += step {
 			t := find(&c.width, o, c.countPads)
 			if o == phase || t != next {
-				c.runs = append(c.runs, run{taps: t, first: o, step: step, shift: shift})
+				r := run{taps: t, first: o, step: step, shift: shift}
+				if op == weigh && t.inStep == 1 && t.tapStep == 1 {
+					r.sharing = kernelsOf(e.Path).sharing[[2]int{t.count, shift}]
+				}
+				c.runs = append(c.runs, r)
 			}
 			c.runs[len(c.runs)-1].results++
 			next = t
@@ -185,6 +190,16 @@ func (c *channelwise) slide(s *stencil, r *run, x, y []float32, b *box) {
 	}
 	if s.rowCount > 0 && c.weights != nil {
 		s.weights, s.weightBytes = c.weights[r.tap*c.Out:], 4*r.tapStep*c.Out
+	}
+	if pixels := s.pixels; r.sharing != nil && pixels >= sharingPixels {
+		r.sharing(s)
+		if s.pixels %= sharingPixels; s.pixels == 0 {
+			return
+		}
+		if s.pixels > sharingPixels/2 {
+			s.pixels = sharingPixels // doing one again is quicker than three alone
+		}
+		s.xAt, s.y = s.xAt+(pixels-s.pixels)*s.xStep, s.y[(pixels-s.pixels)*s.yStep:]
 	}
 	c.kernel(s)
 }

@@ -12,6 +12,24 @@ func stencilSumAVX2(stencil *stencil)
 func stencilMaxAVX2(stencil *stencil)
 
 //go:noescape
+func stencil3Stride1AVX2(stencil *stencil)
+
+//go:noescape
+func stencil3Stride2AVX2(stencil *stencil)
+
+//go:noescape
+func stencil5Stride1AVX2(stencil *stencil)
+
+//go:noescape
+func stencil5Stride2AVX2(stencil *stencil)
+
+//go:noescape
+func stencil7Stride1AVX2(stencil *stencil)
+
+//go:noescape
+func stencil7Stride2AVX2(stencil *stencil)
+
+//go:noescape
 func identityAVX2(transform *transform)
 
 //go:noescape
@@ -70,6 +88,24 @@ func stencilSumAVX512(stencil *stencil)
 
 //go:noescape
 func stencilMaxAVX512(stencil *stencil)
+
+//go:noescape
+func stencil3Stride1AVX512(stencil *stencil)
+
+//go:noescape
+func stencil3Stride2AVX512(stencil *stencil)
+
+//go:noescape
+func stencil5Stride1AVX512(stencil *stencil)
+
+//go:noescape
+func stencil5Stride2AVX512(stencil *stencil)
+
+//go:noescape
+func stencil7Stride1AVX512(stencil *stencil)
+
+//go:noescape
+func stencil7Stride2AVX512(stencil *stencil)
 
 //go:noescape
 func identityAVX512(transform *transform)

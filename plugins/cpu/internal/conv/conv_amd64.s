@@ -5,39 +5,53 @@
 
 // func stencilWeighAVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencilWeighAVX2(SB), NOSPLIT, $16-8
+TEXT ·stencilWeighAVX2(SB), NOSPLIT, $48-8
 	MOVQ stencil+0(FP), AX
-	MOVQ stencil_x+0(AX), CX
-	MOVQ stencil_xAt+0(AX), DX
-	LEAQ (CX)(DX*4), CX
-	MOVQ CX, (SP)
-	MOVQ stencil_y+0(AX), CX
-	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ stencil_pixels+0(AX), BX
-	CMPQ BX, $+4
-	JL   done2
+	MOVQ $+0, BX
+	MOVQ stencil_pixels+0(AX), SI
+	SUBQ BX, SI
+	CMPQ SI, $+4
+	JL   skip1
+	MOVQ BX, 16(SP)
+	MOVQ SI, BX
+	MOVQ BX, 24(SP)
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+16
+	JL   done3
 
-loop1:
-	MOVQ $+0, SI
-	MOVQ stencil_channels+0(AX), DI
-	CMPQ DI, $+16
-	JL   done4
+loop2:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done5
 
-loop3:
+loop4:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip5
-	ADDQ    SI, R8
+	JZ      skip6
+	ADDQ    BX, R8
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 
-skip5:
+skip6:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -47,18 +61,18 @@ skip5:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done7
+	JL      done8
 
-loop6:
+loop7:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ tapRow_weights+0(R8), R11
-	LEAQ (SI)(R11*4), R11
+	LEAQ (BX)(R11*4), R11
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat8:
+repeat9:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Y8
 	VFMADD231PS (R10), Y8, Y0
@@ -73,18 +87,18 @@ repeat8:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat8
+	JG          repeat9
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop6
+	JGE         loop7
 
-done7:
+done8:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip9
-	TESTB        $0x01, Activation_Stages+0(R8)
 	JZ           skip10
+	TESTB        $0x01, Activation_Stages+0(R8)
+	JZ           skip11
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -112,9 +126,9 @@ done7:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip10:
+skip11:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip11
+	JZ           skip12
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -151,9 +165,9 @@ skip10:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip11:
+skip12:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip12
+	JZ           skip13
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -165,10 +179,10 @@ skip11:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip12:
-skip9:
+skip13:
+skip10:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip13
+	JZ           skip14
 	VBROADCASTSS Activation_Min+0(R8), Y8
 	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -188,11 +202,11 @@ skip9:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip13:
+skip14:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -205,42 +219,70 @@ skip13:
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
 	ADDQ    R9, R8
-	ADDQ    $+64, SI
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop3
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop4
 
-done4:
-	CMPQ DI, $+8
-	JL   done15
+done5:
+	ADDQ $+64, BX
+	SUBQ $+16, SI
+	CMPQ SI, $+16
+	JGE  loop2
 
-loop14:
+done3:
+	CMPQ SI, $+8
+	JL   done16
+
+loop15:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done18
+
+loop17:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip16
-	ADDQ    SI, R8
+	JZ      skip19
+	ADDQ    BX, R8
 	VMOVUPS (R8), Y0
 
-skip16:
+skip19:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done18
+	JL      done21
 
-loop17:
+loop20:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ tapRow_weights+0(R8), R11
-	LEAQ (SI)(R11*4), R11
+	LEAQ (BX)(R11*4), R11
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat19:
+repeat22:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Y4
 	VFMADD231PS (R10), Y4, Y0
@@ -250,18 +292,18 @@ repeat19:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat19
+	JG          repeat22
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop17
+	JGE         loop20
 
-done18:
+done21:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip20
+	JZ           skip23
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip21
+	JZ           skip24
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -277,9 +319,9 @@ done18:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip21:
+skip24:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip22
+	JZ           skip25
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -300,9 +342,9 @@ skip21:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip22:
+skip25:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip23
+	JZ           skip26
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -310,10 +352,10 @@ skip22:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
+skip26:
 skip23:
-skip20:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip24
+	JZ           skip27
 	VBROADCASTSS Activation_Min+0(R8), Y4
 	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -325,11 +367,11 @@ skip20:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip24:
+skip27:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Y0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Y1, (R8)
@@ -338,43 +380,71 @@ skip24:
 	ADDQ    R9, R8
 	VMOVUPS Y3, (R8)
 	ADDQ    R9, R8
-	ADDQ    $+32, SI
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop14
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop17
 
-done15:
-	TESTQ        DI, DI
-	JLE          skip25
-	VMOVQ        DI, X0
+done18:
+	ADDQ $+32, BX
+	SUBQ $+8, SI
+	CMPQ SI, $+8
+	JGE  loop15
+
+done16:
+	TESTQ        SI, SI
+	JLE          skip28
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         stencil_bias+0(AX), DI
-	TESTQ        DI, DI
-	JZ           skip26
-	ADDQ         SI, DI
-	VMASKMOVPS   (DI), Y0, Y1
+	MOVQ         stencil_xStep+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         stencil_yStep+0(AX), DI
+	SHLQ         $0x02, DI
+	IMULQ        16(SP), SI
+	IMULQ        16(SP), DI
+	ADDQ         stencil_x+0(AX), SI
+	ADDQ         stencil_y+0(AX), DI
+	MOVQ         stencil_xAt+0(AX), R8
+	LEAQ         (SI)(R8*4), SI
+	MOVQ         SI, (SP)
+	MOVQ         DI, 8(SP)
+	MOVQ         24(SP), SI
+	CMPQ         SI, $+4
+	JL           done30
 
-skip26:
+loop29:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), DI
+	TESTQ      DI, DI
+	JZ         skip31
+	ADDQ       BX, DI
+	VMASKMOVPS (DI), Y0, Y1
+
+skip31:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done28
+	JL      done33
 
-loop27:
+loop32:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (SI)(R9*4), R9
+	LEAQ (BX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ tapRow_weights+0(DI), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat29:
+repeat34:
 	LEAQ        (R9)(CX*2), R12
 	VMASKMOVPS  (R10), Y0, Y5
 	VMASKMOVPS  (R9), Y0, Y6
@@ -388,18 +458,18 @@ repeat29:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat29
+	JG          repeat34
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop27
+	JGE         loop32
 
-done28:
+done33:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip30
+	JZ           skip35
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip31
+	JZ           skip36
 	VBROADCASTSS Activation_Slope+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -415,9 +485,9 @@ done28:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip31:
+skip36:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip32
+	JZ           skip37
 	VBROADCASTSS Activation_GateShift+0(DI), Y5
 	VBROADCASTSS Activation_GateMax+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -438,9 +508,9 @@ skip31:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip32:
+skip37:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip33
+	JZ           skip38
 	VBROADCASTSS Activation_Scale+0(DI), Y5
 	VBROADCASTSS Activation_Shift+0(DI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -448,10 +518,10 @@ skip32:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip33:
-skip30:
+skip38:
+skip35:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip34
+	JZ           skip39
 	VBROADCASTSS Activation_Min+0(DI), Y5
 	VBROADCASTSS Activation_Max+0(DI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -463,11 +533,11 @@ skip30:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip34:
+skip39:
 	MOVQ       8(SP), DI
 	MOVQ       stencil_yStep+0(AX), R8
 	SHLQ       $0x02, R8
-	ADDQ       SI, DI
+	ADDQ       BX, DI
 	VMASKMOVPS Y1, Y0, (DI)
 	ADDQ       R8, DI
 	VMASKMOVPS Y2, Y0, (DI)
@@ -476,30 +546,54 @@ skip34:
 	ADDQ       R8, DI
 	VMASKMOVPS Y4, Y0, (DI)
 	ADDQ       R8, DI
-	ADDQ       $+32, SI
+	MOVQ       stencil_xStep+0(AX), DI
+	IMUL3Q     $+16, DI, DI
+	ADDQ       DI, (SP)
+	MOVQ       stencil_yStep+0(AX), DI
+	IMUL3Q     $+16, DI, DI
+	ADDQ       DI, 8(SP)
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop29
 
-skip25:
-	MOVQ   stencil_xStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, (SP)
-	MOVQ   stencil_yStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, 8(SP)
-	SUBQ   $+4, BX
-	CMPQ   BX, $+4
-	JGE    loop1
+done30:
+	ADDQ $+32, BX
 
-done2:
-	CMPQ BX, $+1
-	JL   done36
-
-loop35:
+skip28:
+skip1:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+64
-	JL   done38
+	MOVQ stencil_pixels+0(AX), BX
+	MOVQ BX, CX
+	ANDQ $-4, CX
+	SUBQ CX, BX
+	CMPQ BX, $+1
+	JL   skip40
+	MOVQ CX, 32(SP)
+	MOVQ BX, CX
+	MOVQ CX, 40(SP)
+	MOVQ $+0, CX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+64
+	JL   done42
 
-loop37:
+loop41:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done44
+
+loop43:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -510,7 +604,7 @@ loop37:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip39
+	JZ      skip45
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
@@ -521,13 +615,13 @@ loop37:
 	VMOVUPS 192(DI), Y6
 	VMOVUPS 224(DI), Y7
 
-skip39:
+skip45:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done41
+	JL   done47
 
-loop40:
+loop46:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -536,7 +630,7 @@ loop40:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat42:
+repeat48:
 	VMOVUPS     (R10), Y8
 	VFMADD231PS (R9), Y8, Y0
 	VMOVUPS     32(R10), Y8
@@ -556,18 +650,18 @@ repeat42:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat42
+	JG          repeat48
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop40
+	JGE         loop46
 
-done41:
+done47:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip43
+	JZ           skip49
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip44
+	JZ           skip50
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -595,9 +689,9 @@ done41:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip44:
+skip50:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip45
+	JZ           skip51
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -634,9 +728,9 @@ skip44:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip45:
+skip51:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip46
+	JZ           skip52
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -648,10 +742,10 @@ skip45:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip46:
-skip43:
+skip52:
+skip49:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip47
+	JZ           skip53
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -671,7 +765,7 @@ skip43:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip47:
+skip53:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -685,36 +779,64 @@ skip47:
 	VMOVUPS Y6, 192(DI)
 	VMOVUPS Y7, 224(DI)
 	ADDQ    R8, DI
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	CMPQ    SI, $+64
-	JGE     loop37
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop43
 
-done38:
-	CMPQ SI, $+32
-	JL   done49
+done44:
+	ADDQ $+256, CX
+	SUBQ $+64, BX
+	CMPQ BX, $+64
+	JGE  loop41
 
-loop48:
+done42:
+	CMPQ BX, $+32
+	JL   done55
+
+loop54:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done57
+
+loop56:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip50
+	JZ      skip58
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 64(DI), Y2
 	VMOVUPS 96(DI), Y3
 
-skip50:
+skip58:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done52
+	JL   done60
 
-loop51:
+loop59:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -723,7 +845,7 @@ loop51:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat53:
+repeat61:
 	VMOVUPS     (R10), Y4
 	VFMADD231PS (R9), Y4, Y0
 	VMOVUPS     32(R10), Y4
@@ -735,18 +857,18 @@ repeat53:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat53
+	JG          repeat61
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop51
+	JGE         loop59
 
-done52:
+done60:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip54
+	JZ           skip62
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip55
+	JZ           skip63
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -762,9 +884,9 @@ done52:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip55:
+skip63:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip56
+	JZ           skip64
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -785,9 +907,9 @@ skip55:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip56:
+skip64:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip57
+	JZ           skip65
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -795,10 +917,10 @@ skip56:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip57:
-skip54:
+skip65:
+skip62:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip58
+	JZ           skip66
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -810,7 +932,7 @@ skip54:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip58:
+skip66:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -820,32 +942,60 @@ skip58:
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 	ADDQ    R8, DI
-	ADDQ    $+128, CX
-	SUBQ    $+32, SI
-	CMPQ    SI, $+32
-	JGE     loop48
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop56
 
-done49:
-	CMPQ SI, $+16
-	JL   done60
+done57:
+	ADDQ $+128, CX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop54
 
-loop59:
+done55:
+	CMPQ BX, $+16
+	JL   done68
+
+loop67:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done70
+
+loop69:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip61
+	JZ      skip71
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip61:
+skip71:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done63
+	JL   done73
 
-loop62:
+loop72:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -854,7 +1004,7 @@ loop62:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat64:
+repeat74:
 	VMOVUPS     (R10), Y2
 	VFMADD231PS (R9), Y2, Y0
 	VMOVUPS     32(R10), Y2
@@ -862,18 +1012,18 @@ repeat64:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat64
+	JG          repeat74
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop62
+	JGE         loop72
 
-done63:
+done73:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip65
+	JZ           skip75
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip66
+	JZ           skip76
 	VBROADCASTSS Activation_Slope+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -883,9 +1033,9 @@ done63:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip66:
+skip76:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip67
+	JZ           skip77
 	VBROADCASTSS Activation_GateShift+0(DI), Y2
 	VBROADCASTSS Activation_GateMax+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -898,18 +1048,18 @@ skip66:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip67:
+skip77:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip68
+	JZ           skip78
 	VBROADCASTSS Activation_Scale+0(DI), Y2
 	VBROADCASTSS Activation_Shift+0(DI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip68:
-skip65:
+skip78:
+skip75:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip69
+	JZ           skip79
 	VBROADCASTSS Activation_Min+0(DI), Y2
 	VBROADCASTSS Activation_Max+0(DI), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -917,7 +1067,7 @@ skip65:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip69:
+skip79:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -925,30 +1075,58 @@ skip69:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
-	ADDQ    $+64, CX
-	SUBQ    $+16, SI
-	CMPQ    SI, $+16
-	JGE     loop59
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop69
 
-done60:
-	CMPQ SI, $+8
-	JL   done71
+done70:
+	ADDQ $+64, CX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop67
 
-loop70:
+done68:
+	CMPQ BX, $+8
+	JL   done81
+
+loop80:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done83
+
+loop82:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip72
+	JZ      skip84
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 
-skip72:
+skip84:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done74
+	JL   done86
 
-loop73:
+loop85:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -957,33 +1135,33 @@ loop73:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat75:
+repeat87:
 	VMOVUPS     (R10), Y1
 	VFMADD231PS (R9), Y1, Y0
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat75
+	JG          repeat87
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop73
+	JGE         loop85
 
-done74:
+done86:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip76
+	JZ           skip88
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip77
+	JZ           skip89
 	VBROADCASTSS Activation_Slope+0(DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip77:
+skip89:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip78
+	JZ           skip90
 	VBROADCASTSS Activation_GateShift+0(DI), Y1
 	VBROADCASTSS Activation_GateMax+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
@@ -992,54 +1170,82 @@ skip77:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip78:
+skip90:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip79
+	JZ           skip91
 	VBROADCASTSS Activation_Scale+0(DI), Y1
 	VBROADCASTSS Activation_Shift+0(DI), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip79:
-skip76:
+skip91:
+skip88:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip80
+	JZ           skip92
 	VBROADCASTSS Activation_Min+0(DI), Y1
 	VBROADCASTSS Activation_Max+0(DI), Y2
 	VMAXPS       Y0, Y1, Y0
 	VMINPS       Y0, Y2, Y0
 
-skip80:
+skip92:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
-	ADDQ    $+32, CX
-	SUBQ    $+8, SI
-	CMPQ    SI, $+8
-	JGE     loop70
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop82
 
-done71:
-	TESTQ        SI, SI
-	JLE          skip81
-	VMOVQ        SI, X0
+done83:
+	ADDQ $+32, CX
+	SUBQ $+8, BX
+	CMPQ BX, $+8
+	JGE  loop80
+
+done81:
+	TESTQ        BX, BX
+	JLE          skip93
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         stencil_bias+0(AX), SI
-	TESTQ        SI, SI
-	JZ           skip82
-	ADDQ         CX, SI
-	VMASKMOVPS   (SI), Y0, Y1
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        32(SP), BX
+	IMULQ        32(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         40(SP), BX
+	CMPQ         BX, $+1
+	JL           done95
 
-skip82:
+loop94:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), SI
+	TESTQ      SI, SI
+	JZ         skip96
+	ADDQ       CX, SI
+	VMASKMOVPS (SI), Y0, Y1
+
+skip96:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done84
+	JL   done98
 
-loop83:
+loop97:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
@@ -1048,34 +1254,34 @@ loop83:
 	ADDQ stencil_weights+0(AX), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat85:
+repeat99:
 	VMASKMOVPS  (R9), Y0, Y2
 	VMASKMOVPS  (R8), Y0, Y3
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ        DX, R8
 	ADDQ        stencil_weightBytes+0(AX), R9
 	DECQ        R10
-	JG          repeat85
+	JG          repeat99
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop83
+	JGE         loop97
 
-done84:
+done98:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip86
+	JZ           skip100
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip87
+	JZ           skip101
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip87:
+skip101:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip88
+	JZ           skip102
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -1084,43 +1290,44 @@ skip87:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip88:
+skip102:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip89
+	JZ           skip103
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip89:
-skip86:
+skip103:
+skip100:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip90
+	JZ           skip104
 	VBROADCASTSS Activation_Min+0(SI), Y2
 	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip90:
+skip104:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
 	ADDQ       CX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
-	ADDQ       $+32, CX
+	MOVQ       stencil_xStep+0(AX), SI
+	IMUL3Q     $+4, SI, SI
+	ADDQ       SI, (SP)
+	MOVQ       stencil_yStep+0(AX), SI
+	IMUL3Q     $+4, SI, SI
+	ADDQ       SI, 8(SP)
+	SUBQ       $+1, BX
+	CMPQ       BX, $+1
+	JGE        loop94
 
-skip81:
-	MOVQ   stencil_xStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, (SP)
-	MOVQ   stencil_yStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, 8(SP)
-	SUBQ   $+1, BX
-	CMPQ   BX, $+1
-	JGE    loop35
+done95:
+	ADDQ $+32, CX
 
-done36:
+skip93:
+skip40:
 	VZEROUPPER
 	RET
 
@@ -1144,39 +1351,53 @@ GLOBL table978975db<>(SB), RODATA|NOPTR, $64
 
 // func stencilSumAVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencilSumAVX2(SB), NOSPLIT, $16-8
+TEXT ·stencilSumAVX2(SB), NOSPLIT, $48-8
 	MOVQ stencil+0(FP), AX
-	MOVQ stencil_x+0(AX), CX
-	MOVQ stencil_xAt+0(AX), DX
-	LEAQ (CX)(DX*4), CX
-	MOVQ CX, (SP)
-	MOVQ stencil_y+0(AX), CX
-	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ stencil_pixels+0(AX), BX
-	CMPQ BX, $+4
-	JL   done92
+	MOVQ $+0, BX
+	MOVQ stencil_pixels+0(AX), SI
+	SUBQ BX, SI
+	CMPQ SI, $+4
+	JL   skip105
+	MOVQ BX, 16(SP)
+	MOVQ SI, BX
+	MOVQ BX, 24(SP)
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+16
+	JL   done107
 
-loop91:
-	MOVQ $+0, SI
-	MOVQ stencil_channels+0(AX), DI
-	CMPQ DI, $+16
-	JL   done94
+loop106:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done109
 
-loop93:
+loop108:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip95
-	ADDQ    SI, R8
+	JZ      skip110
+	ADDQ    BX, R8
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 
-skip95:
+skip110:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -1186,15 +1407,15 @@ skip95:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done97
+	JL      done112
 
-loop96:
+loop111:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat98:
+repeat113:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Y0, Y0
 	VADDPS (R10)(CX*1), Y2, Y2
@@ -1206,18 +1427,18 @@ repeat98:
 	VADDPS 32(R12)(CX*1), Y7, Y7
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat98
+	JG     repeat113
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop96
+	JGE    loop111
 
-done97:
+done112:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip99
+	JZ           skip114
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip100
+	JZ           skip115
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -1245,9 +1466,9 @@ done97:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip100:
+skip115:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip101
+	JZ           skip116
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -1284,9 +1505,9 @@ skip100:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip101:
+skip116:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip102
+	JZ           skip117
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -1298,10 +1519,10 @@ skip101:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip102:
-skip99:
+skip117:
+skip114:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip103
+	JZ           skip118
 	VBROADCASTSS Activation_Min+0(R8), Y8
 	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -1321,11 +1542,11 @@ skip99:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip103:
+skip118:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -1338,39 +1559,67 @@ skip103:
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
 	ADDQ    R9, R8
-	ADDQ    $+64, SI
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop93
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop108
 
-done94:
-	CMPQ DI, $+8
-	JL   done105
+done109:
+	ADDQ $+64, BX
+	SUBQ $+16, SI
+	CMPQ SI, $+16
+	JGE  loop106
 
-loop104:
+done107:
+	CMPQ SI, $+8
+	JL   done120
+
+loop119:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done122
+
+loop121:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip106
-	ADDQ    SI, R8
+	JZ      skip123
+	ADDQ    BX, R8
 	VMOVUPS (R8), Y0
 
-skip106:
+skip123:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done108
+	JL      done125
 
-loop107:
+loop124:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat109:
+repeat126:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Y0, Y0
 	VADDPS (R10)(CX*1), Y1, Y1
@@ -1378,18 +1627,18 @@ repeat109:
 	VADDPS (R12)(CX*1), Y3, Y3
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat109
+	JG     repeat126
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop107
+	JGE    loop124
 
-done108:
+done125:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip110
+	JZ           skip127
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip111
+	JZ           skip128
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -1405,9 +1654,9 @@ done108:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip111:
+skip128:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip112
+	JZ           skip129
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -1428,9 +1677,9 @@ skip111:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip112:
+skip129:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip113
+	JZ           skip130
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -1438,10 +1687,10 @@ skip112:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip113:
-skip110:
+skip130:
+skip127:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip114
+	JZ           skip131
 	VBROADCASTSS Activation_Min+0(R8), Y4
 	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -1453,11 +1702,11 @@ skip110:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip114:
+skip131:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Y0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Y1, (R8)
@@ -1466,40 +1715,68 @@ skip114:
 	ADDQ    R9, R8
 	VMOVUPS Y3, (R8)
 	ADDQ    R9, R8
-	ADDQ    $+32, SI
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop104
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop121
 
-done105:
-	TESTQ        DI, DI
-	JLE          skip115
-	VMOVQ        DI, X0
+done122:
+	ADDQ $+32, BX
+	SUBQ $+8, SI
+	CMPQ SI, $+8
+	JGE  loop119
+
+done120:
+	TESTQ        SI, SI
+	JLE          skip132
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         stencil_bias+0(AX), DI
-	TESTQ        DI, DI
-	JZ           skip116
-	ADDQ         SI, DI
-	VMASKMOVPS   (DI), Y0, Y1
+	MOVQ         stencil_xStep+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         stencil_yStep+0(AX), DI
+	SHLQ         $0x02, DI
+	IMULQ        16(SP), SI
+	IMULQ        16(SP), DI
+	ADDQ         stencil_x+0(AX), SI
+	ADDQ         stencil_y+0(AX), DI
+	MOVQ         stencil_xAt+0(AX), R8
+	LEAQ         (SI)(R8*4), SI
+	MOVQ         SI, (SP)
+	MOVQ         DI, 8(SP)
+	MOVQ         24(SP), SI
+	CMPQ         SI, $+4
+	JL           done134
 
-skip116:
+loop133:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), DI
+	TESTQ      DI, DI
+	JZ         skip135
+	ADDQ       BX, DI
+	VMASKMOVPS (DI), Y0, Y1
+
+skip135:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done118
+	JL      done137
 
-loop117:
+loop136:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (SI)(R9*4), R9
+	LEAQ (BX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat119:
+repeat138:
 	LEAQ       (R9)(CX*2), R11
 	VMASKMOVPS (R9), Y0, Y5
 	VADDPS     Y5, Y1, Y1
@@ -1511,18 +1788,18 @@ repeat119:
 	VADDPS     Y5, Y4, Y4
 	ADDQ       DX, R9
 	DECQ       R10
-	JG         repeat119
+	JG         repeat138
 	ADDQ       $+16, DI
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop117
+	JGE        loop136
 
-done118:
+done137:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip120
+	JZ           skip139
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip121
+	JZ           skip140
 	VBROADCASTSS Activation_Slope+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -1538,9 +1815,9 @@ done118:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip121:
+skip140:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip122
+	JZ           skip141
 	VBROADCASTSS Activation_GateShift+0(DI), Y5
 	VBROADCASTSS Activation_GateMax+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -1561,9 +1838,9 @@ skip121:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip122:
+skip141:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip123
+	JZ           skip142
 	VBROADCASTSS Activation_Scale+0(DI), Y5
 	VBROADCASTSS Activation_Shift+0(DI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -1571,10 +1848,10 @@ skip122:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip123:
-skip120:
+skip142:
+skip139:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip124
+	JZ           skip143
 	VBROADCASTSS Activation_Min+0(DI), Y5
 	VBROADCASTSS Activation_Max+0(DI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -1586,11 +1863,11 @@ skip120:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip124:
+skip143:
 	MOVQ       8(SP), DI
 	MOVQ       stencil_yStep+0(AX), R8
 	SHLQ       $0x02, R8
-	ADDQ       SI, DI
+	ADDQ       BX, DI
 	VMASKMOVPS Y1, Y0, (DI)
 	ADDQ       R8, DI
 	VMASKMOVPS Y2, Y0, (DI)
@@ -1599,30 +1876,54 @@ skip124:
 	ADDQ       R8, DI
 	VMASKMOVPS Y4, Y0, (DI)
 	ADDQ       R8, DI
-	ADDQ       $+32, SI
+	MOVQ       stencil_xStep+0(AX), DI
+	IMUL3Q     $+16, DI, DI
+	ADDQ       DI, (SP)
+	MOVQ       stencil_yStep+0(AX), DI
+	IMUL3Q     $+16, DI, DI
+	ADDQ       DI, 8(SP)
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop133
 
-skip115:
-	MOVQ   stencil_xStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, (SP)
-	MOVQ   stencil_yStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, 8(SP)
-	SUBQ   $+4, BX
-	CMPQ   BX, $+4
-	JGE    loop91
+done134:
+	ADDQ $+32, BX
 
-done92:
-	CMPQ BX, $+1
-	JL   done126
-
-loop125:
+skip132:
+skip105:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+64
-	JL   done128
+	MOVQ stencil_pixels+0(AX), BX
+	MOVQ BX, CX
+	ANDQ $-4, CX
+	SUBQ CX, BX
+	CMPQ BX, $+1
+	JL   skip144
+	MOVQ CX, 32(SP)
+	MOVQ BX, CX
+	MOVQ CX, 40(SP)
+	MOVQ $+0, CX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+64
+	JL   done146
 
-loop127:
+loop145:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done148
+
+loop147:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -1633,7 +1934,7 @@ loop127:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip129
+	JZ      skip149
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
@@ -1644,19 +1945,19 @@ loop127:
 	VMOVUPS 192(DI), Y6
 	VMOVUPS 224(DI), Y7
 
-skip129:
+skip149:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done131
+	JL   done151
 
-loop130:
+loop150:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat132:
+repeat152:
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	VADDPS 64(R9), Y2, Y2
@@ -1667,18 +1968,18 @@ repeat132:
 	VADDPS 224(R9), Y7, Y7
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat132
+	JG     repeat152
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop130
+	JGE    loop150
 
-done131:
+done151:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip133
+	JZ           skip153
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip134
+	JZ           skip154
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -1706,9 +2007,9 @@ done131:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip134:
+skip154:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip135
+	JZ           skip155
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -1745,9 +2046,9 @@ skip134:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip135:
+skip155:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip136
+	JZ           skip156
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -1759,10 +2060,10 @@ skip135:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip136:
-skip133:
+skip156:
+skip153:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip137
+	JZ           skip157
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -1782,7 +2083,7 @@ skip133:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip137:
+skip157:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -1796,60 +2097,88 @@ skip137:
 	VMOVUPS Y6, 192(DI)
 	VMOVUPS Y7, 224(DI)
 	ADDQ    R8, DI
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	CMPQ    SI, $+64
-	JGE     loop127
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop147
 
-done128:
-	CMPQ SI, $+32
-	JL   done139
+done148:
+	ADDQ $+256, CX
+	SUBQ $+64, BX
+	CMPQ BX, $+64
+	JGE  loop145
 
-loop138:
+done146:
+	CMPQ BX, $+32
+	JL   done159
+
+loop158:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done161
+
+loop160:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip140
+	JZ      skip162
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 64(DI), Y2
 	VMOVUPS 96(DI), Y3
 
-skip140:
+skip162:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done142
+	JL   done164
 
-loop141:
+loop163:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat143:
+repeat165:
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	VADDPS 64(R9), Y2, Y2
 	VADDPS 96(R9), Y3, Y3
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat143
+	JG     repeat165
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop141
+	JGE    loop163
 
-done142:
+done164:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip144
+	JZ           skip166
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip145
+	JZ           skip167
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -1865,9 +2194,9 @@ done142:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip145:
+skip167:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip146
+	JZ           skip168
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -1888,9 +2217,9 @@ skip145:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip146:
+skip168:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip147
+	JZ           skip169
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -1898,10 +2227,10 @@ skip146:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip147:
-skip144:
+skip169:
+skip166:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip148
+	JZ           skip170
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -1913,7 +2242,7 @@ skip144:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip148:
+skip170:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -1923,54 +2252,82 @@ skip148:
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 	ADDQ    R8, DI
-	ADDQ    $+128, CX
-	SUBQ    $+32, SI
-	CMPQ    SI, $+32
-	JGE     loop138
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop160
 
-done139:
-	CMPQ SI, $+16
-	JL   done150
+done161:
+	ADDQ $+128, CX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop158
 
-loop149:
+done159:
+	CMPQ BX, $+16
+	JL   done172
+
+loop171:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done174
+
+loop173:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip151
+	JZ      skip175
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip151:
+skip175:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done153
+	JL   done177
 
-loop152:
+loop176:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat154:
+repeat178:
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat154
+	JG     repeat178
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop152
+	JGE    loop176
 
-done153:
+done177:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip155
+	JZ           skip179
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip156
+	JZ           skip180
 	VBROADCASTSS Activation_Slope+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -1980,9 +2337,9 @@ done153:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip156:
+skip180:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip157
+	JZ           skip181
 	VBROADCASTSS Activation_GateShift+0(DI), Y2
 	VBROADCASTSS Activation_GateMax+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -1995,18 +2352,18 @@ skip156:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip157:
+skip181:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip158
+	JZ           skip182
 	VBROADCASTSS Activation_Scale+0(DI), Y2
 	VBROADCASTSS Activation_Shift+0(DI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip158:
-skip155:
+skip182:
+skip179:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip159
+	JZ           skip183
 	VBROADCASTSS Activation_Min+0(DI), Y2
 	VBROADCASTSS Activation_Max+0(DI), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -2014,7 +2371,7 @@ skip155:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip159:
+skip183:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -2022,60 +2379,88 @@ skip159:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
-	ADDQ    $+64, CX
-	SUBQ    $+16, SI
-	CMPQ    SI, $+16
-	JGE     loop149
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop173
 
-done150:
-	CMPQ SI, $+8
-	JL   done161
+done174:
+	ADDQ $+64, CX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop171
 
-loop160:
+done172:
+	CMPQ BX, $+8
+	JL   done185
+
+loop184:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done187
+
+loop186:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip162
+	JZ      skip188
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 
-skip162:
+skip188:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done164
+	JL   done190
 
-loop163:
+loop189:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat165:
+repeat191:
 	VADDPS (R9), Y0, Y0
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat165
+	JG     repeat191
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop163
+	JGE    loop189
 
-done164:
+done190:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip166
+	JZ           skip192
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip167
+	JZ           skip193
 	VBROADCASTSS Activation_Slope+0(DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip167:
+skip193:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip168
+	JZ           skip194
 	VBROADCASTSS Activation_GateShift+0(DI), Y1
 	VBROADCASTSS Activation_GateMax+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
@@ -2084,85 +2469,113 @@ skip167:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip168:
+skip194:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip169
+	JZ           skip195
 	VBROADCASTSS Activation_Scale+0(DI), Y1
 	VBROADCASTSS Activation_Shift+0(DI), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip169:
-skip166:
+skip195:
+skip192:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip170
+	JZ           skip196
 	VBROADCASTSS Activation_Min+0(DI), Y1
 	VBROADCASTSS Activation_Max+0(DI), Y2
 	VMAXPS       Y0, Y1, Y0
 	VMINPS       Y0, Y2, Y0
 
-skip170:
+skip196:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
-	ADDQ    $+32, CX
-	SUBQ    $+8, SI
-	CMPQ    SI, $+8
-	JGE     loop160
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop186
 
-done161:
-	TESTQ        SI, SI
-	JLE          skip171
-	VMOVQ        SI, X0
+done187:
+	ADDQ $+32, CX
+	SUBQ $+8, BX
+	CMPQ BX, $+8
+	JGE  loop184
+
+done185:
+	TESTQ        BX, BX
+	JLE          skip197
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         stencil_bias+0(AX), SI
-	TESTQ        SI, SI
-	JZ           skip172
-	ADDQ         CX, SI
-	VMASKMOVPS   (SI), Y0, Y1
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        32(SP), BX
+	IMULQ        32(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         40(SP), BX
+	CMPQ         BX, $+1
+	JL           done199
 
-skip172:
+loop198:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), SI
+	TESTQ      SI, SI
+	JZ         skip200
+	ADDQ       CX, SI
+	VMASKMOVPS (SI), Y0, Y1
+
+skip200:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done174
+	JL   done202
 
-loop173:
+loop201:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat175:
+repeat203:
 	VMASKMOVPS (R8), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 	ADDQ       DX, R8
 	DECQ       R9
-	JG         repeat175
+	JG         repeat203
 	ADDQ       $+16, SI
 	SUBQ       $+1, DI
 	CMPQ       DI, $+1
-	JGE        loop173
+	JGE        loop201
 
-done174:
+done202:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip176
+	JZ           skip204
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip177
+	JZ           skip205
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip177:
+skip205:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip178
+	JZ           skip206
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -2171,71 +2584,86 @@ skip177:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip178:
+skip206:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip179
+	JZ           skip207
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip179:
-skip176:
+skip207:
+skip204:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip180
+	JZ           skip208
 	VBROADCASTSS Activation_Min+0(SI), Y2
 	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip180:
+skip208:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
 	ADDQ       CX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
-	ADDQ       $+32, CX
+	MOVQ       stencil_xStep+0(AX), SI
+	IMUL3Q     $+4, SI, SI
+	ADDQ       SI, (SP)
+	MOVQ       stencil_yStep+0(AX), SI
+	IMUL3Q     $+4, SI, SI
+	ADDQ       SI, 8(SP)
+	SUBQ       $+1, BX
+	CMPQ       BX, $+1
+	JGE        loop198
 
-skip171:
-	MOVQ   stencil_xStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, (SP)
-	MOVQ   stencil_yStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, 8(SP)
-	SUBQ   $+1, BX
-	CMPQ   BX, $+1
-	JGE    loop125
+done199:
+	ADDQ $+32, CX
 
-done126:
+skip197:
+skip144:
 	VZEROUPPER
 	RET
 
 // func stencilMaxAVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencilMaxAVX2(SB), NOSPLIT, $16-8
+TEXT ·stencilMaxAVX2(SB), NOSPLIT, $48-8
 	MOVQ stencil+0(FP), AX
-	MOVQ stencil_x+0(AX), CX
-	MOVQ stencil_xAt+0(AX), DX
-	LEAQ (CX)(DX*4), CX
-	MOVQ CX, (SP)
-	MOVQ stencil_y+0(AX), CX
-	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ stencil_pixels+0(AX), BX
-	CMPQ BX, $+4
-	JL   done182
+	MOVQ $+0, BX
+	MOVQ stencil_pixels+0(AX), SI
+	SUBQ BX, SI
+	CMPQ SI, $+4
+	JL   skip209
+	MOVQ BX, 16(SP)
+	MOVQ SI, BX
+	MOVQ BX, 24(SP)
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+16
+	JL   done211
 
-loop181:
-	MOVQ $+0, SI
-	MOVQ stencil_channels+0(AX), DI
-	CMPQ DI, $+16
-	JL   done184
+loop210:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done213
 
-loop183:
+loop212:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVAPS Y0, Y2
@@ -2247,15 +2675,15 @@ loop183:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done186
+	JL      done215
 
-loop185:
+loop214:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat187:
+repeat216:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Y8
 	VMAXPS  Y8, Y0, Y9
@@ -2291,18 +2719,18 @@ repeat187:
 	VORPS   Y9, Y7, Y7
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat187
+	JG      repeat216
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop185
+	JGE     loop214
 
-done186:
+done215:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip188
+	JZ           skip217
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip189
+	JZ           skip218
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -2330,9 +2758,9 @@ done186:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip189:
+skip218:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip190
+	JZ           skip219
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -2369,9 +2797,9 @@ skip189:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip190:
+skip219:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip191
+	JZ           skip220
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -2383,10 +2811,10 @@ skip190:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip191:
-skip188:
+skip220:
+skip217:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip192
+	JZ           skip221
 	VBROADCASTSS Activation_Min+0(R8), Y8
 	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -2406,11 +2834,11 @@ skip188:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip192:
+skip221:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -2423,16 +2851,44 @@ skip192:
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
 	ADDQ    R9, R8
-	ADDQ    $+64, SI
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop183
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop212
 
-done184:
-	CMPQ DI, $+8
-	JL   done194
+done213:
+	ADDQ $+64, BX
+	SUBQ $+16, SI
+	CMPQ SI, $+16
+	JGE  loop210
 
-loop193:
+done211:
+	CMPQ SI, $+8
+	JL   done223
+
+loop222:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done225
+
+loop224:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -2440,15 +2896,15 @@ loop193:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done196
+	JL      done227
 
-loop195:
+loop226:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat197:
+repeat228:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Y4
 	VMAXPS  Y4, Y0, Y5
@@ -2468,18 +2924,18 @@ repeat197:
 	VORPS   Y5, Y3, Y3
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat197
+	JG      repeat228
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop195
+	JGE     loop226
 
-done196:
+done227:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip198
+	JZ           skip229
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip199
+	JZ           skip230
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -2495,9 +2951,9 @@ done196:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip199:
+skip230:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip200
+	JZ           skip231
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -2518,9 +2974,9 @@ skip199:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip200:
+skip231:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip201
+	JZ           skip232
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -2528,10 +2984,10 @@ skip200:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip201:
-skip198:
+skip232:
+skip229:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip202
+	JZ           skip233
 	VBROADCASTSS Activation_Min+0(R8), Y4
 	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -2543,11 +2999,11 @@ skip198:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip202:
+skip233:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Y0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Y1, (R8)
@@ -2556,33 +3012,61 @@ skip202:
 	ADDQ    R9, R8
 	VMOVUPS Y3, (R8)
 	ADDQ    R9, R8
-	ADDQ    $+32, SI
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop193
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop224
 
-done194:
-	TESTQ        DI, DI
-	JLE          skip203
-	VMOVQ        DI, X0
+done225:
+	ADDQ $+32, BX
+	SUBQ $+8, SI
+	CMPQ SI, $+8
+	JGE  loop222
+
+done223:
+	TESTQ        SI, SI
+	JLE          skip234
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VMOVUPS      tablefb2710f1<>+0(SB), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	MOVQ         stencil_rows+0(AX), DI
-	MOVQ         stencil_rowCount+0(AX), R8
-	CMPQ         R8, $+1
-	JL           done205
+	MOVQ         stencil_xStep+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         stencil_yStep+0(AX), DI
+	SHLQ         $0x02, DI
+	IMULQ        16(SP), SI
+	IMULQ        16(SP), DI
+	ADDQ         stencil_x+0(AX), SI
+	ADDQ         stencil_y+0(AX), DI
+	MOVQ         stencil_xAt+0(AX), R8
+	LEAQ         (SI)(R8*4), SI
+	MOVQ         SI, (SP)
+	MOVQ         DI, 8(SP)
+	MOVQ         24(SP), SI
+	CMPQ         SI, $+4
+	JL           done236
 
-loop204:
+loop235:
+	VMOVUPS tablefb2710f1<>+0(SB), Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done238
+
+loop237:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (SI)(R9*4), R9
+	LEAQ (BX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat206:
+repeat239:
 	LEAQ       (R9)(CX*2), R11
 	VMASKMOVPS (R9), Y0, Y5
 	VMAXPS     Y5, Y1, Y6
@@ -2602,18 +3086,18 @@ repeat206:
 	VORPS      Y6, Y4, Y4
 	ADDQ       DX, R9
 	DECQ       R10
-	JG         repeat206
+	JG         repeat239
 	ADDQ       $+16, DI
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop204
+	JGE        loop237
 
-done205:
+done238:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip207
+	JZ           skip240
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip208
+	JZ           skip241
 	VBROADCASTSS Activation_Slope+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -2629,9 +3113,9 @@ done205:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip208:
+skip241:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip209
+	JZ           skip242
 	VBROADCASTSS Activation_GateShift+0(DI), Y5
 	VBROADCASTSS Activation_GateMax+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -2652,9 +3136,9 @@ skip208:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip209:
+skip242:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip210
+	JZ           skip243
 	VBROADCASTSS Activation_Scale+0(DI), Y5
 	VBROADCASTSS Activation_Shift+0(DI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -2662,10 +3146,10 @@ skip209:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip210:
-skip207:
+skip243:
+skip240:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip211
+	JZ           skip244
 	VBROADCASTSS Activation_Min+0(DI), Y5
 	VBROADCASTSS Activation_Max+0(DI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -2677,11 +3161,11 @@ skip207:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip211:
+skip244:
 	MOVQ       8(SP), DI
 	MOVQ       stencil_yStep+0(AX), R8
 	SHLQ       $0x02, R8
-	ADDQ       SI, DI
+	ADDQ       BX, DI
 	VMASKMOVPS Y1, Y0, (DI)
 	ADDQ       R8, DI
 	VMASKMOVPS Y2, Y0, (DI)
@@ -2690,30 +3174,54 @@ skip211:
 	ADDQ       R8, DI
 	VMASKMOVPS Y4, Y0, (DI)
 	ADDQ       R8, DI
-	ADDQ       $+32, SI
+	MOVQ       stencil_xStep+0(AX), DI
+	IMUL3Q     $+16, DI, DI
+	ADDQ       DI, (SP)
+	MOVQ       stencil_yStep+0(AX), DI
+	IMUL3Q     $+16, DI, DI
+	ADDQ       DI, 8(SP)
+	SUBQ       $+4, SI
+	CMPQ       SI, $+4
+	JGE        loop235
 
-skip203:
-	MOVQ   stencil_xStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, (SP)
-	MOVQ   stencil_yStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, 8(SP)
-	SUBQ   $+4, BX
-	CMPQ   BX, $+4
-	JGE    loop181
+done236:
+	ADDQ $+32, BX
 
-done182:
-	CMPQ BX, $+1
-	JL   done213
-
-loop212:
+skip234:
+skip209:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+64
-	JL   done215
+	MOVQ stencil_pixels+0(AX), BX
+	MOVQ BX, CX
+	ANDQ $-4, CX
+	SUBQ CX, BX
+	CMPQ BX, $+1
+	JL   skip245
+	MOVQ CX, 32(SP)
+	MOVQ BX, CX
+	MOVQ CX, 40(SP)
+	MOVQ $+0, CX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+64
+	JL   done247
 
-loop214:
+loop246:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done249
+
+loop248:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVUPS tablefb2710f1<>+0(SB), Y2
@@ -2725,15 +3233,15 @@ loop214:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done217
+	JL      done251
 
-loop216:
+loop250:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat218:
+repeat252:
 	VMOVUPS (R9), Y8
 	VMAXPS  Y8, Y0, Y9
 	VMAXPS  Y0, Y8, Y0
@@ -2768,18 +3276,18 @@ repeat218:
 	VORPS   Y9, Y7, Y7
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat218
+	JG      repeat252
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop216
+	JGE     loop250
 
-done217:
+done251:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip219
+	JZ           skip253
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip220
+	JZ           skip254
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -2807,9 +3315,9 @@ done217:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip220:
+skip254:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip221
+	JZ           skip255
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -2846,9 +3354,9 @@ skip220:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip221:
+skip255:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip222
+	JZ           skip256
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -2860,10 +3368,10 @@ skip221:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip222:
-skip219:
+skip256:
+skip253:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip223
+	JZ           skip257
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -2883,7 +3391,7 @@ skip219:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip223:
+skip257:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -2897,16 +3405,44 @@ skip223:
 	VMOVUPS Y6, 192(DI)
 	VMOVUPS Y7, 224(DI)
 	ADDQ    R8, DI
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	CMPQ    SI, $+64
-	JGE     loop214
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop248
 
-done215:
-	CMPQ SI, $+32
-	JL   done225
+done249:
+	ADDQ $+256, CX
+	SUBQ $+64, BX
+	CMPQ BX, $+64
+	JGE  loop246
 
-loop224:
+done247:
+	CMPQ BX, $+32
+	JL   done259
+
+loop258:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done261
+
+loop260:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVUPS tablefb2710f1<>+0(SB), Y2
@@ -2914,15 +3450,15 @@ loop224:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done227
+	JL      done263
 
-loop226:
+loop262:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat228:
+repeat264:
 	VMOVUPS (R9), Y4
 	VMAXPS  Y4, Y0, Y5
 	VMAXPS  Y0, Y4, Y0
@@ -2941,18 +3477,18 @@ repeat228:
 	VORPS   Y5, Y3, Y3
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat228
+	JG      repeat264
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop226
+	JGE     loop262
 
-done227:
+done263:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip229
+	JZ           skip265
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip230
+	JZ           skip266
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -2968,9 +3504,9 @@ done227:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip230:
+skip266:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip231
+	JZ           skip267
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -2991,9 +3527,9 @@ skip230:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip231:
+skip267:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip232
+	JZ           skip268
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -3001,10 +3537,10 @@ skip231:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip232:
-skip229:
+skip268:
+skip265:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip233
+	JZ           skip269
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -3016,7 +3552,7 @@ skip229:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip233:
+skip269:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3026,30 +3562,58 @@ skip233:
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 	ADDQ    R8, DI
-	ADDQ    $+128, CX
-	SUBQ    $+32, SI
-	CMPQ    SI, $+32
-	JGE     loop224
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop260
 
-done225:
-	CMPQ SI, $+16
-	JL   done235
+done261:
+	ADDQ $+128, CX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop258
 
-loop234:
+done259:
+	CMPQ BX, $+16
+	JL   done271
+
+loop270:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done273
+
+loop272:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done237
+	JL      done275
 
-loop236:
+loop274:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat238:
+repeat276:
 	VMOVUPS (R9), Y2
 	VMAXPS  Y2, Y0, Y3
 	VMAXPS  Y0, Y2, Y0
@@ -3060,18 +3624,18 @@ repeat238:
 	VORPS   Y3, Y1, Y1
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat238
+	JG      repeat276
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop236
+	JGE     loop274
 
-done237:
+done275:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip239
+	JZ           skip277
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip240
+	JZ           skip278
 	VBROADCASTSS Activation_Slope+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -3081,9 +3645,9 @@ done237:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip240:
+skip278:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip241
+	JZ           skip279
 	VBROADCASTSS Activation_GateShift+0(DI), Y2
 	VBROADCASTSS Activation_GateMax+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -3096,18 +3660,18 @@ skip240:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip241:
+skip279:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip242
+	JZ           skip280
 	VBROADCASTSS Activation_Scale+0(DI), Y2
 	VBROADCASTSS Activation_Shift+0(DI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip242:
-skip239:
+skip280:
+skip277:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip243
+	JZ           skip281
 	VBROADCASTSS Activation_Min+0(DI), Y2
 	VBROADCASTSS Activation_Max+0(DI), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -3115,7 +3679,7 @@ skip239:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip243:
+skip281:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3123,56 +3687,84 @@ skip243:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
-	ADDQ    $+64, CX
-	SUBQ    $+16, SI
-	CMPQ    SI, $+16
-	JGE     loop234
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop272
 
-done235:
-	CMPQ SI, $+8
-	JL   done245
+done273:
+	ADDQ $+64, CX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop270
 
-loop244:
+done271:
+	CMPQ BX, $+8
+	JL   done283
+
+loop282:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done285
+
+loop284:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done247
+	JL      done287
 
-loop246:
+loop286:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat248:
+repeat288:
 	VMOVUPS (R9), Y1
 	VMAXPS  Y1, Y0, Y2
 	VMAXPS  Y0, Y1, Y0
 	VORPS   Y2, Y0, Y0
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat248
+	JG      repeat288
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop246
+	JGE     loop286
 
-done247:
+done287:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip249
+	JZ           skip289
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip250
+	JZ           skip290
 	VBROADCASTSS Activation_Slope+0(DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip250:
+skip290:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip251
+	JZ           skip291
 	VBROADCASTSS Activation_GateShift+0(DI), Y1
 	VBROADCASTSS Activation_GateMax+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
@@ -3181,80 +3773,108 @@ skip250:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip251:
+skip291:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip252
+	JZ           skip292
 	VBROADCASTSS Activation_Scale+0(DI), Y1
 	VBROADCASTSS Activation_Shift+0(DI), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip252:
-skip249:
+skip292:
+skip289:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip253
+	JZ           skip293
 	VBROADCASTSS Activation_Min+0(DI), Y1
 	VBROADCASTSS Activation_Max+0(DI), Y2
 	VMAXPS       Y0, Y1, Y0
 	VMINPS       Y0, Y2, Y0
 
-skip253:
+skip293:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
-	ADDQ    $+32, CX
-	SUBQ    $+8, SI
-	CMPQ    SI, $+8
-	JGE     loop244
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop284
 
-done245:
-	TESTQ        SI, SI
-	JLE          skip254
-	VMOVQ        SI, X0
+done285:
+	ADDQ $+32, CX
+	SUBQ $+8, BX
+	CMPQ BX, $+8
+	JGE  loop282
+
+done283:
+	TESTQ        BX, BX
+	JLE          skip294
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VMOVUPS      tablefb2710f1<>+0(SB), Y1
-	MOVQ         stencil_rows+0(AX), SI
-	MOVQ         stencil_rowCount+0(AX), DI
-	CMPQ         DI, $+1
-	JL           done256
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        32(SP), BX
+	IMULQ        32(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         40(SP), BX
+	CMPQ         BX, $+1
+	JL           done296
 
-loop255:
+loop295:
+	VMOVUPS tablefb2710f1<>+0(SB), Y1
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done298
+
+loop297:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat257:
+repeat299:
 	VMASKMOVPS (R8), Y0, Y2
 	VMAXPS     Y2, Y1, Y3
 	VMAXPS     Y1, Y2, Y1
 	VORPS      Y3, Y1, Y1
 	ADDQ       DX, R8
 	DECQ       R9
-	JG         repeat257
+	JG         repeat299
 	ADDQ       $+16, SI
 	SUBQ       $+1, DI
 	CMPQ       DI, $+1
-	JGE        loop255
+	JGE        loop297
 
-done256:
+done298:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip258
+	JZ           skip300
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip259
+	JZ           skip301
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip259:
+skip301:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip260
+	JZ           skip302
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -3263,43 +3883,44 @@ skip259:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip260:
+skip302:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip261
+	JZ           skip303
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip261:
-skip258:
+skip303:
+skip300:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip262
+	JZ           skip304
 	VBROADCASTSS Activation_Min+0(SI), Y2
 	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip262:
+skip304:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
 	ADDQ       CX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
-	ADDQ       $+32, CX
+	MOVQ       stencil_xStep+0(AX), SI
+	IMUL3Q     $+4, SI, SI
+	ADDQ       SI, (SP)
+	MOVQ       stencil_yStep+0(AX), SI
+	IMUL3Q     $+4, SI, SI
+	ADDQ       SI, 8(SP)
+	SUBQ       $+1, BX
+	CMPQ       BX, $+1
+	JGE        loop295
 
-skip254:
-	MOVQ   stencil_xStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, (SP)
-	MOVQ   stencil_yStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, 8(SP)
-	SUBQ   $+1, BX
-	CMPQ   BX, $+1
-	JGE    loop212
+done296:
+	ADDQ $+32, CX
 
-done213:
+skip294:
+skip245:
 	VZEROUPPER
 	RET
 
@@ -3321,6 +3942,4056 @@ DATA tablefb2710f1<>+56(SB)/4, $0xff800000
 DATA tablefb2710f1<>+60(SB)/4, $0xff800000
 GLOBL tablefb2710f1<>(SB), RODATA|NOPTR, $64
 
+// func stencil3Stride1AVX2(stencil *stencil)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stencil3Stride1AVX2(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip305
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+16
+	JL   done307
+
+loop306:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done309
+
+loop308:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip310
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+
+skip310:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done312
+
+loop311:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Y10
+	VMOVUPS     (R9), Y11
+	VFMADD231PS Y11, Y8, Y0
+	VMOVUPS     (R9)(CX*1), Y11
+	VFMADD231PS Y11, Y9, Y0
+	VFMADD231PS Y11, Y8, Y2
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Y11
+	VFMADD231PS Y11, Y10, Y0
+	VFMADD231PS Y11, Y9, Y2
+	VFMADD231PS Y11, Y8, Y4
+	VMOVUPS     (R11)(CX*1), Y11
+	VFMADD231PS Y11, Y10, Y2
+	VFMADD231PS Y11, Y9, Y4
+	VFMADD231PS Y11, Y8, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y10, Y4
+	VFMADD231PS Y8, Y9, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS     32(R10), Y8
+	VMOVUPS     32(R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y10
+	VMOVUPS     32(R9), Y11
+	VFMADD231PS Y11, Y8, Y1
+	VMOVUPS     32(R9)(CX*1), Y11
+	VFMADD231PS Y11, Y9, Y1
+	VFMADD231PS Y11, Y8, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y11
+	VFMADD231PS Y11, Y10, Y1
+	VFMADD231PS Y11, Y9, Y3
+	VFMADD231PS Y11, Y8, Y5
+	VMOVUPS     32(R9)(CX*1), Y11
+	VFMADD231PS Y11, Y10, Y3
+	VFMADD231PS Y11, Y9, Y5
+	VFMADD231PS Y11, Y8, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y10, Y5
+	VFMADD231PS Y8, Y9, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y10, Y7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop311
+
+done312:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip313
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip314
+	VBROADCASTSS Activation_Slope+0(DI), Y8
+	VXORPS       Y9, Y9, Y9
+	VMULPS       Y8, Y0, Y10
+	VCMPPS       $0x11, Y9, Y0, Y11
+	VBLENDVPS    Y11, Y10, Y0, Y0
+	VMULPS       Y8, Y1, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VBLENDVPS    Y11, Y10, Y1, Y1
+	VMULPS       Y8, Y2, Y10
+	VCMPPS       $0x11, Y9, Y2, Y11
+	VBLENDVPS    Y11, Y10, Y2, Y2
+	VMULPS       Y8, Y3, Y10
+	VCMPPS       $0x11, Y9, Y3, Y11
+	VBLENDVPS    Y11, Y10, Y3, Y3
+	VMULPS       Y8, Y4, Y10
+	VCMPPS       $0x11, Y9, Y4, Y11
+	VBLENDVPS    Y11, Y10, Y4, Y4
+	VMULPS       Y8, Y5, Y10
+	VCMPPS       $0x11, Y9, Y5, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	VMULPS       Y8, Y6, Y10
+	VCMPPS       $0x11, Y9, Y6, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VMULPS       Y8, Y7, Y10
+	VCMPPS       $0x11, Y9, Y7, Y8
+	VBLENDVPS    Y8, Y10, Y7, Y7
+
+skip314:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip315
+	VBROADCASTSS Activation_GateShift+0(DI), Y8
+	VBROADCASTSS Activation_GateMax+0(DI), Y9
+	VXORPS       Y10, Y10, Y10
+	VADDPS       Y8, Y0, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y0, Y0
+	VADDPS       Y8, Y1, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y1, Y1
+	VADDPS       Y8, Y2, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y2, Y2
+	VADDPS       Y8, Y3, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y3, Y3
+	VADDPS       Y8, Y4, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VADDPS       Y8, Y5, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y5, Y5
+	VADDPS       Y8, Y6, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y6, Y6
+	VADDPS       Y8, Y7, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y7, Y7
+
+skip315:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip316
+	VBROADCASTSS Activation_Scale+0(DI), Y8
+	VBROADCASTSS Activation_Shift+0(DI), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VFMADD213PS  Y9, Y8, Y6
+	VFMADD213PS  Y9, Y8, Y7
+
+skip316:
+skip313:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip317
+	VBROADCASTSS Activation_Min+0(DI), Y8
+	VBROADCASTSS Activation_Max+0(DI), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip317:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop308
+
+done309:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop306
+
+done307:
+	CMPQ BX, $+8
+	JL   done319
+
+loop318:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done321
+
+loop320:
+	VXORPS  Y0, Y0, Y0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip322
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+
+skip322:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done324
+
+loop323:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y4
+	VMOVUPS     (R10)(CX*1), Y5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y6
+	VMOVUPS     (R9), Y7
+	VFMADD231PS Y7, Y4, Y0
+	VMOVUPS     (R9)(CX*1), Y7
+	VFMADD231PS Y7, Y5, Y0
+	VFMADD231PS Y7, Y4, Y1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y7
+	VFMADD231PS Y7, Y6, Y0
+	VFMADD231PS Y7, Y5, Y1
+	VFMADD231PS Y7, Y4, Y2
+	VMOVUPS     (R9)(CX*1), Y7
+	VFMADD231PS Y7, Y6, Y1
+	VFMADD231PS Y7, Y5, Y2
+	VFMADD231PS Y7, Y4, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y6, Y2
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y6, Y3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop323
+
+done324:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip325
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip326
+	VBROADCASTSS Activation_Slope+0(DI), Y4
+	VXORPS       Y5, Y5, Y5
+	VMULPS       Y4, Y0, Y6
+	VCMPPS       $0x11, Y5, Y0, Y7
+	VBLENDVPS    Y7, Y6, Y0, Y0
+	VMULPS       Y4, Y1, Y6
+	VCMPPS       $0x11, Y5, Y1, Y7
+	VBLENDVPS    Y7, Y6, Y1, Y1
+	VMULPS       Y4, Y2, Y6
+	VCMPPS       $0x11, Y5, Y2, Y7
+	VBLENDVPS    Y7, Y6, Y2, Y2
+	VMULPS       Y4, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+
+skip326:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip327
+	VBROADCASTSS Activation_GateShift+0(DI), Y4
+	VBROADCASTSS Activation_GateMax+0(DI), Y5
+	VXORPS       Y6, Y6, Y6
+	VADDPS       Y4, Y0, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y0, Y0
+	VADDPS       Y4, Y1, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y1, Y1
+	VADDPS       Y4, Y2, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y2, Y2
+	VADDPS       Y4, Y3, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y3, Y3
+
+skip327:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip328
+	VBROADCASTSS Activation_Scale+0(DI), Y4
+	VBROADCASTSS Activation_Shift+0(DI), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VFMADD213PS  Y5, Y4, Y1
+	VFMADD213PS  Y5, Y4, Y2
+	VFMADD213PS  Y5, Y4, Y3
+
+skip328:
+skip325:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip329
+	VBROADCASTSS Activation_Min+0(DI), Y4
+	VBROADCASTSS Activation_Max+0(DI), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip329:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop320
+
+done321:
+	ADDQ $+32, DX
+	SUBQ $+8, BX
+	CMPQ BX, $+8
+	JGE  loop318
+
+done319:
+	TESTQ        BX, BX
+	JLE          skip330
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done332
+
+loop331:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), SI
+	TESTQ      SI, SI
+	JZ         skip333
+	ADDQ       DX, SI
+	VMASKMOVPS (SI), Y0, Y1
+
+skip333:
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done335
+
+loop334:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMASKMOVPS  (R9), Y0, Y5
+	VMASKMOVPS  (R9)(CX*1), Y0, Y6
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y7
+	VMASKMOVPS  (R8), Y0, Y8
+	VFMADD231PS Y8, Y5, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y8
+	VFMADD231PS Y8, Y6, Y1
+	VFMADD231PS Y8, Y5, Y2
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y8
+	VFMADD231PS Y8, Y7, Y1
+	VFMADD231PS Y8, Y6, Y2
+	VFMADD231PS Y8, Y5, Y3
+	VMASKMOVPS  (R8)(CX*1), Y0, Y8
+	VFMADD231PS Y8, Y7, Y2
+	VFMADD231PS Y8, Y6, Y3
+	VFMADD231PS Y8, Y5, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y7, Y3
+	VFMADD231PS Y5, Y6, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y7, Y4
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop334
+
+done335:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip336
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip337
+	VBROADCASTSS Activation_Slope+0(SI), Y5
+	VXORPS       Y6, Y6, Y6
+	VMULPS       Y5, Y1, Y7
+	VCMPPS       $0x11, Y6, Y1, Y8
+	VBLENDVPS    Y8, Y7, Y1, Y1
+	VMULPS       Y5, Y2, Y7
+	VCMPPS       $0x11, Y6, Y2, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VMULPS       Y5, Y3, Y7
+	VCMPPS       $0x11, Y6, Y3, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y3
+	VMULPS       Y5, Y4, Y7
+	VCMPPS       $0x11, Y6, Y4, Y5
+	VBLENDVPS    Y5, Y7, Y4, Y4
+
+skip337:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip338
+	VBROADCASTSS Activation_GateShift+0(SI), Y5
+	VBROADCASTSS Activation_GateMax+0(SI), Y6
+	VXORPS       Y7, Y7, Y7
+	VADDPS       Y5, Y1, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y5, Y2, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y5, Y3, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y5, Y4, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y4, Y4
+
+skip338:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip339
+	VBROADCASTSS Activation_Scale+0(SI), Y5
+	VBROADCASTSS Activation_Shift+0(SI), Y6
+	VFMADD213PS  Y6, Y5, Y1
+	VFMADD213PS  Y6, Y5, Y2
+	VFMADD213PS  Y6, Y5, Y3
+	VFMADD213PS  Y6, Y5, Y4
+
+skip339:
+skip336:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip340
+	VBROADCASTSS Activation_Min+0(SI), Y5
+	VBROADCASTSS Activation_Max+0(SI), Y6
+	VMAXPS       Y1, Y5, Y1
+	VMINPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y5, Y2
+	VMINPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+
+skip340:
+	MOVQ       8(SP), SI
+	MOVQ       stencil_yStep+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       DX, SI
+	VMASKMOVPS Y1, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y2, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y3, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y4, Y0, (SI)
+	ADDQ       DI, SI
+	MOVQ       stencil_xStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, (SP)
+	MOVQ       stencil_yStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, 8(SP)
+	SUBQ       $+4, BX
+	CMPQ       BX, $+4
+	JGE        loop331
+
+done332:
+	ADDQ $+32, DX
+
+skip330:
+skip305:
+	VZEROUPPER
+	RET
+
+// func stencil3Stride2AVX2(stencil *stencil)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stencil3Stride2AVX2(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip341
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+16
+	JL   done343
+
+loop342:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done345
+
+loop344:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip346
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+
+skip346:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done348
+
+loop347:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Y10
+	VMOVUPS     (R9), Y11
+	VFMADD231PS Y11, Y8, Y0
+	VMOVUPS     (R9)(CX*1), Y11
+	VFMADD231PS Y11, Y9, Y0
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Y11
+	VFMADD231PS Y11, Y10, Y0
+	VFMADD231PS Y11, Y8, Y2
+	VMOVUPS     (R11)(CX*1), Y11
+	VFMADD231PS Y11, Y9, Y2
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y11
+	VFMADD231PS Y11, Y10, Y2
+	VFMADD231PS Y11, Y8, Y4
+	VMOVUPS     (R11)(CX*1), Y11
+	VFMADD231PS Y11, Y9, Y4
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y11
+	VFMADD231PS Y11, Y10, Y4
+	VFMADD231PS Y11, Y8, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y9, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS     32(R10), Y8
+	VMOVUPS     32(R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y10
+	VMOVUPS     32(R9), Y11
+	VFMADD231PS Y11, Y8, Y1
+	VMOVUPS     32(R9)(CX*1), Y11
+	VFMADD231PS Y11, Y9, Y1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y11
+	VFMADD231PS Y11, Y10, Y1
+	VFMADD231PS Y11, Y8, Y3
+	VMOVUPS     32(R9)(CX*1), Y11
+	VFMADD231PS Y11, Y9, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y11
+	VFMADD231PS Y11, Y10, Y3
+	VFMADD231PS Y11, Y8, Y5
+	VMOVUPS     32(R9)(CX*1), Y11
+	VFMADD231PS Y11, Y9, Y5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y11
+	VFMADD231PS Y11, Y10, Y5
+	VFMADD231PS Y11, Y8, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y9, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y10, Y7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop347
+
+done348:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip349
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip350
+	VBROADCASTSS Activation_Slope+0(DI), Y8
+	VXORPS       Y9, Y9, Y9
+	VMULPS       Y8, Y0, Y10
+	VCMPPS       $0x11, Y9, Y0, Y11
+	VBLENDVPS    Y11, Y10, Y0, Y0
+	VMULPS       Y8, Y1, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VBLENDVPS    Y11, Y10, Y1, Y1
+	VMULPS       Y8, Y2, Y10
+	VCMPPS       $0x11, Y9, Y2, Y11
+	VBLENDVPS    Y11, Y10, Y2, Y2
+	VMULPS       Y8, Y3, Y10
+	VCMPPS       $0x11, Y9, Y3, Y11
+	VBLENDVPS    Y11, Y10, Y3, Y3
+	VMULPS       Y8, Y4, Y10
+	VCMPPS       $0x11, Y9, Y4, Y11
+	VBLENDVPS    Y11, Y10, Y4, Y4
+	VMULPS       Y8, Y5, Y10
+	VCMPPS       $0x11, Y9, Y5, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	VMULPS       Y8, Y6, Y10
+	VCMPPS       $0x11, Y9, Y6, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VMULPS       Y8, Y7, Y10
+	VCMPPS       $0x11, Y9, Y7, Y8
+	VBLENDVPS    Y8, Y10, Y7, Y7
+
+skip350:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip351
+	VBROADCASTSS Activation_GateShift+0(DI), Y8
+	VBROADCASTSS Activation_GateMax+0(DI), Y9
+	VXORPS       Y10, Y10, Y10
+	VADDPS       Y8, Y0, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y0, Y0
+	VADDPS       Y8, Y1, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y1, Y1
+	VADDPS       Y8, Y2, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y2, Y2
+	VADDPS       Y8, Y3, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y3, Y3
+	VADDPS       Y8, Y4, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VADDPS       Y8, Y5, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y5, Y5
+	VADDPS       Y8, Y6, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y6, Y6
+	VADDPS       Y8, Y7, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y7, Y7
+
+skip351:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip352
+	VBROADCASTSS Activation_Scale+0(DI), Y8
+	VBROADCASTSS Activation_Shift+0(DI), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VFMADD213PS  Y9, Y8, Y6
+	VFMADD213PS  Y9, Y8, Y7
+
+skip352:
+skip349:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip353
+	VBROADCASTSS Activation_Min+0(DI), Y8
+	VBROADCASTSS Activation_Max+0(DI), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip353:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop344
+
+done345:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop342
+
+done343:
+	CMPQ BX, $+8
+	JL   done355
+
+loop354:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done357
+
+loop356:
+	VXORPS  Y0, Y0, Y0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip358
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+
+skip358:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done360
+
+loop359:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y4
+	VMOVUPS     (R10)(CX*1), Y5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y6
+	VMOVUPS     (R9), Y7
+	VFMADD231PS Y7, Y4, Y0
+	VMOVUPS     (R9)(CX*1), Y7
+	VFMADD231PS Y7, Y5, Y0
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y7
+	VFMADD231PS Y7, Y6, Y0
+	VFMADD231PS Y7, Y4, Y1
+	VMOVUPS     (R9)(CX*1), Y7
+	VFMADD231PS Y7, Y5, Y1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y7
+	VFMADD231PS Y7, Y6, Y1
+	VFMADD231PS Y7, Y4, Y2
+	VMOVUPS     (R9)(CX*1), Y7
+	VFMADD231PS Y7, Y5, Y2
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VFMADD231PS Y7, Y4, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y5, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y6, Y3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop359
+
+done360:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip361
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip362
+	VBROADCASTSS Activation_Slope+0(DI), Y4
+	VXORPS       Y5, Y5, Y5
+	VMULPS       Y4, Y0, Y6
+	VCMPPS       $0x11, Y5, Y0, Y7
+	VBLENDVPS    Y7, Y6, Y0, Y0
+	VMULPS       Y4, Y1, Y6
+	VCMPPS       $0x11, Y5, Y1, Y7
+	VBLENDVPS    Y7, Y6, Y1, Y1
+	VMULPS       Y4, Y2, Y6
+	VCMPPS       $0x11, Y5, Y2, Y7
+	VBLENDVPS    Y7, Y6, Y2, Y2
+	VMULPS       Y4, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+
+skip362:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip363
+	VBROADCASTSS Activation_GateShift+0(DI), Y4
+	VBROADCASTSS Activation_GateMax+0(DI), Y5
+	VXORPS       Y6, Y6, Y6
+	VADDPS       Y4, Y0, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y0, Y0
+	VADDPS       Y4, Y1, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y1, Y1
+	VADDPS       Y4, Y2, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y2, Y2
+	VADDPS       Y4, Y3, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y3, Y3
+
+skip363:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip364
+	VBROADCASTSS Activation_Scale+0(DI), Y4
+	VBROADCASTSS Activation_Shift+0(DI), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VFMADD213PS  Y5, Y4, Y1
+	VFMADD213PS  Y5, Y4, Y2
+	VFMADD213PS  Y5, Y4, Y3
+
+skip364:
+skip361:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip365
+	VBROADCASTSS Activation_Min+0(DI), Y4
+	VBROADCASTSS Activation_Max+0(DI), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip365:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop356
+
+done357:
+	ADDQ $+32, DX
+	SUBQ $+8, BX
+	CMPQ BX, $+8
+	JGE  loop354
+
+done355:
+	TESTQ        BX, BX
+	JLE          skip366
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done368
+
+loop367:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), SI
+	TESTQ      SI, SI
+	JZ         skip369
+	ADDQ       DX, SI
+	VMASKMOVPS (SI), Y0, Y1
+
+skip369:
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done371
+
+loop370:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMASKMOVPS  (R9), Y0, Y5
+	VMASKMOVPS  (R9)(CX*1), Y0, Y6
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y7
+	VMASKMOVPS  (R8), Y0, Y8
+	VFMADD231PS Y8, Y5, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y8
+	VFMADD231PS Y8, Y6, Y1
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y8
+	VFMADD231PS Y8, Y7, Y1
+	VFMADD231PS Y8, Y5, Y2
+	VMASKMOVPS  (R8)(CX*1), Y0, Y8
+	VFMADD231PS Y8, Y6, Y2
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y8
+	VFMADD231PS Y8, Y7, Y2
+	VFMADD231PS Y8, Y5, Y3
+	VMASKMOVPS  (R8)(CX*1), Y0, Y8
+	VFMADD231PS Y8, Y6, Y3
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y8
+	VFMADD231PS Y8, Y7, Y3
+	VFMADD231PS Y8, Y5, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y6, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y7, Y4
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop370
+
+done371:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip372
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip373
+	VBROADCASTSS Activation_Slope+0(SI), Y5
+	VXORPS       Y6, Y6, Y6
+	VMULPS       Y5, Y1, Y7
+	VCMPPS       $0x11, Y6, Y1, Y8
+	VBLENDVPS    Y8, Y7, Y1, Y1
+	VMULPS       Y5, Y2, Y7
+	VCMPPS       $0x11, Y6, Y2, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VMULPS       Y5, Y3, Y7
+	VCMPPS       $0x11, Y6, Y3, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y3
+	VMULPS       Y5, Y4, Y7
+	VCMPPS       $0x11, Y6, Y4, Y5
+	VBLENDVPS    Y5, Y7, Y4, Y4
+
+skip373:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip374
+	VBROADCASTSS Activation_GateShift+0(SI), Y5
+	VBROADCASTSS Activation_GateMax+0(SI), Y6
+	VXORPS       Y7, Y7, Y7
+	VADDPS       Y5, Y1, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y5, Y2, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y5, Y3, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y5, Y4, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y4, Y4
+
+skip374:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip375
+	VBROADCASTSS Activation_Scale+0(SI), Y5
+	VBROADCASTSS Activation_Shift+0(SI), Y6
+	VFMADD213PS  Y6, Y5, Y1
+	VFMADD213PS  Y6, Y5, Y2
+	VFMADD213PS  Y6, Y5, Y3
+	VFMADD213PS  Y6, Y5, Y4
+
+skip375:
+skip372:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip376
+	VBROADCASTSS Activation_Min+0(SI), Y5
+	VBROADCASTSS Activation_Max+0(SI), Y6
+	VMAXPS       Y1, Y5, Y1
+	VMINPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y5, Y2
+	VMINPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+
+skip376:
+	MOVQ       8(SP), SI
+	MOVQ       stencil_yStep+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       DX, SI
+	VMASKMOVPS Y1, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y2, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y3, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y4, Y0, (SI)
+	ADDQ       DI, SI
+	MOVQ       stencil_xStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, (SP)
+	MOVQ       stencil_yStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, 8(SP)
+	SUBQ       $+4, BX
+	CMPQ       BX, $+4
+	JGE        loop367
+
+done368:
+	ADDQ $+32, DX
+
+skip366:
+skip341:
+	VZEROUPPER
+	RET
+
+// func stencil5Stride1AVX2(stencil *stencil)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stencil5Stride1AVX2(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip377
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+16
+	JL   done379
+
+loop378:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done381
+
+loop380:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip382
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+
+skip382:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done384
+
+loop383:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Y10
+	VMOVUPS     (R11)(CX*1), Y11
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y12
+	VMOVUPS     (R9), Y13
+	VFMADD231PS Y13, Y8, Y0
+	VMOVUPS     (R9)(CX*1), Y13
+	VFMADD231PS Y13, Y9, Y0
+	VFMADD231PS Y13, Y8, Y2
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Y13
+	VFMADD231PS Y13, Y10, Y0
+	VFMADD231PS Y13, Y9, Y2
+	VFMADD231PS Y13, Y8, Y4
+	VMOVUPS     (R11)(CX*1), Y13
+	VFMADD231PS Y13, Y11, Y0
+	VFMADD231PS Y13, Y10, Y2
+	VFMADD231PS Y13, Y9, Y4
+	VFMADD231PS Y13, Y8, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y12, Y0
+	VFMADD231PS Y8, Y11, Y2
+	VFMADD231PS Y8, Y10, Y4
+	VFMADD231PS Y8, Y9, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y12, Y2
+	VFMADD231PS Y8, Y11, Y4
+	VFMADD231PS Y8, Y10, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y12, Y4
+	VFMADD231PS Y8, Y11, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y12, Y6
+	VMOVUPS     32(R10), Y8
+	VMOVUPS     32(R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y10
+	VMOVUPS     32(R10)(CX*1), Y11
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y12
+	VMOVUPS     32(R9), Y13
+	VFMADD231PS Y13, Y8, Y1
+	VMOVUPS     32(R9)(CX*1), Y13
+	VFMADD231PS Y13, Y9, Y1
+	VFMADD231PS Y13, Y8, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y13
+	VFMADD231PS Y13, Y10, Y1
+	VFMADD231PS Y13, Y9, Y3
+	VFMADD231PS Y13, Y8, Y5
+	VMOVUPS     32(R9)(CX*1), Y13
+	VFMADD231PS Y13, Y11, Y1
+	VFMADD231PS Y13, Y10, Y3
+	VFMADD231PS Y13, Y9, Y5
+	VFMADD231PS Y13, Y8, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y12, Y1
+	VFMADD231PS Y8, Y11, Y3
+	VFMADD231PS Y8, Y10, Y5
+	VFMADD231PS Y8, Y9, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y12, Y3
+	VFMADD231PS Y8, Y11, Y5
+	VFMADD231PS Y8, Y10, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y12, Y5
+	VFMADD231PS Y8, Y11, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y12, Y7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop383
+
+done384:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip385
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip386
+	VBROADCASTSS Activation_Slope+0(DI), Y8
+	VXORPS       Y9, Y9, Y9
+	VMULPS       Y8, Y0, Y10
+	VCMPPS       $0x11, Y9, Y0, Y11
+	VBLENDVPS    Y11, Y10, Y0, Y0
+	VMULPS       Y8, Y1, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VBLENDVPS    Y11, Y10, Y1, Y1
+	VMULPS       Y8, Y2, Y10
+	VCMPPS       $0x11, Y9, Y2, Y11
+	VBLENDVPS    Y11, Y10, Y2, Y2
+	VMULPS       Y8, Y3, Y10
+	VCMPPS       $0x11, Y9, Y3, Y11
+	VBLENDVPS    Y11, Y10, Y3, Y3
+	VMULPS       Y8, Y4, Y10
+	VCMPPS       $0x11, Y9, Y4, Y11
+	VBLENDVPS    Y11, Y10, Y4, Y4
+	VMULPS       Y8, Y5, Y10
+	VCMPPS       $0x11, Y9, Y5, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	VMULPS       Y8, Y6, Y10
+	VCMPPS       $0x11, Y9, Y6, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VMULPS       Y8, Y7, Y10
+	VCMPPS       $0x11, Y9, Y7, Y8
+	VBLENDVPS    Y8, Y10, Y7, Y7
+
+skip386:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip387
+	VBROADCASTSS Activation_GateShift+0(DI), Y8
+	VBROADCASTSS Activation_GateMax+0(DI), Y9
+	VXORPS       Y10, Y10, Y10
+	VADDPS       Y8, Y0, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y0, Y0
+	VADDPS       Y8, Y1, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y1, Y1
+	VADDPS       Y8, Y2, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y2, Y2
+	VADDPS       Y8, Y3, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y3, Y3
+	VADDPS       Y8, Y4, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VADDPS       Y8, Y5, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y5, Y5
+	VADDPS       Y8, Y6, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y6, Y6
+	VADDPS       Y8, Y7, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y7, Y7
+
+skip387:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip388
+	VBROADCASTSS Activation_Scale+0(DI), Y8
+	VBROADCASTSS Activation_Shift+0(DI), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VFMADD213PS  Y9, Y8, Y6
+	VFMADD213PS  Y9, Y8, Y7
+
+skip388:
+skip385:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip389
+	VBROADCASTSS Activation_Min+0(DI), Y8
+	VBROADCASTSS Activation_Max+0(DI), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip389:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop380
+
+done381:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop378
+
+done379:
+	CMPQ BX, $+8
+	JL   done391
+
+loop390:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done393
+
+loop392:
+	VXORPS  Y0, Y0, Y0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip394
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+
+skip394:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done396
+
+loop395:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y4
+	VMOVUPS     (R10)(CX*1), Y5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y6
+	VMOVUPS     (R10)(CX*1), Y7
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y9, Y4, Y0
+	VMOVUPS     (R9)(CX*1), Y9
+	VFMADD231PS Y9, Y5, Y0
+	VFMADD231PS Y9, Y4, Y1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y9, Y6, Y0
+	VFMADD231PS Y9, Y5, Y1
+	VFMADD231PS Y9, Y4, Y2
+	VMOVUPS     (R9)(CX*1), Y9
+	VFMADD231PS Y9, Y7, Y0
+	VFMADD231PS Y9, Y6, Y1
+	VFMADD231PS Y9, Y5, Y2
+	VFMADD231PS Y9, Y4, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y8, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VFMADD231PS Y4, Y6, Y2
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y8, Y1
+	VFMADD231PS Y4, Y7, Y2
+	VFMADD231PS Y4, Y6, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y8, Y2
+	VFMADD231PS Y4, Y7, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y8, Y3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop395
+
+done396:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip397
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip398
+	VBROADCASTSS Activation_Slope+0(DI), Y4
+	VXORPS       Y5, Y5, Y5
+	VMULPS       Y4, Y0, Y6
+	VCMPPS       $0x11, Y5, Y0, Y7
+	VBLENDVPS    Y7, Y6, Y0, Y0
+	VMULPS       Y4, Y1, Y6
+	VCMPPS       $0x11, Y5, Y1, Y7
+	VBLENDVPS    Y7, Y6, Y1, Y1
+	VMULPS       Y4, Y2, Y6
+	VCMPPS       $0x11, Y5, Y2, Y7
+	VBLENDVPS    Y7, Y6, Y2, Y2
+	VMULPS       Y4, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+
+skip398:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip399
+	VBROADCASTSS Activation_GateShift+0(DI), Y4
+	VBROADCASTSS Activation_GateMax+0(DI), Y5
+	VXORPS       Y6, Y6, Y6
+	VADDPS       Y4, Y0, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y0, Y0
+	VADDPS       Y4, Y1, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y1, Y1
+	VADDPS       Y4, Y2, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y2, Y2
+	VADDPS       Y4, Y3, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y3, Y3
+
+skip399:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip400
+	VBROADCASTSS Activation_Scale+0(DI), Y4
+	VBROADCASTSS Activation_Shift+0(DI), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VFMADD213PS  Y5, Y4, Y1
+	VFMADD213PS  Y5, Y4, Y2
+	VFMADD213PS  Y5, Y4, Y3
+
+skip400:
+skip397:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip401
+	VBROADCASTSS Activation_Min+0(DI), Y4
+	VBROADCASTSS Activation_Max+0(DI), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip401:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop392
+
+done393:
+	ADDQ $+32, DX
+	SUBQ $+8, BX
+	CMPQ BX, $+8
+	JGE  loop390
+
+done391:
+	TESTQ        BX, BX
+	JLE          skip402
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done404
+
+loop403:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), SI
+	TESTQ      SI, SI
+	JZ         skip405
+	ADDQ       DX, SI
+	VMASKMOVPS (SI), Y0, Y1
+
+skip405:
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done407
+
+loop406:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMASKMOVPS  (R9), Y0, Y5
+	VMASKMOVPS  (R9)(CX*1), Y0, Y6
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y7
+	VMASKMOVPS  (R9)(CX*1), Y0, Y8
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y9
+	VMASKMOVPS  (R8), Y0, Y10
+	VFMADD231PS Y10, Y5, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y10
+	VFMADD231PS Y10, Y6, Y1
+	VFMADD231PS Y10, Y5, Y2
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y10
+	VFMADD231PS Y10, Y7, Y1
+	VFMADD231PS Y10, Y6, Y2
+	VFMADD231PS Y10, Y5, Y3
+	VMASKMOVPS  (R8)(CX*1), Y0, Y10
+	VFMADD231PS Y10, Y8, Y1
+	VFMADD231PS Y10, Y7, Y2
+	VFMADD231PS Y10, Y6, Y3
+	VFMADD231PS Y10, Y5, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y9, Y1
+	VFMADD231PS Y5, Y8, Y2
+	VFMADD231PS Y5, Y7, Y3
+	VFMADD231PS Y5, Y6, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y9, Y2
+	VFMADD231PS Y5, Y8, Y3
+	VFMADD231PS Y5, Y7, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y9, Y3
+	VFMADD231PS Y5, Y8, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y9, Y4
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop406
+
+done407:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip408
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip409
+	VBROADCASTSS Activation_Slope+0(SI), Y5
+	VXORPS       Y6, Y6, Y6
+	VMULPS       Y5, Y1, Y7
+	VCMPPS       $0x11, Y6, Y1, Y8
+	VBLENDVPS    Y8, Y7, Y1, Y1
+	VMULPS       Y5, Y2, Y7
+	VCMPPS       $0x11, Y6, Y2, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VMULPS       Y5, Y3, Y7
+	VCMPPS       $0x11, Y6, Y3, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y3
+	VMULPS       Y5, Y4, Y7
+	VCMPPS       $0x11, Y6, Y4, Y5
+	VBLENDVPS    Y5, Y7, Y4, Y4
+
+skip409:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip410
+	VBROADCASTSS Activation_GateShift+0(SI), Y5
+	VBROADCASTSS Activation_GateMax+0(SI), Y6
+	VXORPS       Y7, Y7, Y7
+	VADDPS       Y5, Y1, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y5, Y2, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y5, Y3, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y5, Y4, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y4, Y4
+
+skip410:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip411
+	VBROADCASTSS Activation_Scale+0(SI), Y5
+	VBROADCASTSS Activation_Shift+0(SI), Y6
+	VFMADD213PS  Y6, Y5, Y1
+	VFMADD213PS  Y6, Y5, Y2
+	VFMADD213PS  Y6, Y5, Y3
+	VFMADD213PS  Y6, Y5, Y4
+
+skip411:
+skip408:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip412
+	VBROADCASTSS Activation_Min+0(SI), Y5
+	VBROADCASTSS Activation_Max+0(SI), Y6
+	VMAXPS       Y1, Y5, Y1
+	VMINPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y5, Y2
+	VMINPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+
+skip412:
+	MOVQ       8(SP), SI
+	MOVQ       stencil_yStep+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       DX, SI
+	VMASKMOVPS Y1, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y2, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y3, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y4, Y0, (SI)
+	ADDQ       DI, SI
+	MOVQ       stencil_xStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, (SP)
+	MOVQ       stencil_yStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, 8(SP)
+	SUBQ       $+4, BX
+	CMPQ       BX, $+4
+	JGE        loop403
+
+done404:
+	ADDQ $+32, DX
+
+skip402:
+skip377:
+	VZEROUPPER
+	RET
+
+// func stencil5Stride2AVX2(stencil *stencil)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stencil5Stride2AVX2(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip413
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+16
+	JL   done415
+
+loop414:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done417
+
+loop416:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip418
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+
+skip418:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done420
+
+loop419:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Y10
+	VMOVUPS     (R11)(CX*1), Y11
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y12
+	VMOVUPS     (R9), Y13
+	VFMADD231PS Y13, Y8, Y0
+	VMOVUPS     (R9)(CX*1), Y13
+	VFMADD231PS Y13, Y9, Y0
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Y13
+	VFMADD231PS Y13, Y10, Y0
+	VFMADD231PS Y13, Y8, Y2
+	VMOVUPS     (R11)(CX*1), Y13
+	VFMADD231PS Y13, Y11, Y0
+	VFMADD231PS Y13, Y9, Y2
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y13
+	VFMADD231PS Y13, Y12, Y0
+	VFMADD231PS Y13, Y10, Y2
+	VFMADD231PS Y13, Y8, Y4
+	VMOVUPS     (R11)(CX*1), Y13
+	VFMADD231PS Y13, Y11, Y2
+	VFMADD231PS Y13, Y9, Y4
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y13
+	VFMADD231PS Y13, Y12, Y2
+	VFMADD231PS Y13, Y10, Y4
+	VFMADD231PS Y13, Y8, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y11, Y4
+	VFMADD231PS Y8, Y9, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y12, Y4
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y11, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y12, Y6
+	VMOVUPS     32(R10), Y8
+	VMOVUPS     32(R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y10
+	VMOVUPS     32(R10)(CX*1), Y11
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y12
+	VMOVUPS     32(R9), Y13
+	VFMADD231PS Y13, Y8, Y1
+	VMOVUPS     32(R9)(CX*1), Y13
+	VFMADD231PS Y13, Y9, Y1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y13
+	VFMADD231PS Y13, Y10, Y1
+	VFMADD231PS Y13, Y8, Y3
+	VMOVUPS     32(R9)(CX*1), Y13
+	VFMADD231PS Y13, Y11, Y1
+	VFMADD231PS Y13, Y9, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y13
+	VFMADD231PS Y13, Y12, Y1
+	VFMADD231PS Y13, Y10, Y3
+	VFMADD231PS Y13, Y8, Y5
+	VMOVUPS     32(R9)(CX*1), Y13
+	VFMADD231PS Y13, Y11, Y3
+	VFMADD231PS Y13, Y9, Y5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y13
+	VFMADD231PS Y13, Y12, Y3
+	VFMADD231PS Y13, Y10, Y5
+	VFMADD231PS Y13, Y8, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y11, Y5
+	VFMADD231PS Y8, Y9, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y12, Y5
+	VFMADD231PS Y8, Y10, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y11, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y12, Y7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop419
+
+done420:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip421
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip422
+	VBROADCASTSS Activation_Slope+0(DI), Y8
+	VXORPS       Y9, Y9, Y9
+	VMULPS       Y8, Y0, Y10
+	VCMPPS       $0x11, Y9, Y0, Y11
+	VBLENDVPS    Y11, Y10, Y0, Y0
+	VMULPS       Y8, Y1, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VBLENDVPS    Y11, Y10, Y1, Y1
+	VMULPS       Y8, Y2, Y10
+	VCMPPS       $0x11, Y9, Y2, Y11
+	VBLENDVPS    Y11, Y10, Y2, Y2
+	VMULPS       Y8, Y3, Y10
+	VCMPPS       $0x11, Y9, Y3, Y11
+	VBLENDVPS    Y11, Y10, Y3, Y3
+	VMULPS       Y8, Y4, Y10
+	VCMPPS       $0x11, Y9, Y4, Y11
+	VBLENDVPS    Y11, Y10, Y4, Y4
+	VMULPS       Y8, Y5, Y10
+	VCMPPS       $0x11, Y9, Y5, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	VMULPS       Y8, Y6, Y10
+	VCMPPS       $0x11, Y9, Y6, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VMULPS       Y8, Y7, Y10
+	VCMPPS       $0x11, Y9, Y7, Y8
+	VBLENDVPS    Y8, Y10, Y7, Y7
+
+skip422:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip423
+	VBROADCASTSS Activation_GateShift+0(DI), Y8
+	VBROADCASTSS Activation_GateMax+0(DI), Y9
+	VXORPS       Y10, Y10, Y10
+	VADDPS       Y8, Y0, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y0, Y0
+	VADDPS       Y8, Y1, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y1, Y1
+	VADDPS       Y8, Y2, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y2, Y2
+	VADDPS       Y8, Y3, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y3, Y3
+	VADDPS       Y8, Y4, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VADDPS       Y8, Y5, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y5, Y5
+	VADDPS       Y8, Y6, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y6, Y6
+	VADDPS       Y8, Y7, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y7, Y7
+
+skip423:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip424
+	VBROADCASTSS Activation_Scale+0(DI), Y8
+	VBROADCASTSS Activation_Shift+0(DI), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VFMADD213PS  Y9, Y8, Y6
+	VFMADD213PS  Y9, Y8, Y7
+
+skip424:
+skip421:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip425
+	VBROADCASTSS Activation_Min+0(DI), Y8
+	VBROADCASTSS Activation_Max+0(DI), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip425:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop416
+
+done417:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop414
+
+done415:
+	CMPQ BX, $+8
+	JL   done427
+
+loop426:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done429
+
+loop428:
+	VXORPS  Y0, Y0, Y0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip430
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+
+skip430:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done432
+
+loop431:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y4
+	VMOVUPS     (R10)(CX*1), Y5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y6
+	VMOVUPS     (R10)(CX*1), Y7
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y9, Y4, Y0
+	VMOVUPS     (R9)(CX*1), Y9
+	VFMADD231PS Y9, Y5, Y0
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y9, Y6, Y0
+	VFMADD231PS Y9, Y4, Y1
+	VMOVUPS     (R9)(CX*1), Y9
+	VFMADD231PS Y9, Y7, Y0
+	VFMADD231PS Y9, Y5, Y1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y9, Y6, Y1
+	VFMADD231PS Y9, Y4, Y2
+	VMOVUPS     (R9)(CX*1), Y9
+	VFMADD231PS Y9, Y7, Y1
+	VFMADD231PS Y9, Y5, Y2
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y9, Y6, Y2
+	VFMADD231PS Y9, Y4, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y7, Y2
+	VFMADD231PS Y4, Y5, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y8, Y2
+	VFMADD231PS Y4, Y6, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y7, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y8, Y3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop431
+
+done432:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip433
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip434
+	VBROADCASTSS Activation_Slope+0(DI), Y4
+	VXORPS       Y5, Y5, Y5
+	VMULPS       Y4, Y0, Y6
+	VCMPPS       $0x11, Y5, Y0, Y7
+	VBLENDVPS    Y7, Y6, Y0, Y0
+	VMULPS       Y4, Y1, Y6
+	VCMPPS       $0x11, Y5, Y1, Y7
+	VBLENDVPS    Y7, Y6, Y1, Y1
+	VMULPS       Y4, Y2, Y6
+	VCMPPS       $0x11, Y5, Y2, Y7
+	VBLENDVPS    Y7, Y6, Y2, Y2
+	VMULPS       Y4, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+
+skip434:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip435
+	VBROADCASTSS Activation_GateShift+0(DI), Y4
+	VBROADCASTSS Activation_GateMax+0(DI), Y5
+	VXORPS       Y6, Y6, Y6
+	VADDPS       Y4, Y0, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y0, Y0
+	VADDPS       Y4, Y1, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y1, Y1
+	VADDPS       Y4, Y2, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y2, Y2
+	VADDPS       Y4, Y3, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y3, Y3
+
+skip435:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip436
+	VBROADCASTSS Activation_Scale+0(DI), Y4
+	VBROADCASTSS Activation_Shift+0(DI), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VFMADD213PS  Y5, Y4, Y1
+	VFMADD213PS  Y5, Y4, Y2
+	VFMADD213PS  Y5, Y4, Y3
+
+skip436:
+skip433:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip437
+	VBROADCASTSS Activation_Min+0(DI), Y4
+	VBROADCASTSS Activation_Max+0(DI), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip437:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop428
+
+done429:
+	ADDQ $+32, DX
+	SUBQ $+8, BX
+	CMPQ BX, $+8
+	JGE  loop426
+
+done427:
+	TESTQ        BX, BX
+	JLE          skip438
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done440
+
+loop439:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), SI
+	TESTQ      SI, SI
+	JZ         skip441
+	ADDQ       DX, SI
+	VMASKMOVPS (SI), Y0, Y1
+
+skip441:
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done443
+
+loop442:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMASKMOVPS  (R9), Y0, Y5
+	VMASKMOVPS  (R9)(CX*1), Y0, Y6
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y7
+	VMASKMOVPS  (R9)(CX*1), Y0, Y8
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y9
+	VMASKMOVPS  (R8), Y0, Y10
+	VFMADD231PS Y10, Y5, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y10
+	VFMADD231PS Y10, Y6, Y1
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y10
+	VFMADD231PS Y10, Y7, Y1
+	VFMADD231PS Y10, Y5, Y2
+	VMASKMOVPS  (R8)(CX*1), Y0, Y10
+	VFMADD231PS Y10, Y8, Y1
+	VFMADD231PS Y10, Y6, Y2
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y10
+	VFMADD231PS Y10, Y9, Y1
+	VFMADD231PS Y10, Y7, Y2
+	VFMADD231PS Y10, Y5, Y3
+	VMASKMOVPS  (R8)(CX*1), Y0, Y10
+	VFMADD231PS Y10, Y8, Y2
+	VFMADD231PS Y10, Y6, Y3
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y10
+	VFMADD231PS Y10, Y9, Y2
+	VFMADD231PS Y10, Y7, Y3
+	VFMADD231PS Y10, Y5, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y8, Y3
+	VFMADD231PS Y5, Y6, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y9, Y3
+	VFMADD231PS Y5, Y7, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y8, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y9, Y4
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop442
+
+done443:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip444
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip445
+	VBROADCASTSS Activation_Slope+0(SI), Y5
+	VXORPS       Y6, Y6, Y6
+	VMULPS       Y5, Y1, Y7
+	VCMPPS       $0x11, Y6, Y1, Y8
+	VBLENDVPS    Y8, Y7, Y1, Y1
+	VMULPS       Y5, Y2, Y7
+	VCMPPS       $0x11, Y6, Y2, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VMULPS       Y5, Y3, Y7
+	VCMPPS       $0x11, Y6, Y3, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y3
+	VMULPS       Y5, Y4, Y7
+	VCMPPS       $0x11, Y6, Y4, Y5
+	VBLENDVPS    Y5, Y7, Y4, Y4
+
+skip445:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip446
+	VBROADCASTSS Activation_GateShift+0(SI), Y5
+	VBROADCASTSS Activation_GateMax+0(SI), Y6
+	VXORPS       Y7, Y7, Y7
+	VADDPS       Y5, Y1, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y5, Y2, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y5, Y3, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y5, Y4, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y4, Y4
+
+skip446:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip447
+	VBROADCASTSS Activation_Scale+0(SI), Y5
+	VBROADCASTSS Activation_Shift+0(SI), Y6
+	VFMADD213PS  Y6, Y5, Y1
+	VFMADD213PS  Y6, Y5, Y2
+	VFMADD213PS  Y6, Y5, Y3
+	VFMADD213PS  Y6, Y5, Y4
+
+skip447:
+skip444:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip448
+	VBROADCASTSS Activation_Min+0(SI), Y5
+	VBROADCASTSS Activation_Max+0(SI), Y6
+	VMAXPS       Y1, Y5, Y1
+	VMINPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y5, Y2
+	VMINPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+
+skip448:
+	MOVQ       8(SP), SI
+	MOVQ       stencil_yStep+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       DX, SI
+	VMASKMOVPS Y1, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y2, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y3, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y4, Y0, (SI)
+	ADDQ       DI, SI
+	MOVQ       stencil_xStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, (SP)
+	MOVQ       stencil_yStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, 8(SP)
+	SUBQ       $+4, BX
+	CMPQ       BX, $+4
+	JGE        loop439
+
+done440:
+	ADDQ $+32, DX
+
+skip438:
+skip413:
+	VZEROUPPER
+	RET
+
+// func stencil7Stride1AVX2(stencil *stencil)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stencil7Stride1AVX2(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip449
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+16
+	JL   done451
+
+loop450:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done453
+
+loop452:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip454
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+
+skip454:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done456
+
+loop455:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Y10
+	VMOVUPS     (R11)(CX*1), Y11
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y12
+	VMOVUPS     (R11)(CX*1), Y13
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y14
+	VMOVUPS     (R9), Y15
+	VFMADD231PS Y15, Y8, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PS Y15, Y9, Y0
+	VFMADD231PS Y15, Y8, Y2
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Y15
+	VFMADD231PS Y15, Y10, Y0
+	VFMADD231PS Y15, Y9, Y2
+	VFMADD231PS Y15, Y8, Y4
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y11, Y0
+	VFMADD231PS Y15, Y10, Y2
+	VFMADD231PS Y15, Y9, Y4
+	VFMADD231PS Y15, Y8, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y12, Y0
+	VFMADD231PS Y8, Y11, Y2
+	VFMADD231PS Y8, Y10, Y4
+	VFMADD231PS Y8, Y9, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y13, Y0
+	VFMADD231PS Y8, Y12, Y2
+	VFMADD231PS Y8, Y11, Y4
+	VFMADD231PS Y8, Y10, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y14, Y0
+	VFMADD231PS Y8, Y13, Y2
+	VFMADD231PS Y8, Y12, Y4
+	VFMADD231PS Y8, Y11, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y14, Y2
+	VFMADD231PS Y8, Y13, Y4
+	VFMADD231PS Y8, Y12, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y14, Y4
+	VFMADD231PS Y8, Y13, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y14, Y6
+	VMOVUPS     32(R10), Y8
+	VMOVUPS     32(R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y10
+	VMOVUPS     32(R10)(CX*1), Y11
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y12
+	VMOVUPS     32(R10)(CX*1), Y13
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y14
+	VMOVUPS     32(R9), Y15
+	VFMADD231PS Y15, Y8, Y1
+	VMOVUPS     32(R9)(CX*1), Y15
+	VFMADD231PS Y15, Y9, Y1
+	VFMADD231PS Y15, Y8, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y15
+	VFMADD231PS Y15, Y10, Y1
+	VFMADD231PS Y15, Y9, Y3
+	VFMADD231PS Y15, Y8, Y5
+	VMOVUPS     32(R9)(CX*1), Y15
+	VFMADD231PS Y15, Y11, Y1
+	VFMADD231PS Y15, Y10, Y3
+	VFMADD231PS Y15, Y9, Y5
+	VFMADD231PS Y15, Y8, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y12, Y1
+	VFMADD231PS Y8, Y11, Y3
+	VFMADD231PS Y8, Y10, Y5
+	VFMADD231PS Y8, Y9, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y13, Y1
+	VFMADD231PS Y8, Y12, Y3
+	VFMADD231PS Y8, Y11, Y5
+	VFMADD231PS Y8, Y10, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y14, Y1
+	VFMADD231PS Y8, Y13, Y3
+	VFMADD231PS Y8, Y12, Y5
+	VFMADD231PS Y8, Y11, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y14, Y3
+	VFMADD231PS Y8, Y13, Y5
+	VFMADD231PS Y8, Y12, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y14, Y5
+	VFMADD231PS Y8, Y13, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y14, Y7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop455
+
+done456:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip457
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip458
+	VBROADCASTSS Activation_Slope+0(DI), Y8
+	VXORPS       Y9, Y9, Y9
+	VMULPS       Y8, Y0, Y10
+	VCMPPS       $0x11, Y9, Y0, Y11
+	VBLENDVPS    Y11, Y10, Y0, Y0
+	VMULPS       Y8, Y1, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VBLENDVPS    Y11, Y10, Y1, Y1
+	VMULPS       Y8, Y2, Y10
+	VCMPPS       $0x11, Y9, Y2, Y11
+	VBLENDVPS    Y11, Y10, Y2, Y2
+	VMULPS       Y8, Y3, Y10
+	VCMPPS       $0x11, Y9, Y3, Y11
+	VBLENDVPS    Y11, Y10, Y3, Y3
+	VMULPS       Y8, Y4, Y10
+	VCMPPS       $0x11, Y9, Y4, Y11
+	VBLENDVPS    Y11, Y10, Y4, Y4
+	VMULPS       Y8, Y5, Y10
+	VCMPPS       $0x11, Y9, Y5, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	VMULPS       Y8, Y6, Y10
+	VCMPPS       $0x11, Y9, Y6, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VMULPS       Y8, Y7, Y10
+	VCMPPS       $0x11, Y9, Y7, Y8
+	VBLENDVPS    Y8, Y10, Y7, Y7
+
+skip458:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip459
+	VBROADCASTSS Activation_GateShift+0(DI), Y8
+	VBROADCASTSS Activation_GateMax+0(DI), Y9
+	VXORPS       Y10, Y10, Y10
+	VADDPS       Y8, Y0, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y0, Y0
+	VADDPS       Y8, Y1, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y1, Y1
+	VADDPS       Y8, Y2, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y2, Y2
+	VADDPS       Y8, Y3, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y3, Y3
+	VADDPS       Y8, Y4, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VADDPS       Y8, Y5, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y5, Y5
+	VADDPS       Y8, Y6, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y6, Y6
+	VADDPS       Y8, Y7, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y7, Y7
+
+skip459:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip460
+	VBROADCASTSS Activation_Scale+0(DI), Y8
+	VBROADCASTSS Activation_Shift+0(DI), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VFMADD213PS  Y9, Y8, Y6
+	VFMADD213PS  Y9, Y8, Y7
+
+skip460:
+skip457:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip461
+	VBROADCASTSS Activation_Min+0(DI), Y8
+	VBROADCASTSS Activation_Max+0(DI), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip461:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop452
+
+done453:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop450
+
+done451:
+	CMPQ BX, $+8
+	JL   done463
+
+loop462:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done465
+
+loop464:
+	VXORPS  Y0, Y0, Y0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip466
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+
+skip466:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done468
+
+loop467:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y4
+	VMOVUPS     (R10)(CX*1), Y5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y6
+	VMOVUPS     (R10)(CX*1), Y7
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y10
+	VMOVUPS     (R9), Y11
+	VFMADD231PS Y11, Y4, Y0
+	VMOVUPS     (R9)(CX*1), Y11
+	VFMADD231PS Y11, Y5, Y0
+	VFMADD231PS Y11, Y4, Y1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y11
+	VFMADD231PS Y11, Y6, Y0
+	VFMADD231PS Y11, Y5, Y1
+	VFMADD231PS Y11, Y4, Y2
+	VMOVUPS     (R9)(CX*1), Y11
+	VFMADD231PS Y11, Y7, Y0
+	VFMADD231PS Y11, Y6, Y1
+	VFMADD231PS Y11, Y5, Y2
+	VFMADD231PS Y11, Y4, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y8, Y0
+	VFMADD231PS Y4, Y7, Y1
+	VFMADD231PS Y4, Y6, Y2
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y9, Y0
+	VFMADD231PS Y4, Y8, Y1
+	VFMADD231PS Y4, Y7, Y2
+	VFMADD231PS Y4, Y6, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y10, Y0
+	VFMADD231PS Y4, Y9, Y1
+	VFMADD231PS Y4, Y8, Y2
+	VFMADD231PS Y4, Y7, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y10, Y1
+	VFMADD231PS Y4, Y9, Y2
+	VFMADD231PS Y4, Y8, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y10, Y2
+	VFMADD231PS Y4, Y9, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y10, Y3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop467
+
+done468:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip469
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip470
+	VBROADCASTSS Activation_Slope+0(DI), Y4
+	VXORPS       Y5, Y5, Y5
+	VMULPS       Y4, Y0, Y6
+	VCMPPS       $0x11, Y5, Y0, Y7
+	VBLENDVPS    Y7, Y6, Y0, Y0
+	VMULPS       Y4, Y1, Y6
+	VCMPPS       $0x11, Y5, Y1, Y7
+	VBLENDVPS    Y7, Y6, Y1, Y1
+	VMULPS       Y4, Y2, Y6
+	VCMPPS       $0x11, Y5, Y2, Y7
+	VBLENDVPS    Y7, Y6, Y2, Y2
+	VMULPS       Y4, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+
+skip470:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip471
+	VBROADCASTSS Activation_GateShift+0(DI), Y4
+	VBROADCASTSS Activation_GateMax+0(DI), Y5
+	VXORPS       Y6, Y6, Y6
+	VADDPS       Y4, Y0, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y0, Y0
+	VADDPS       Y4, Y1, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y1, Y1
+	VADDPS       Y4, Y2, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y2, Y2
+	VADDPS       Y4, Y3, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y3, Y3
+
+skip471:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip472
+	VBROADCASTSS Activation_Scale+0(DI), Y4
+	VBROADCASTSS Activation_Shift+0(DI), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VFMADD213PS  Y5, Y4, Y1
+	VFMADD213PS  Y5, Y4, Y2
+	VFMADD213PS  Y5, Y4, Y3
+
+skip472:
+skip469:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip473
+	VBROADCASTSS Activation_Min+0(DI), Y4
+	VBROADCASTSS Activation_Max+0(DI), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip473:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop464
+
+done465:
+	ADDQ $+32, DX
+	SUBQ $+8, BX
+	CMPQ BX, $+8
+	JGE  loop462
+
+done463:
+	TESTQ        BX, BX
+	JLE          skip474
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done476
+
+loop475:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), SI
+	TESTQ      SI, SI
+	JZ         skip477
+	ADDQ       DX, SI
+	VMASKMOVPS (SI), Y0, Y1
+
+skip477:
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done479
+
+loop478:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMASKMOVPS  (R9), Y0, Y5
+	VMASKMOVPS  (R9)(CX*1), Y0, Y6
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y7
+	VMASKMOVPS  (R9)(CX*1), Y0, Y8
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y9
+	VMASKMOVPS  (R9)(CX*1), Y0, Y10
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y11
+	VMASKMOVPS  (R8), Y0, Y12
+	VFMADD231PS Y12, Y5, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y12
+	VFMADD231PS Y12, Y6, Y1
+	VFMADD231PS Y12, Y5, Y2
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y12
+	VFMADD231PS Y12, Y7, Y1
+	VFMADD231PS Y12, Y6, Y2
+	VFMADD231PS Y12, Y5, Y3
+	VMASKMOVPS  (R8)(CX*1), Y0, Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y7, Y2
+	VFMADD231PS Y12, Y6, Y3
+	VFMADD231PS Y12, Y5, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y9, Y1
+	VFMADD231PS Y5, Y8, Y2
+	VFMADD231PS Y5, Y7, Y3
+	VFMADD231PS Y5, Y6, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y10, Y1
+	VFMADD231PS Y5, Y9, Y2
+	VFMADD231PS Y5, Y8, Y3
+	VFMADD231PS Y5, Y7, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y11, Y1
+	VFMADD231PS Y5, Y10, Y2
+	VFMADD231PS Y5, Y9, Y3
+	VFMADD231PS Y5, Y8, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y11, Y2
+	VFMADD231PS Y5, Y10, Y3
+	VFMADD231PS Y5, Y9, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y11, Y3
+	VFMADD231PS Y5, Y10, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y11, Y4
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop478
+
+done479:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip480
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip481
+	VBROADCASTSS Activation_Slope+0(SI), Y5
+	VXORPS       Y6, Y6, Y6
+	VMULPS       Y5, Y1, Y7
+	VCMPPS       $0x11, Y6, Y1, Y8
+	VBLENDVPS    Y8, Y7, Y1, Y1
+	VMULPS       Y5, Y2, Y7
+	VCMPPS       $0x11, Y6, Y2, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VMULPS       Y5, Y3, Y7
+	VCMPPS       $0x11, Y6, Y3, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y3
+	VMULPS       Y5, Y4, Y7
+	VCMPPS       $0x11, Y6, Y4, Y5
+	VBLENDVPS    Y5, Y7, Y4, Y4
+
+skip481:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip482
+	VBROADCASTSS Activation_GateShift+0(SI), Y5
+	VBROADCASTSS Activation_GateMax+0(SI), Y6
+	VXORPS       Y7, Y7, Y7
+	VADDPS       Y5, Y1, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y5, Y2, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y5, Y3, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y5, Y4, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y4, Y4
+
+skip482:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip483
+	VBROADCASTSS Activation_Scale+0(SI), Y5
+	VBROADCASTSS Activation_Shift+0(SI), Y6
+	VFMADD213PS  Y6, Y5, Y1
+	VFMADD213PS  Y6, Y5, Y2
+	VFMADD213PS  Y6, Y5, Y3
+	VFMADD213PS  Y6, Y5, Y4
+
+skip483:
+skip480:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip484
+	VBROADCASTSS Activation_Min+0(SI), Y5
+	VBROADCASTSS Activation_Max+0(SI), Y6
+	VMAXPS       Y1, Y5, Y1
+	VMINPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y5, Y2
+	VMINPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+
+skip484:
+	MOVQ       8(SP), SI
+	MOVQ       stencil_yStep+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       DX, SI
+	VMASKMOVPS Y1, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y2, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y3, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y4, Y0, (SI)
+	ADDQ       DI, SI
+	MOVQ       stencil_xStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, (SP)
+	MOVQ       stencil_yStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, 8(SP)
+	SUBQ       $+4, BX
+	CMPQ       BX, $+4
+	JGE        loop475
+
+done476:
+	ADDQ $+32, DX
+
+skip474:
+skip449:
+	VZEROUPPER
+	RET
+
+// func stencil7Stride2AVX2(stencil *stencil)
+// Requires: AVX, AVX2, FMA3
+TEXT ·stencil7Stride2AVX2(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip485
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+16
+	JL   done487
+
+loop486:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done489
+
+loop488:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip490
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+
+skip490:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done492
+
+loop491:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Y10
+	VMOVUPS     (R11)(CX*1), Y11
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y12
+	VMOVUPS     (R11)(CX*1), Y13
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y14
+	VMOVUPS     (R9), Y15
+	VFMADD231PS Y15, Y8, Y0
+	VMOVUPS     (R9)(CX*1), Y15
+	VFMADD231PS Y15, Y9, Y0
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Y15
+	VFMADD231PS Y15, Y10, Y0
+	VFMADD231PS Y15, Y8, Y2
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y11, Y0
+	VFMADD231PS Y15, Y9, Y2
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VFMADD231PS Y15, Y10, Y2
+	VFMADD231PS Y15, Y8, Y4
+	VMOVUPS     (R11)(CX*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VFMADD231PS Y15, Y11, Y2
+	VFMADD231PS Y15, Y9, Y4
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y15
+	VFMADD231PS Y15, Y14, Y0
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y10, Y4
+	VFMADD231PS Y15, Y8, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y13, Y2
+	VFMADD231PS Y8, Y11, Y4
+	VFMADD231PS Y8, Y9, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y14, Y2
+	VFMADD231PS Y8, Y12, Y4
+	VFMADD231PS Y8, Y10, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y13, Y4
+	VFMADD231PS Y8, Y11, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y14, Y4
+	VFMADD231PS Y8, Y12, Y6
+	VMOVUPS     (R11)(CX*1), Y8
+	VFMADD231PS Y8, Y13, Y6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Y8
+	VFMADD231PS Y8, Y14, Y6
+	VMOVUPS     32(R10), Y8
+	VMOVUPS     32(R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y10
+	VMOVUPS     32(R10)(CX*1), Y11
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y12
+	VMOVUPS     32(R10)(CX*1), Y13
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     32(R10), Y14
+	VMOVUPS     32(R9), Y15
+	VFMADD231PS Y15, Y8, Y1
+	VMOVUPS     32(R9)(CX*1), Y15
+	VFMADD231PS Y15, Y9, Y1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y15
+	VFMADD231PS Y15, Y10, Y1
+	VFMADD231PS Y15, Y8, Y3
+	VMOVUPS     32(R9)(CX*1), Y15
+	VFMADD231PS Y15, Y11, Y1
+	VFMADD231PS Y15, Y9, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y10, Y3
+	VFMADD231PS Y15, Y8, Y5
+	VMOVUPS     32(R9)(CX*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VFMADD231PS Y15, Y11, Y3
+	VFMADD231PS Y15, Y9, Y5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y15
+	VFMADD231PS Y15, Y14, Y1
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y10, Y5
+	VFMADD231PS Y15, Y8, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y13, Y3
+	VFMADD231PS Y8, Y11, Y5
+	VFMADD231PS Y8, Y9, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y14, Y3
+	VFMADD231PS Y8, Y12, Y5
+	VFMADD231PS Y8, Y10, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y13, Y5
+	VFMADD231PS Y8, Y11, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y14, Y5
+	VFMADD231PS Y8, Y12, Y7
+	VMOVUPS     32(R9)(CX*1), Y8
+	VFMADD231PS Y8, Y13, Y7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     32(R9), Y8
+	VFMADD231PS Y8, Y14, Y7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop491
+
+done492:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip493
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip494
+	VBROADCASTSS Activation_Slope+0(DI), Y8
+	VXORPS       Y9, Y9, Y9
+	VMULPS       Y8, Y0, Y10
+	VCMPPS       $0x11, Y9, Y0, Y11
+	VBLENDVPS    Y11, Y10, Y0, Y0
+	VMULPS       Y8, Y1, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VBLENDVPS    Y11, Y10, Y1, Y1
+	VMULPS       Y8, Y2, Y10
+	VCMPPS       $0x11, Y9, Y2, Y11
+	VBLENDVPS    Y11, Y10, Y2, Y2
+	VMULPS       Y8, Y3, Y10
+	VCMPPS       $0x11, Y9, Y3, Y11
+	VBLENDVPS    Y11, Y10, Y3, Y3
+	VMULPS       Y8, Y4, Y10
+	VCMPPS       $0x11, Y9, Y4, Y11
+	VBLENDVPS    Y11, Y10, Y4, Y4
+	VMULPS       Y8, Y5, Y10
+	VCMPPS       $0x11, Y9, Y5, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	VMULPS       Y8, Y6, Y10
+	VCMPPS       $0x11, Y9, Y6, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VMULPS       Y8, Y7, Y10
+	VCMPPS       $0x11, Y9, Y7, Y8
+	VBLENDVPS    Y8, Y10, Y7, Y7
+
+skip494:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip495
+	VBROADCASTSS Activation_GateShift+0(DI), Y8
+	VBROADCASTSS Activation_GateMax+0(DI), Y9
+	VXORPS       Y10, Y10, Y10
+	VADDPS       Y8, Y0, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y0, Y0
+	VADDPS       Y8, Y1, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y1, Y1
+	VADDPS       Y8, Y2, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y2, Y2
+	VADDPS       Y8, Y3, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y3, Y3
+	VADDPS       Y8, Y4, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VADDPS       Y8, Y5, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y5, Y5
+	VADDPS       Y8, Y6, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y6, Y6
+	VADDPS       Y8, Y7, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y7, Y7
+
+skip495:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip496
+	VBROADCASTSS Activation_Scale+0(DI), Y8
+	VBROADCASTSS Activation_Shift+0(DI), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VFMADD213PS  Y9, Y8, Y6
+	VFMADD213PS  Y9, Y8, Y7
+
+skip496:
+skip493:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip497
+	VBROADCASTSS Activation_Min+0(DI), Y8
+	VBROADCASTSS Activation_Max+0(DI), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip497:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop488
+
+done489:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop486
+
+done487:
+	CMPQ BX, $+8
+	JL   done499
+
+loop498:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done501
+
+loop500:
+	VXORPS  Y0, Y0, Y0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip502
+	ADDQ    DX, DI
+	VMOVUPS (DI), Y0
+
+skip502:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done504
+
+loop503:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Y4
+	VMOVUPS     (R10)(CX*1), Y5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y6
+	VMOVUPS     (R10)(CX*1), Y7
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y8
+	VMOVUPS     (R10)(CX*1), Y9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Y10
+	VMOVUPS     (R9), Y11
+	VFMADD231PS Y11, Y4, Y0
+	VMOVUPS     (R9)(CX*1), Y11
+	VFMADD231PS Y11, Y5, Y0
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y11
+	VFMADD231PS Y11, Y6, Y0
+	VFMADD231PS Y11, Y4, Y1
+	VMOVUPS     (R9)(CX*1), Y11
+	VFMADD231PS Y11, Y7, Y0
+	VFMADD231PS Y11, Y5, Y1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y11
+	VFMADD231PS Y11, Y8, Y0
+	VFMADD231PS Y11, Y6, Y1
+	VFMADD231PS Y11, Y4, Y2
+	VMOVUPS     (R9)(CX*1), Y11
+	VFMADD231PS Y11, Y9, Y0
+	VFMADD231PS Y11, Y7, Y1
+	VFMADD231PS Y11, Y5, Y2
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y11
+	VFMADD231PS Y11, Y10, Y0
+	VFMADD231PS Y11, Y8, Y1
+	VFMADD231PS Y11, Y6, Y2
+	VFMADD231PS Y11, Y4, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y9, Y1
+	VFMADD231PS Y4, Y7, Y2
+	VFMADD231PS Y4, Y5, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y10, Y1
+	VFMADD231PS Y4, Y8, Y2
+	VFMADD231PS Y4, Y6, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y9, Y2
+	VFMADD231PS Y4, Y7, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y10, Y2
+	VFMADD231PS Y4, Y8, Y3
+	VMOVUPS     (R9)(CX*1), Y4
+	VFMADD231PS Y4, Y9, Y3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y4, Y10, Y3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop503
+
+done504:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip505
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip506
+	VBROADCASTSS Activation_Slope+0(DI), Y4
+	VXORPS       Y5, Y5, Y5
+	VMULPS       Y4, Y0, Y6
+	VCMPPS       $0x11, Y5, Y0, Y7
+	VBLENDVPS    Y7, Y6, Y0, Y0
+	VMULPS       Y4, Y1, Y6
+	VCMPPS       $0x11, Y5, Y1, Y7
+	VBLENDVPS    Y7, Y6, Y1, Y1
+	VMULPS       Y4, Y2, Y6
+	VCMPPS       $0x11, Y5, Y2, Y7
+	VBLENDVPS    Y7, Y6, Y2, Y2
+	VMULPS       Y4, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+
+skip506:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip507
+	VBROADCASTSS Activation_GateShift+0(DI), Y4
+	VBROADCASTSS Activation_GateMax+0(DI), Y5
+	VXORPS       Y6, Y6, Y6
+	VADDPS       Y4, Y0, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y0, Y0
+	VADDPS       Y4, Y1, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y1, Y1
+	VADDPS       Y4, Y2, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y2, Y2
+	VADDPS       Y4, Y3, Y7
+	VMAXPS       Y6, Y7, Y7
+	VMINPS       Y5, Y7, Y7
+	VMULPS       Y7, Y3, Y3
+
+skip507:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip508
+	VBROADCASTSS Activation_Scale+0(DI), Y4
+	VBROADCASTSS Activation_Shift+0(DI), Y5
+	VFMADD213PS  Y5, Y4, Y0
+	VFMADD213PS  Y5, Y4, Y1
+	VFMADD213PS  Y5, Y4, Y2
+	VFMADD213PS  Y5, Y4, Y3
+
+skip508:
+skip505:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip509
+	VBROADCASTSS Activation_Min+0(DI), Y4
+	VBROADCASTSS Activation_Max+0(DI), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMINPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+
+skip509:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Y0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Y3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop500
+
+done501:
+	ADDQ $+32, DX
+	SUBQ $+8, BX
+	CMPQ BX, $+8
+	JGE  loop498
+
+done499:
+	TESTQ        BX, BX
+	JLE          skip510
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done512
+
+loop511:
+	VXORPS     Y1, Y1, Y1
+	MOVQ       stencil_bias+0(AX), SI
+	TESTQ      SI, SI
+	JZ         skip513
+	ADDQ       DX, SI
+	VMASKMOVPS (SI), Y0, Y1
+
+skip513:
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done515
+
+loop514:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMASKMOVPS  (R9), Y0, Y5
+	VMASKMOVPS  (R9)(CX*1), Y0, Y6
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y7
+	VMASKMOVPS  (R9)(CX*1), Y0, Y8
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y9
+	VMASKMOVPS  (R9)(CX*1), Y0, Y10
+	LEAQ        (R9)(CX*2), R9
+	VMASKMOVPS  (R9), Y0, Y11
+	VMASKMOVPS  (R8), Y0, Y12
+	VFMADD231PS Y12, Y5, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y12
+	VFMADD231PS Y12, Y6, Y1
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y12
+	VFMADD231PS Y12, Y7, Y1
+	VFMADD231PS Y12, Y5, Y2
+	VMASKMOVPS  (R8)(CX*1), Y0, Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y6, Y2
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y12
+	VFMADD231PS Y12, Y9, Y1
+	VFMADD231PS Y12, Y7, Y2
+	VFMADD231PS Y12, Y5, Y3
+	VMASKMOVPS  (R8)(CX*1), Y0, Y12
+	VFMADD231PS Y12, Y10, Y1
+	VFMADD231PS Y12, Y8, Y2
+	VFMADD231PS Y12, Y6, Y3
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y12
+	VFMADD231PS Y12, Y11, Y1
+	VFMADD231PS Y12, Y9, Y2
+	VFMADD231PS Y12, Y7, Y3
+	VFMADD231PS Y12, Y5, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y10, Y2
+	VFMADD231PS Y5, Y8, Y3
+	VFMADD231PS Y5, Y6, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y11, Y2
+	VFMADD231PS Y5, Y9, Y3
+	VFMADD231PS Y5, Y7, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y10, Y3
+	VFMADD231PS Y5, Y8, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y11, Y3
+	VFMADD231PS Y5, Y9, Y4
+	VMASKMOVPS  (R8)(CX*1), Y0, Y5
+	VFMADD231PS Y5, Y10, Y4
+	LEAQ        (R8)(CX*2), R8
+	VMASKMOVPS  (R8), Y0, Y5
+	VFMADD231PS Y5, Y11, Y4
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop514
+
+done515:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip516
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip517
+	VBROADCASTSS Activation_Slope+0(SI), Y5
+	VXORPS       Y6, Y6, Y6
+	VMULPS       Y5, Y1, Y7
+	VCMPPS       $0x11, Y6, Y1, Y8
+	VBLENDVPS    Y8, Y7, Y1, Y1
+	VMULPS       Y5, Y2, Y7
+	VCMPPS       $0x11, Y6, Y2, Y8
+	VBLENDVPS    Y8, Y7, Y2, Y2
+	VMULPS       Y5, Y3, Y7
+	VCMPPS       $0x11, Y6, Y3, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y3
+	VMULPS       Y5, Y4, Y7
+	VCMPPS       $0x11, Y6, Y4, Y5
+	VBLENDVPS    Y5, Y7, Y4, Y4
+
+skip517:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip518
+	VBROADCASTSS Activation_GateShift+0(SI), Y5
+	VBROADCASTSS Activation_GateMax+0(SI), Y6
+	VXORPS       Y7, Y7, Y7
+	VADDPS       Y5, Y1, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y1, Y1
+	VADDPS       Y5, Y2, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y2, Y2
+	VADDPS       Y5, Y3, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y3, Y3
+	VADDPS       Y5, Y4, Y8
+	VMAXPS       Y7, Y8, Y8
+	VMINPS       Y6, Y8, Y8
+	VMULPS       Y8, Y4, Y4
+
+skip518:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip519
+	VBROADCASTSS Activation_Scale+0(SI), Y5
+	VBROADCASTSS Activation_Shift+0(SI), Y6
+	VFMADD213PS  Y6, Y5, Y1
+	VFMADD213PS  Y6, Y5, Y2
+	VFMADD213PS  Y6, Y5, Y3
+	VFMADD213PS  Y6, Y5, Y4
+
+skip519:
+skip516:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip520
+	VBROADCASTSS Activation_Min+0(SI), Y5
+	VBROADCASTSS Activation_Max+0(SI), Y6
+	VMAXPS       Y1, Y5, Y1
+	VMINPS       Y1, Y6, Y1
+	VMAXPS       Y2, Y5, Y2
+	VMINPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+
+skip520:
+	MOVQ       8(SP), SI
+	MOVQ       stencil_yStep+0(AX), DI
+	SHLQ       $0x02, DI
+	ADDQ       DX, SI
+	VMASKMOVPS Y1, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y2, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y3, Y0, (SI)
+	ADDQ       DI, SI
+	VMASKMOVPS Y4, Y0, (SI)
+	ADDQ       DI, SI
+	MOVQ       stencil_xStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, (SP)
+	MOVQ       stencil_yStep+0(AX), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, 8(SP)
+	SUBQ       $+4, BX
+	CMPQ       BX, $+4
+	JGE        loop511
+
+done512:
+	ADDQ $+32, DX
+
+skip510:
+skip485:
+	VZEROUPPER
+	RET
+
 // func identityAVX2(transform *transform)
 // Requires: AVX, AVX2, FMA3
 TEXT ·identityAVX2(SB), NOSPLIT, $8-8
@@ -3339,56 +8010,56 @@ TEXT ·identityAVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R9
 	MOVQ R9, (SP)
 
-repeat263:
+repeat521:
 	MOVQ $+0, R9
 	MOVQ transform_length+0(AX), R10
 	CMPQ R10, $+8
-	JL   done265
+	JL   done523
 
-loop264:
+loop522:
 	VXORPS  Y0, Y0, Y0
 	LEAQ    (CX)(R9*1), R11
 	TESTB   $0x01, DI
-	JZ      skip266
+	JZ      skip524
 	VMOVUPS (R11), Y0
 
-skip266:
+skip524:
 	ADDQ    BX, R11
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    transform_bias+0(AX), R12
 	TESTQ   R12, R12
-	JZ      skip267
+	JZ      skip525
 	ADDQ    R9, R12
 	VMOVUPS (R12), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip267:
+skip525:
 	MOVQ   transform_residual+0(AX), R12
 	TESTQ  R12, R12
-	JZ     skip268
+	JZ     skip526
 	ADDQ   R11, R12
 	TESTB  $0x01, R8
-	JZ     skip269
+	JZ     skip527
 	VADDPS (R12), Y0, Y0
 
-skip269:
+skip527:
 	ADDQ SI, R12
 
-skip268:
+skip526:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip270
+	JZ           skip528
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip271
+	JZ           skip529
 	VBROADCASTSS Activation_Slope+0(R12), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip271:
+skip529:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip272
+	JZ           skip530
 	VBROADCASTSS Activation_GateShift+0(R12), Y1
 	VBROADCASTSS Activation_GateMax+0(R12), Y2
 	VXORPS       Y3, Y3, Y3
@@ -3397,85 +8068,85 @@ skip271:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip272:
+skip530:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip273
+	JZ           skip531
 	VBROADCASTSS Activation_Scale+0(R12), Y1
 	VBROADCASTSS Activation_Shift+0(R12), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip273:
-skip270:
+skip531:
+skip528:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip274
+	JZ           skip532
 	VBROADCASTSS Activation_Min+0(R12), Y1
 	VBROADCASTSS Activation_Max+0(R12), Y2
 	VMAXPS       Y0, Y1, Y0
 	VMINPS       Y0, Y2, Y0
 
-skip274:
+skip532:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R8
-	JZ      skip275
+	JZ      skip533
 	VMOVUPS Y0, (R11)
 
-skip275:
+skip533:
 	ADDQ SI, R11
 	ADDQ $+32, R9
 	SUBQ $+8, R10
 	CMPQ R10, $+8
-	JGE  loop264
+	JGE  loop522
 
-done265:
+done523:
 	TESTQ        R10, R10
-	JLE          skip276
+	JLE          skip534
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	LEAQ         (CX)(R9*1), R10
 	TESTB        $0x01, DI
-	JZ           skip277
+	JZ           skip535
 	VMASKMOVPS   (R10), Y0, Y1
 
-skip277:
+skip535:
 	ADDQ       BX, R10
 	LEAQ       (DX)(R9*1), R10
 	MOVQ       transform_bias+0(AX), R11
 	TESTQ      R11, R11
-	JZ         skip278
+	JZ         skip536
 	ADDQ       R9, R11
 	VMASKMOVPS (R11), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip278:
+skip536:
 	MOVQ       transform_residual+0(AX), R11
 	TESTQ      R11, R11
-	JZ         skip279
+	JZ         skip537
 	ADDQ       R10, R11
 	TESTB      $0x01, R8
-	JZ         skip280
+	JZ         skip538
 	VMASKMOVPS (R11), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip280:
+skip538:
 	ADDQ SI, R11
 
-skip279:
+skip537:
 	MOVQ         transform_activation+0(AX), R11
 	TESTB        $0x07, Activation_Stages+0(R11)
-	JZ           skip281
+	JZ           skip539
 	TESTB        $0x01, Activation_Stages+0(R11)
-	JZ           skip282
+	JZ           skip540
 	VBROADCASTSS Activation_Slope+0(R11), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip282:
+skip540:
 	TESTB        $0x02, Activation_Stages+0(R11)
-	JZ           skip283
+	JZ           skip541
 	VBROADCASTSS Activation_GateShift+0(R11), Y2
 	VBROADCASTSS Activation_GateMax+0(R11), Y3
 	VXORPS       Y4, Y4, Y4
@@ -3484,33 +8155,33 @@ skip282:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip283:
+skip541:
 	TESTB        $0x04, Activation_Stages+0(R11)
-	JZ           skip284
+	JZ           skip542
 	VBROADCASTSS Activation_Scale+0(R11), Y2
 	VBROADCASTSS Activation_Shift+0(R11), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip284:
-skip281:
+skip542:
+skip539:
 	TESTB        $0x08, Activation_Stages+0(R11)
-	JZ           skip285
+	JZ           skip543
 	VBROADCASTSS Activation_Min+0(R11), Y2
 	VBROADCASTSS Activation_Max+0(R11), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip285:
+skip543:
 	ADDQ       transform_dst+0(AX), R10
 	TESTB      $0x01, R8
-	JZ         skip286
+	JZ         skip544
 	VMASKMOVPS Y1, Y0, (R10)
 
-skip286:
+skip544:
 	ADDQ SI, R10
 	ADDQ $+32, R9
 
-skip276:
+skip534:
 	MOVQ transform_srcStep+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, CX
@@ -3518,7 +8189,7 @@ skip276:
 	SHLQ $0x02, R9
 	ADDQ R9, DX
 	DECQ (SP)
-	JG   repeat263
+	JG   repeat521
 	VZEROUPPER
 	RET
 
@@ -3540,41 +8211,41 @@ TEXT ·input4AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat287:
+repeat545:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done289
+	JL   done547
 
-loop288:
+loop546:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip290
+	JZ      skip548
 	VMOVUPS (R12), Y0
 
-skip290:
+skip548:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip291
+	JZ      skip549
 	VMOVUPS (R12), Y1
 
-skip291:
+skip549:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip292
+	JZ      skip550
 	VMOVUPS (R12), Y2
 
-skip292:
+skip550:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip293
+	JZ      skip551
 	VMOVUPS (R12), Y3
 
-skip293:
+skip551:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y4
 	VFMADD213PS  Y2, Y0, Y4
@@ -3587,37 +8258,37 @@ skip293:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip294
+	JZ           skip552
 	VMOVUPS      Y4, (R12)
 
-skip294:
+skip552:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip295
+	JZ      skip553
 	VMOVUPS Y1, (R12)
 
-skip295:
+skip553:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip296
+	JZ      skip554
 	VMOVUPS Y2, (R12)
 
-skip296:
+skip554:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip297
+	JZ      skip555
 	VMOVUPS Y0, (R12)
 
-skip297:
+skip555:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop288
+	JGE  loop546
 
-done289:
+done547:
 	TESTQ        R11, R11
-	JLE          skip298
+	JLE          skip556
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -3627,28 +8298,28 @@ done289:
 	VXORPS       Y4, Y4, Y4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip299
+	JZ           skip557
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip299:
+skip557:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip300
+	JZ         skip558
 	VMASKMOVPS (R11), Y0, Y2
 
-skip300:
+skip558:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip301
+	JZ         skip559
 	VMASKMOVPS (R11), Y0, Y3
 
-skip301:
+skip559:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip302
+	JZ         skip560
 	VMASKMOVPS (R11), Y0, Y4
 
-skip302:
+skip560:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y5
 	VFMADD213PS  Y3, Y1, Y5
@@ -3661,32 +8332,32 @@ skip302:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip303
+	JZ           skip561
 	VMASKMOVPS   Y5, Y0, (R11)
 
-skip303:
+skip561:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip304
+	JZ         skip562
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip304:
+skip562:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip305
+	JZ         skip563
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip305:
+skip563:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip306
+	JZ         skip564
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip306:
+skip564:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip298:
+skip556:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -3694,7 +8365,7 @@ skip298:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat287
+	JG   repeat545
 	VZEROUPPER
 	RET
 
@@ -3716,34 +8387,34 @@ TEXT ·filter3of4AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat307:
+repeat565:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done309
+	JL   done567
 
-loop308:
+loop566:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip310
+	JZ      skip568
 	VMOVUPS (R12), Y0
 
-skip310:
+skip568:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip311
+	JZ      skip569
 	VMOVUPS (R12), Y1
 
-skip311:
+skip569:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip312
+	JZ      skip570
 	VMOVUPS (R12), Y2
 
-skip312:
+skip570:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y3
 	VMULPS       Y0, Y3, Y3
@@ -3758,37 +8429,37 @@ skip312:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip313
+	JZ           skip571
 	VMOVUPS      Y3, (R12)
 
-skip313:
+skip571:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip314
+	JZ      skip572
 	VMOVUPS Y1, (R12)
 
-skip314:
+skip572:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip315
+	JZ      skip573
 	VMOVUPS Y0, (R12)
 
-skip315:
+skip573:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip316
+	JZ      skip574
 	VMOVUPS Y2, (R12)
 
-skip316:
+skip574:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop308
+	JGE  loop566
 
-done309:
+done567:
 	TESTQ        R11, R11
-	JLE          skip317
+	JLE          skip575
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -3797,22 +8468,22 @@ done309:
 	VXORPS       Y3, Y3, Y3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip318
+	JZ           skip576
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip318:
+skip576:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip319
+	JZ         skip577
 	VMASKMOVPS (R11), Y0, Y2
 
-skip319:
+skip577:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip320
+	JZ         skip578
 	VMASKMOVPS (R11), Y0, Y3
 
-skip320:
+skip578:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y4
 	VMULPS       Y1, Y4, Y4
@@ -3827,32 +8498,32 @@ skip320:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip321
+	JZ           skip579
 	VMASKMOVPS   Y4, Y0, (R11)
 
-skip321:
+skip579:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip322
+	JZ         skip580
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip322:
+skip580:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip323
+	JZ         skip581
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip323:
+skip581:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip324
+	JZ         skip582
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip324:
+skip582:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip317:
+skip575:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -3860,7 +8531,7 @@ skip317:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat307
+	JG   repeat565
 	VZEROUPPER
 	RET
 
@@ -3882,41 +8553,41 @@ TEXT ·output2of4AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat325:
+repeat583:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done327
+	JL   done585
 
-loop326:
+loop584:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip328
+	JZ      skip586
 	VMOVUPS (R12), Y0
 
-skip328:
+skip586:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip329
+	JZ      skip587
 	VMOVUPS (R12), Y1
 
-skip329:
+skip587:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip330
+	JZ      skip588
 	VMOVUPS (R12), Y2
 
-skip330:
+skip588:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip331
+	JZ      skip589
 	VMOVUPS (R12), Y3
 
-skip331:
+skip589:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y4
 	VSUBPS       Y2, Y1, Y1
@@ -3926,36 +8597,36 @@ skip331:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip332
+	JZ           skip590
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
 	VADDPS       Y1, Y2, Y2
 
-skip332:
+skip590:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip333
+	JZ     skip591
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip334
+	JZ     skip592
 	VADDPS (R13), Y0, Y0
 
-skip334:
+skip592:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip335
+	JZ     skip593
 	VADDPS (R13), Y2, Y2
 
-skip335:
+skip593:
 	ADDQ DI, R13
 
-skip333:
+skip591:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip336
+	JZ           skip594
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip337
+	JZ           skip595
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y1, Y0, Y4
@@ -3965,9 +8636,9 @@ skip333:
 	VCMPPS       $0x11, Y3, Y2, Y1
 	VBLENDVPS    Y1, Y4, Y2, Y2
 
-skip337:
+skip595:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip338
+	JZ           skip596
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y3
 	VXORPS       Y4, Y4, Y4
@@ -3980,18 +8651,18 @@ skip337:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y2, Y2
 
-skip338:
+skip596:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip339
+	JZ           skip597
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y3
 	VFMADD213PS  Y3, Y1, Y0
 	VFMADD213PS  Y3, Y1, Y2
 
-skip339:
-skip336:
+skip597:
+skip594:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip340
+	JZ           skip598
 	VBROADCASTSS Activation_Min+0(R13), Y1
 	VBROADCASTSS Activation_Max+0(R13), Y3
 	VMAXPS       Y0, Y1, Y0
@@ -3999,28 +8670,28 @@ skip336:
 	VMAXPS       Y2, Y1, Y2
 	VMINPS       Y2, Y3, Y2
 
-skip340:
+skip598:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip341
+	JZ      skip599
 	VMOVUPS Y0, (R12)
 
-skip341:
+skip599:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip342
+	JZ      skip600
 	VMOVUPS Y2, (R12)
 
-skip342:
+skip600:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop326
+	JGE  loop584
 
-done327:
+done585:
 	TESTQ        R11, R11
-	JLE          skip343
+	JLE          skip601
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -4030,28 +8701,28 @@ done327:
 	VXORPS       Y4, Y4, Y4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip344
+	JZ           skip602
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip344:
+skip602:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip345
+	JZ         skip603
 	VMASKMOVPS (R11), Y0, Y2
 
-skip345:
+skip603:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip346
+	JZ         skip604
 	VMASKMOVPS (R11), Y0, Y3
 
-skip346:
+skip604:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip347
+	JZ         skip605
 	VMASKMOVPS (R11), Y0, Y4
 
-skip347:
+skip605:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y5
 	VSUBPS       Y3, Y2, Y2
@@ -4061,38 +8732,38 @@ skip347:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip348
+	JZ           skip606
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	VADDPS       Y2, Y3, Y3
 
-skip348:
+skip606:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip349
+	JZ         skip607
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip350
+	JZ         skip608
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip350:
+skip608:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip351
+	JZ         skip609
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip351:
+skip609:
 	ADDQ DI, R12
 
-skip349:
+skip607:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip352
+	JZ           skip610
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip353
+	JZ           skip611
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y2, Y1, Y5
@@ -4102,9 +8773,9 @@ skip349:
 	VCMPPS       $0x11, Y4, Y3, Y2
 	VBLENDVPS    Y2, Y5, Y3, Y3
 
-skip353:
+skip611:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip354
+	JZ           skip612
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y4
 	VXORPS       Y5, Y5, Y5
@@ -4117,18 +8788,18 @@ skip353:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y3, Y3
 
-skip354:
+skip612:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip355
+	JZ           skip613
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y4
 	VFMADD213PS  Y4, Y2, Y1
 	VFMADD213PS  Y4, Y2, Y3
 
-skip355:
-skip352:
+skip613:
+skip610:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip356
+	JZ           skip614
 	VBROADCASTSS Activation_Min+0(R12), Y2
 	VBROADCASTSS Activation_Max+0(R12), Y4
 	VMAXPS       Y1, Y2, Y1
@@ -4136,23 +8807,23 @@ skip352:
 	VMAXPS       Y3, Y2, Y3
 	VMINPS       Y3, Y4, Y3
 
-skip356:
+skip614:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip357
+	JZ         skip615
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip357:
+skip615:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip358
+	JZ         skip616
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip358:
+skip616:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip343:
+skip601:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -4160,7 +8831,7 @@ skip343:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat325
+	JG   repeat583
 	VZEROUPPER
 	RET
 
@@ -4182,13 +8853,13 @@ TEXT ·input6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat359:
+repeat617:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done361
+	JL   done619
 
-loop360:
+loop618:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -4197,40 +8868,40 @@ loop360:
 	VXORPS  Y5, Y5, Y5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip362
+	JZ      skip620
 	VMOVUPS (R12), Y0
 
-skip362:
+skip620:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip363
+	JZ      skip621
 	VMOVUPS (R12), Y1
 
-skip363:
+skip621:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip364
+	JZ      skip622
 	VMOVUPS (R12), Y2
 
-skip364:
+skip622:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip365
+	JZ      skip623
 	VMOVUPS (R12), Y3
 
-skip365:
+skip623:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip366
+	JZ      skip624
 	VMOVUPS (R12), Y4
 
-skip366:
+skip624:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip367
+	JZ      skip625
 	VMOVUPS (R12), Y5
 
-skip367:
+skip625:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y6
 	VFMADD213PS  Y4, Y0, Y6
@@ -4259,49 +8930,49 @@ skip367:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip368
+	JZ           skip626
 	VMOVUPS      Y0, (R12)
 
-skip368:
+skip626:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip369
+	JZ      skip627
 	VMOVUPS Y7, (R12)
 
-skip369:
+skip627:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip370
+	JZ      skip628
 	VMOVUPS Y6, (R12)
 
-skip370:
+skip628:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip371
+	JZ      skip629
 	VMOVUPS Y2, (R12)
 
-skip371:
+skip629:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip372
+	JZ      skip630
 	VMOVUPS Y1, (R12)
 
-skip372:
+skip630:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip373
+	JZ      skip631
 	VMOVUPS Y5, (R12)
 
-skip373:
+skip631:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop360
+	JGE  loop618
 
-done361:
+done619:
 	TESTQ        R11, R11
-	JLE          skip374
+	JLE          skip632
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -4313,40 +8984,40 @@ done361:
 	VXORPS       Y6, Y6, Y6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip375
+	JZ           skip633
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip375:
+skip633:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip376
+	JZ         skip634
 	VMASKMOVPS (R11), Y0, Y2
 
-skip376:
+skip634:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip377
+	JZ         skip635
 	VMASKMOVPS (R11), Y0, Y3
 
-skip377:
+skip635:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip378
+	JZ         skip636
 	VMASKMOVPS (R11), Y0, Y4
 
-skip378:
+skip636:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip379
+	JZ         skip637
 	VMASKMOVPS (R11), Y0, Y5
 
-skip379:
+skip637:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip380
+	JZ         skip638
 	VMASKMOVPS (R11), Y0, Y6
 
-skip380:
+skip638:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y7
 	VFMADD213PS  Y5, Y1, Y7
@@ -4375,44 +9046,44 @@ skip380:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip381
+	JZ           skip639
 	VMASKMOVPS   Y1, Y0, (R11)
 
-skip381:
+skip639:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip382
+	JZ         skip640
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip382:
+skip640:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip383
+	JZ         skip641
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip383:
+skip641:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip384
+	JZ         skip642
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip384:
+skip642:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip385
+	JZ         skip643
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip385:
+skip643:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip386
+	JZ         skip644
 	VMASKMOVPS Y6, Y0, (R11)
 
-skip386:
+skip644:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip374:
+skip632:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -4420,7 +9091,7 @@ skip374:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat359
+	JG   repeat617
 	VZEROUPPER
 	RET
 
@@ -4442,34 +9113,34 @@ TEXT ·filter3of6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat387:
+repeat645:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done389
+	JL   done647
 
-loop388:
+loop646:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip390
+	JZ      skip648
 	VMOVUPS (R12), Y0
 
-skip390:
+skip648:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip391
+	JZ      skip649
 	VMOVUPS (R12), Y1
 
-skip391:
+skip649:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip392
+	JZ      skip650
 	VMOVUPS (R12), Y2
 
-skip392:
+skip650:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y3
 	VMULPS       Y0, Y3, Y3
@@ -4492,49 +9163,49 @@ skip392:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip393
+	JZ           skip651
 	VMOVUPS      Y3, (R12)
 
-skip393:
+skip651:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip394
+	JZ      skip652
 	VMOVUPS Y6, (R12)
 
-skip394:
+skip652:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip395
+	JZ      skip653
 	VMOVUPS Y4, (R12)
 
-skip395:
+skip653:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip396
+	JZ      skip654
 	VMOVUPS Y1, (R12)
 
-skip396:
+skip654:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip397
+	JZ      skip655
 	VMOVUPS Y0, (R12)
 
-skip397:
+skip655:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip398
+	JZ      skip656
 	VMOVUPS Y2, (R12)
 
-skip398:
+skip656:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop388
+	JGE  loop646
 
-done389:
+done647:
 	TESTQ        R11, R11
-	JLE          skip399
+	JLE          skip657
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -4543,22 +9214,22 @@ done389:
 	VXORPS       Y3, Y3, Y3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip400
+	JZ           skip658
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip400:
+skip658:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip401
+	JZ         skip659
 	VMASKMOVPS (R11), Y0, Y2
 
-skip401:
+skip659:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip402
+	JZ         skip660
 	VMASKMOVPS (R11), Y0, Y3
 
-skip402:
+skip660:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y4
 	VMULPS       Y1, Y4, Y4
@@ -4581,44 +9252,44 @@ skip402:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip403
+	JZ           skip661
 	VMASKMOVPS   Y4, Y0, (R11)
 
-skip403:
+skip661:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip404
+	JZ         skip662
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip404:
+skip662:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip405
+	JZ         skip663
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip405:
+skip663:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip406
+	JZ         skip664
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip406:
+skip664:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip407
+	JZ         skip665
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip407:
+skip665:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip408
+	JZ         skip666
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip408:
+skip666:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip399:
+skip657:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -4626,7 +9297,7 @@ skip399:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat387
+	JG   repeat645
 	VZEROUPPER
 	RET
 
@@ -4648,13 +9319,13 @@ TEXT ·output4of6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat409:
+repeat667:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done411
+	JL   done669
 
-loop410:
+loop668:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -4663,40 +9334,40 @@ loop410:
 	VXORPS  Y5, Y5, Y5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip412
+	JZ      skip670
 	VMOVUPS (R12), Y0
 
-skip412:
+skip670:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip413
+	JZ      skip671
 	VMOVUPS (R12), Y1
 
-skip413:
+skip671:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip414
+	JZ      skip672
 	VMOVUPS (R12), Y2
 
-skip414:
+skip672:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip415
+	JZ      skip673
 	VMOVUPS (R12), Y3
 
-skip415:
+skip673:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip416
+	JZ      skip674
 	VMOVUPS (R12), Y4
 
-skip416:
+skip674:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip417
+	JZ      skip675
 	VMOVUPS (R12), Y5
 
-skip417:
+skip675:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y6
 	VSUBPS       Y2, Y1, Y1
@@ -4719,7 +9390,7 @@ skip417:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip418
+	JZ           skip676
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y2
 	VADDPS       Y2, Y0, Y0
@@ -4727,42 +9398,42 @@ skip417:
 	VADDPS       Y2, Y6, Y6
 	VADDPS       Y2, Y1, Y1
 
-skip418:
+skip676:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip419
+	JZ     skip677
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip420
+	JZ     skip678
 	VADDPS (R13), Y0, Y0
 
-skip420:
+skip678:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip421
+	JZ     skip679
 	VADDPS (R13), Y7, Y7
 
-skip421:
+skip679:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip422
+	JZ     skip680
 	VADDPS (R13), Y6, Y6
 
-skip422:
+skip680:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip423
+	JZ     skip681
 	VADDPS (R13), Y1, Y1
 
-skip423:
+skip681:
 	ADDQ DI, R13
 
-skip419:
+skip677:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip424
+	JZ           skip682
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip425
+	JZ           skip683
 	VBROADCASTSS Activation_Slope+0(R13), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -4778,9 +9449,9 @@ skip419:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip425:
+skip683:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip426
+	JZ           skip684
 	VBROADCASTSS Activation_GateShift+0(R13), Y2
 	VBROADCASTSS Activation_GateMax+0(R13), Y3
 	VXORPS       Y4, Y4, Y4
@@ -4801,9 +9472,9 @@ skip425:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip426:
+skip684:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip427
+	JZ           skip685
 	VBROADCASTSS Activation_Scale+0(R13), Y2
 	VBROADCASTSS Activation_Shift+0(R13), Y3
 	VFMADD213PS  Y3, Y2, Y0
@@ -4811,10 +9482,10 @@ skip426:
 	VFMADD213PS  Y3, Y2, Y6
 	VFMADD213PS  Y3, Y2, Y1
 
-skip427:
-skip424:
+skip685:
+skip682:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip428
+	JZ           skip686
 	VBROADCASTSS Activation_Min+0(R13), Y2
 	VBROADCASTSS Activation_Max+0(R13), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -4826,40 +9497,40 @@ skip424:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip428:
+skip686:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip429
+	JZ      skip687
 	VMOVUPS Y0, (R12)
 
-skip429:
+skip687:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip430
+	JZ      skip688
 	VMOVUPS Y7, (R12)
 
-skip430:
+skip688:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip431
+	JZ      skip689
 	VMOVUPS Y6, (R12)
 
-skip431:
+skip689:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip432
+	JZ      skip690
 	VMOVUPS Y1, (R12)
 
-skip432:
+skip690:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop410
+	JGE  loop668
 
-done411:
+done669:
 	TESTQ        R11, R11
-	JLE          skip433
+	JLE          skip691
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -4871,40 +9542,40 @@ done411:
 	VXORPS       Y6, Y6, Y6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip434
+	JZ           skip692
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip434:
+skip692:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip435
+	JZ         skip693
 	VMASKMOVPS (R11), Y0, Y2
 
-skip435:
+skip693:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip436
+	JZ         skip694
 	VMASKMOVPS (R11), Y0, Y3
 
-skip436:
+skip694:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip437
+	JZ         skip695
 	VMASKMOVPS (R11), Y0, Y4
 
-skip437:
+skip695:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip438
+	JZ         skip696
 	VMASKMOVPS (R11), Y0, Y5
 
-skip438:
+skip696:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip439
+	JZ         skip697
 	VMASKMOVPS (R11), Y0, Y6
 
-skip439:
+skip697:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
@@ -4927,7 +9598,7 @@ skip439:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip440
+	JZ           skip698
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y3
 	VADDPS       Y3, Y1, Y1
@@ -4935,46 +9606,46 @@ skip439:
 	VADDPS       Y3, Y7, Y7
 	VADDPS       Y3, Y2, Y2
 
-skip440:
+skip698:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip441
+	JZ         skip699
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip442
+	JZ         skip700
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip442:
+skip700:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip443
+	JZ         skip701
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y8, Y8
 
-skip443:
+skip701:
 	ADDQ       DI, R12
 	TESTB      $0x04, R9
-	JZ         skip444
+	JZ         skip702
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y7, Y7
 
-skip444:
+skip702:
 	ADDQ       DI, R12
 	TESTB      $0x08, R9
-	JZ         skip445
+	JZ         skip703
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip445:
+skip703:
 	ADDQ DI, R12
 
-skip441:
+skip699:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip446
+	JZ           skip704
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip447
+	JZ           skip705
 	VBROADCASTSS Activation_Slope+0(R12), Y3
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y3, Y1, Y5
@@ -4990,9 +9661,9 @@ skip441:
 	VCMPPS       $0x11, Y4, Y2, Y3
 	VBLENDVPS    Y3, Y5, Y2, Y2
 
-skip447:
+skip705:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip448
+	JZ           skip706
 	VBROADCASTSS Activation_GateShift+0(R12), Y3
 	VBROADCASTSS Activation_GateMax+0(R12), Y4
 	VXORPS       Y5, Y5, Y5
@@ -5013,9 +9684,9 @@ skip447:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y2, Y2
 
-skip448:
+skip706:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip449
+	JZ           skip707
 	VBROADCASTSS Activation_Scale+0(R12), Y3
 	VBROADCASTSS Activation_Shift+0(R12), Y4
 	VFMADD213PS  Y4, Y3, Y1
@@ -5023,10 +9694,10 @@ skip448:
 	VFMADD213PS  Y4, Y3, Y7
 	VFMADD213PS  Y4, Y3, Y2
 
-skip449:
-skip446:
+skip707:
+skip704:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip450
+	JZ           skip708
 	VBROADCASTSS Activation_Min+0(R12), Y3
 	VBROADCASTSS Activation_Max+0(R12), Y4
 	VMAXPS       Y1, Y3, Y1
@@ -5038,35 +9709,35 @@ skip446:
 	VMAXPS       Y2, Y3, Y2
 	VMINPS       Y2, Y4, Y2
 
-skip450:
+skip708:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip451
+	JZ         skip709
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip451:
+skip709:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip452
+	JZ         skip710
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip452:
+skip710:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip453
+	JZ         skip711
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip453:
+skip711:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip454
+	JZ         skip712
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip454:
+skip712:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip433:
+skip691:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -5074,7 +9745,7 @@ skip433:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat409
+	JG   repeat667
 	VZEROUPPER
 	RET
 
@@ -5096,13 +9767,13 @@ TEXT ·filter5of6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat455:
+repeat713:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done457
+	JL   done715
 
-loop456:
+loop714:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -5110,34 +9781,34 @@ loop456:
 	VXORPS  Y4, Y4, Y4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip458
+	JZ      skip716
 	VMOVUPS (R12), Y0
 
-skip458:
+skip716:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip459
+	JZ      skip717
 	VMOVUPS (R12), Y1
 
-skip459:
+skip717:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip460
+	JZ      skip718
 	VMOVUPS (R12), Y2
 
-skip460:
+skip718:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip461
+	JZ      skip719
 	VMOVUPS (R12), Y3
 
-skip461:
+skip719:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip462
+	JZ      skip720
 	VMOVUPS (R12), Y4
 
-skip462:
+skip720:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y5
 	VMULPS       Y0, Y5, Y5
@@ -5168,49 +9839,49 @@ skip462:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip463
+	JZ           skip721
 	VMOVUPS      Y5, (R12)
 
-skip463:
+skip721:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip464
+	JZ      skip722
 	VMOVUPS Y7, (R12)
 
-skip464:
+skip722:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip465
+	JZ      skip723
 	VMOVUPS Y6, (R12)
 
-skip465:
+skip723:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip466
+	JZ      skip724
 	VMOVUPS Y0, (R12)
 
-skip466:
+skip724:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip467
+	JZ      skip725
 	VMOVUPS Y1, (R12)
 
-skip467:
+skip725:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip468
+	JZ      skip726
 	VMOVUPS Y4, (R12)
 
-skip468:
+skip726:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop456
+	JGE  loop714
 
-done457:
+done715:
 	TESTQ        R11, R11
-	JLE          skip469
+	JLE          skip727
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -5221,34 +9892,34 @@ done457:
 	VXORPS       Y5, Y5, Y5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip470
+	JZ           skip728
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip470:
+skip728:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip471
+	JZ         skip729
 	VMASKMOVPS (R11), Y0, Y2
 
-skip471:
+skip729:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip472
+	JZ         skip730
 	VMASKMOVPS (R11), Y0, Y3
 
-skip472:
+skip730:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip473
+	JZ         skip731
 	VMASKMOVPS (R11), Y0, Y4
 
-skip473:
+skip731:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip474
+	JZ         skip732
 	VMASKMOVPS (R11), Y0, Y5
 
-skip474:
+skip732:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y6
 	VMULPS       Y1, Y6, Y6
@@ -5279,44 +9950,44 @@ skip474:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip475
+	JZ           skip733
 	VMASKMOVPS   Y6, Y0, (R11)
 
-skip475:
+skip733:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip476
+	JZ         skip734
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip476:
+skip734:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip477
+	JZ         skip735
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip477:
+skip735:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip478
+	JZ         skip736
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip478:
+skip736:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip479
+	JZ         skip737
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip479:
+skip737:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip480
+	JZ         skip738
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip480:
+skip738:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip469:
+skip727:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -5324,7 +9995,7 @@ skip469:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat455
+	JG   repeat713
 	VZEROUPPER
 	RET
 
@@ -5346,13 +10017,13 @@ TEXT ·output2of6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat481:
+repeat739:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done483
+	JL   done741
 
-loop482:
+loop740:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -5361,40 +10032,40 @@ loop482:
 	VXORPS  Y5, Y5, Y5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip484
+	JZ      skip742
 	VMOVUPS (R12), Y0
 
-skip484:
+skip742:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip485
+	JZ      skip743
 	VMOVUPS (R12), Y1
 
-skip485:
+skip743:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip486
+	JZ      skip744
 	VMOVUPS (R12), Y2
 
-skip486:
+skip744:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip487
+	JZ      skip745
 	VMOVUPS (R12), Y3
 
-skip487:
+skip745:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip488
+	JZ      skip746
 	VMOVUPS (R12), Y4
 
-skip488:
+skip746:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip489
+	JZ      skip747
 	VMOVUPS (R12), Y5
 
-skip489:
+skip747:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y6
 	VSUBPS       Y2, Y1, Y1
@@ -5409,36 +10080,36 @@ skip489:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip490
+	JZ           skip748
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y2
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y2, Y1, Y1
 
-skip490:
+skip748:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip491
+	JZ     skip749
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip492
+	JZ     skip750
 	VADDPS (R13), Y0, Y0
 
-skip492:
+skip750:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip493
+	JZ     skip751
 	VADDPS (R13), Y1, Y1
 
-skip493:
+skip751:
 	ADDQ DI, R13
 
-skip491:
+skip749:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip494
+	JZ           skip752
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip495
+	JZ           skip753
 	VBROADCASTSS Activation_Slope+0(R13), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -5448,9 +10119,9 @@ skip491:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip495:
+skip753:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip496
+	JZ           skip754
 	VBROADCASTSS Activation_GateShift+0(R13), Y2
 	VBROADCASTSS Activation_GateMax+0(R13), Y3
 	VXORPS       Y4, Y4, Y4
@@ -5463,18 +10134,18 @@ skip495:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip496:
+skip754:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip497
+	JZ           skip755
 	VBROADCASTSS Activation_Scale+0(R13), Y2
 	VBROADCASTSS Activation_Shift+0(R13), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip497:
-skip494:
+skip755:
+skip752:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip498
+	JZ           skip756
 	VBROADCASTSS Activation_Min+0(R13), Y2
 	VBROADCASTSS Activation_Max+0(R13), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -5482,28 +10153,28 @@ skip494:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip498:
+skip756:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip499
+	JZ      skip757
 	VMOVUPS Y0, (R12)
 
-skip499:
+skip757:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip500
+	JZ      skip758
 	VMOVUPS Y1, (R12)
 
-skip500:
+skip758:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop482
+	JGE  loop740
 
-done483:
+done741:
 	TESTQ        R11, R11
-	JLE          skip501
+	JLE          skip759
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -5515,40 +10186,40 @@ done483:
 	VXORPS       Y6, Y6, Y6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip502
+	JZ           skip760
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip502:
+skip760:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip503
+	JZ         skip761
 	VMASKMOVPS (R11), Y0, Y2
 
-skip503:
+skip761:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip504
+	JZ         skip762
 	VMASKMOVPS (R11), Y0, Y3
 
-skip504:
+skip762:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip505
+	JZ         skip763
 	VMASKMOVPS (R11), Y0, Y4
 
-skip505:
+skip763:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip506
+	JZ         skip764
 	VMASKMOVPS (R11), Y0, Y5
 
-skip506:
+skip764:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip507
+	JZ         skip765
 	VMASKMOVPS (R11), Y0, Y6
 
-skip507:
+skip765:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
@@ -5563,38 +10234,38 @@ skip507:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip508
+	JZ           skip766
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y3
 	VADDPS       Y3, Y1, Y1
 	VADDPS       Y3, Y2, Y2
 
-skip508:
+skip766:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip509
+	JZ         skip767
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip510
+	JZ         skip768
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip510:
+skip768:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip511
+	JZ         skip769
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip511:
+skip769:
 	ADDQ DI, R12
 
-skip509:
+skip767:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip512
+	JZ           skip770
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip513
+	JZ           skip771
 	VBROADCASTSS Activation_Slope+0(R12), Y3
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y3, Y1, Y5
@@ -5604,9 +10275,9 @@ skip509:
 	VCMPPS       $0x11, Y4, Y2, Y3
 	VBLENDVPS    Y3, Y5, Y2, Y2
 
-skip513:
+skip771:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip514
+	JZ           skip772
 	VBROADCASTSS Activation_GateShift+0(R12), Y3
 	VBROADCASTSS Activation_GateMax+0(R12), Y4
 	VXORPS       Y5, Y5, Y5
@@ -5619,18 +10290,18 @@ skip513:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y2, Y2
 
-skip514:
+skip772:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip515
+	JZ           skip773
 	VBROADCASTSS Activation_Scale+0(R12), Y3
 	VBROADCASTSS Activation_Shift+0(R12), Y4
 	VFMADD213PS  Y4, Y3, Y1
 	VFMADD213PS  Y4, Y3, Y2
 
-skip515:
-skip512:
+skip773:
+skip770:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip516
+	JZ           skip774
 	VBROADCASTSS Activation_Min+0(R12), Y3
 	VBROADCASTSS Activation_Max+0(R12), Y4
 	VMAXPS       Y1, Y3, Y1
@@ -5638,23 +10309,23 @@ skip512:
 	VMAXPS       Y2, Y3, Y2
 	VMINPS       Y2, Y4, Y2
 
-skip516:
+skip774:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip517
+	JZ         skip775
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip517:
+skip775:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip518
+	JZ         skip776
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip518:
+skip776:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip501:
+skip759:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -5662,7 +10333,7 @@ skip501:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat481
+	JG   repeat739
 	VZEROUPPER
 	RET
 
@@ -5684,13 +10355,13 @@ TEXT ·input8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat519:
+repeat777:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done521
+	JL   done779
 
-loop520:
+loop778:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -5701,52 +10372,52 @@ loop520:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip522
+	JZ      skip780
 	VMOVUPS (R12), Y0
 
-skip522:
+skip780:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip523
+	JZ      skip781
 	VMOVUPS (R12), Y1
 
-skip523:
+skip781:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip524
+	JZ      skip782
 	VMOVUPS (R12), Y2
 
-skip524:
+skip782:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip525
+	JZ      skip783
 	VMOVUPS (R12), Y3
 
-skip525:
+skip783:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip526
+	JZ      skip784
 	VMOVUPS (R12), Y4
 
-skip526:
+skip784:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip527
+	JZ      skip785
 	VMOVUPS (R12), Y5
 
-skip527:
+skip785:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip528
+	JZ      skip786
 	VMOVUPS (R12), Y6
 
-skip528:
+skip786:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip529
+	JZ      skip787
 	VMOVUPS (R12), Y7
 
-skip529:
+skip787:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y8
 	VFMADD213PS  Y6, Y0, Y8
@@ -5799,61 +10470,61 @@ skip529:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip530
+	JZ           skip788
 	VMOVUPS      Y8, (R12)
 
-skip530:
+skip788:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip531
+	JZ      skip789
 	VMOVUPS Y10, (R12)
 
-skip531:
+skip789:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip532
+	JZ      skip790
 	VMOVUPS Y7, (R12)
 
-skip532:
+skip790:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip533
+	JZ      skip791
 	VMOVUPS Y12, (R12)
 
-skip533:
+skip791:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip534
+	JZ      skip792
 	VMOVUPS Y9, (R12)
 
-skip534:
+skip792:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip535
+	JZ      skip793
 	VMOVUPS Y1, (R12)
 
-skip535:
+skip793:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip536
+	JZ      skip794
 	VMOVUPS Y2, (R12)
 
-skip536:
+skip794:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip537
+	JZ      skip795
 	VMOVUPS Y0, (R12)
 
-skip537:
+skip795:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop520
+	JGE  loop778
 
-done521:
+done779:
 	TESTQ        R11, R11
-	JLE          skip538
+	JLE          skip796
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -5867,52 +10538,52 @@ done521:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip539
+	JZ           skip797
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip539:
+skip797:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip540
+	JZ         skip798
 	VMASKMOVPS (R11), Y0, Y2
 
-skip540:
+skip798:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip541
+	JZ         skip799
 	VMASKMOVPS (R11), Y0, Y3
 
-skip541:
+skip799:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip542
+	JZ         skip800
 	VMASKMOVPS (R11), Y0, Y4
 
-skip542:
+skip800:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip543
+	JZ         skip801
 	VMASKMOVPS (R11), Y0, Y5
 
-skip543:
+skip801:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip544
+	JZ         skip802
 	VMASKMOVPS (R11), Y0, Y6
 
-skip544:
+skip802:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip545
+	JZ         skip803
 	VMASKMOVPS (R11), Y0, Y7
 
-skip545:
+skip803:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip546
+	JZ         skip804
 	VMASKMOVPS (R11), Y0, Y8
 
-skip546:
+skip804:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y9
 	VFMADD213PS  Y7, Y1, Y9
@@ -5965,56 +10636,56 @@ skip546:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip547
+	JZ           skip805
 	VMASKMOVPS   Y9, Y0, (R11)
 
-skip547:
+skip805:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip548
+	JZ         skip806
 	VMASKMOVPS Y11, Y0, (R11)
 
-skip548:
+skip806:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip549
+	JZ         skip807
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip549:
+skip807:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip550
+	JZ         skip808
 	VMASKMOVPS Y13, Y0, (R11)
 
-skip550:
+skip808:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip551
+	JZ         skip809
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip551:
+skip809:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip552
+	JZ         skip810
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip552:
+skip810:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip553
+	JZ         skip811
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip553:
+skip811:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip554
+	JZ         skip812
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip554:
+skip812:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip538:
+skip796:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -6022,7 +10693,7 @@ skip538:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat519
+	JG   repeat777
 	VZEROUPPER
 	RET
 
@@ -6044,34 +10715,34 @@ TEXT ·filter3of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat555:
+repeat813:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done557
+	JL   done815
 
-loop556:
+loop814:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip558
+	JZ      skip816
 	VMOVUPS (R12), Y0
 
-skip558:
+skip816:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip559
+	JZ      skip817
 	VMOVUPS (R12), Y1
 
-skip559:
+skip817:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip560
+	JZ      skip818
 	VMOVUPS (R12), Y2
 
-skip560:
+skip818:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y3
 	VMULPS       Y0, Y3, Y3
@@ -6102,61 +10773,61 @@ skip560:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip561
+	JZ           skip819
 	VMOVUPS      Y3, (R12)
 
-skip561:
+skip819:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip562
+	JZ      skip820
 	VMOVUPS Y6, (R12)
 
-skip562:
+skip820:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip563
+	JZ      skip821
 	VMOVUPS Y4, (R12)
 
-skip563:
+skip821:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip564
+	JZ      skip822
 	VMOVUPS Y8, (R12)
 
-skip564:
+skip822:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip565
+	JZ      skip823
 	VMOVUPS Y5, (R12)
 
-skip565:
+skip823:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip566
+	JZ      skip824
 	VMOVUPS Y1, (R12)
 
-skip566:
+skip824:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip567
+	JZ      skip825
 	VMOVUPS Y0, (R12)
 
-skip567:
+skip825:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip568
+	JZ      skip826
 	VMOVUPS Y2, (R12)
 
-skip568:
+skip826:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop556
+	JGE  loop814
 
-done557:
+done815:
 	TESTQ        R11, R11
-	JLE          skip569
+	JLE          skip827
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -6165,22 +10836,22 @@ done557:
 	VXORPS       Y3, Y3, Y3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip570
+	JZ           skip828
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip570:
+skip828:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip571
+	JZ         skip829
 	VMASKMOVPS (R11), Y0, Y2
 
-skip571:
+skip829:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip572
+	JZ         skip830
 	VMASKMOVPS (R11), Y0, Y3
 
-skip572:
+skip830:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y4
 	VMULPS       Y1, Y4, Y4
@@ -6211,56 +10882,56 @@ skip572:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip573
+	JZ           skip831
 	VMASKMOVPS   Y4, Y0, (R11)
 
-skip573:
+skip831:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip574
+	JZ         skip832
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip574:
+skip832:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip575
+	JZ         skip833
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip575:
+skip833:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip576
+	JZ         skip834
 	VMASKMOVPS Y9, Y0, (R11)
 
-skip576:
+skip834:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip577
+	JZ         skip835
 	VMASKMOVPS Y6, Y0, (R11)
 
-skip577:
+skip835:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip578
+	JZ         skip836
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip578:
+skip836:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip579
+	JZ         skip837
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip579:
+skip837:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip580
+	JZ         skip838
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip580:
+skip838:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip569:
+skip827:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -6268,7 +10939,7 @@ skip569:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat555
+	JG   repeat813
 	VZEROUPPER
 	RET
 
@@ -6290,13 +10961,13 @@ TEXT ·output6of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat581:
+repeat839:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done583
+	JL   done841
 
-loop582:
+loop840:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -6307,52 +10978,52 @@ loop582:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip584
+	JZ      skip842
 	VMOVUPS (R12), Y0
 
-skip584:
+skip842:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip585
+	JZ      skip843
 	VMOVUPS (R12), Y1
 
-skip585:
+skip843:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip586
+	JZ      skip844
 	VMOVUPS (R12), Y2
 
-skip586:
+skip844:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip587
+	JZ      skip845
 	VMOVUPS (R12), Y3
 
-skip587:
+skip845:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip588
+	JZ      skip846
 	VMOVUPS (R12), Y4
 
-skip588:
+skip846:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip589
+	JZ      skip847
 	VMOVUPS (R12), Y5
 
-skip589:
+skip847:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip590
+	JZ      skip848
 	VMOVUPS (R12), Y6
 
-skip590:
+skip848:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip591
+	JZ      skip849
 	VMOVUPS (R12), Y7
 
-skip591:
+skip849:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y8
 	VSUBPS       Y2, Y1, Y1
@@ -6396,7 +11067,7 @@ skip591:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip592
+	JZ           skip850
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
@@ -6406,54 +11077,54 @@ skip591:
 	VADDPS       Y1, Y2, Y2
 	VADDPS       Y1, Y3, Y3
 
-skip592:
+skip850:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip593
+	JZ     skip851
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip594
+	JZ     skip852
 	VADDPS (R13), Y0, Y0
 
-skip594:
+skip852:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip595
+	JZ     skip853
 	VADDPS (R13), Y6, Y6
 
-skip595:
+skip853:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip596
+	JZ     skip854
 	VADDPS (R13), Y9, Y9
 
-skip596:
+skip854:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip597
+	JZ     skip855
 	VADDPS (R13), Y10, Y10
 
-skip597:
+skip855:
 	ADDQ   DI, R13
 	TESTB  $0x10, R9
-	JZ     skip598
+	JZ     skip856
 	VADDPS (R13), Y2, Y2
 
-skip598:
+skip856:
 	ADDQ   DI, R13
 	TESTB  $0x20, R9
-	JZ     skip599
+	JZ     skip857
 	VADDPS (R13), Y3, Y3
 
-skip599:
+skip857:
 	ADDQ DI, R13
 
-skip593:
+skip851:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip600
+	JZ           skip858
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip601
+	JZ           skip859
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y1, Y0, Y5
@@ -6475,9 +11146,9 @@ skip593:
 	VCMPPS       $0x11, Y4, Y3, Y1
 	VBLENDVPS    Y1, Y5, Y3, Y3
 
-skip601:
+skip859:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip602
+	JZ           skip860
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y4
 	VXORPS       Y5, Y5, Y5
@@ -6506,9 +11177,9 @@ skip601:
 	VMINPS       Y4, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip602:
+skip860:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip603
+	JZ           skip861
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y4
 	VFMADD213PS  Y4, Y1, Y0
@@ -6518,10 +11189,10 @@ skip602:
 	VFMADD213PS  Y4, Y1, Y2
 	VFMADD213PS  Y4, Y1, Y3
 
-skip603:
-skip600:
+skip861:
+skip858:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip604
+	JZ           skip862
 	VBROADCASTSS Activation_Min+0(R13), Y1
 	VBROADCASTSS Activation_Max+0(R13), Y4
 	VMAXPS       Y0, Y1, Y0
@@ -6537,52 +11208,52 @@ skip600:
 	VMAXPS       Y3, Y1, Y3
 	VMINPS       Y3, Y4, Y3
 
-skip604:
+skip862:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip605
+	JZ      skip863
 	VMOVUPS Y0, (R12)
 
-skip605:
+skip863:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip606
+	JZ      skip864
 	VMOVUPS Y6, (R12)
 
-skip606:
+skip864:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip607
+	JZ      skip865
 	VMOVUPS Y9, (R12)
 
-skip607:
+skip865:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip608
+	JZ      skip866
 	VMOVUPS Y10, (R12)
 
-skip608:
+skip866:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip609
+	JZ      skip867
 	VMOVUPS Y2, (R12)
 
-skip609:
+skip867:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip610
+	JZ      skip868
 	VMOVUPS Y3, (R12)
 
-skip610:
+skip868:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop582
+	JGE  loop840
 
-done583:
+done841:
 	TESTQ        R11, R11
-	JLE          skip611
+	JLE          skip869
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -6596,52 +11267,52 @@ done583:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip612
+	JZ           skip870
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip612:
+skip870:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip613
+	JZ         skip871
 	VMASKMOVPS (R11), Y0, Y2
 
-skip613:
+skip871:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip614
+	JZ         skip872
 	VMASKMOVPS (R11), Y0, Y3
 
-skip614:
+skip872:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip615
+	JZ         skip873
 	VMASKMOVPS (R11), Y0, Y4
 
-skip615:
+skip873:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip616
+	JZ         skip874
 	VMASKMOVPS (R11), Y0, Y5
 
-skip616:
+skip874:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip617
+	JZ         skip875
 	VMASKMOVPS (R11), Y0, Y6
 
-skip617:
+skip875:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip618
+	JZ         skip876
 	VMASKMOVPS (R11), Y0, Y7
 
-skip618:
+skip876:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip619
+	JZ         skip877
 	VMASKMOVPS (R11), Y0, Y8
 
-skip619:
+skip877:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y2
@@ -6685,7 +11356,7 @@ skip619:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip620
+	JZ           skip878
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
@@ -6695,60 +11366,60 @@ skip619:
 	VADDPS       Y2, Y3, Y3
 	VADDPS       Y2, Y4, Y4
 
-skip620:
+skip878:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip621
+	JZ         skip879
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip622
+	JZ         skip880
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip622:
+skip880:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip623
+	JZ         skip881
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y7, Y7
 
-skip623:
+skip881:
 	ADDQ       DI, R12
 	TESTB      $0x04, R9
-	JZ         skip624
+	JZ         skip882
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y10, Y10
 
-skip624:
+skip882:
 	ADDQ       DI, R12
 	TESTB      $0x08, R9
-	JZ         skip625
+	JZ         skip883
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y11, Y11
 
-skip625:
+skip883:
 	ADDQ       DI, R12
 	TESTB      $0x10, R9
-	JZ         skip626
+	JZ         skip884
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip626:
+skip884:
 	ADDQ       DI, R12
 	TESTB      $0x20, R9
-	JZ         skip627
+	JZ         skip885
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y4, Y4
 
-skip627:
+skip885:
 	ADDQ DI, R12
 
-skip621:
+skip879:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip628
+	JZ           skip886
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip629
+	JZ           skip887
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y2, Y1, Y6
@@ -6770,9 +11441,9 @@ skip621:
 	VCMPPS       $0x11, Y5, Y4, Y2
 	VBLENDVPS    Y2, Y6, Y4, Y4
 
-skip629:
+skip887:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip630
+	JZ           skip888
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y5
 	VXORPS       Y6, Y6, Y6
@@ -6801,9 +11472,9 @@ skip629:
 	VMINPS       Y5, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip630:
+skip888:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip631
+	JZ           skip889
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y5
 	VFMADD213PS  Y5, Y2, Y1
@@ -6813,10 +11484,10 @@ skip630:
 	VFMADD213PS  Y5, Y2, Y3
 	VFMADD213PS  Y5, Y2, Y4
 
-skip631:
-skip628:
+skip889:
+skip886:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip632
+	JZ           skip890
 	VBROADCASTSS Activation_Min+0(R12), Y2
 	VBROADCASTSS Activation_Max+0(R12), Y5
 	VMAXPS       Y1, Y2, Y1
@@ -6832,47 +11503,47 @@ skip628:
 	VMAXPS       Y4, Y2, Y4
 	VMINPS       Y4, Y5, Y4
 
-skip632:
+skip890:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip633
+	JZ         skip891
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip633:
+skip891:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip634
+	JZ         skip892
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip634:
+skip892:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip635
+	JZ         skip893
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip635:
+skip893:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip636
+	JZ         skip894
 	VMASKMOVPS Y11, Y0, (R11)
 
-skip636:
+skip894:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip637
+	JZ         skip895
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip637:
+skip895:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip638
+	JZ         skip896
 	VMASKMOVPS Y4, Y0, (R11)
 
-skip638:
+skip896:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip611:
+skip869:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -6880,7 +11551,7 @@ skip611:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat581
+	JG   repeat839
 	VZEROUPPER
 	RET
 
@@ -6902,13 +11573,13 @@ TEXT ·filter5of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat639:
+repeat897:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done641
+	JL   done899
 
-loop640:
+loop898:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -6916,34 +11587,34 @@ loop640:
 	VXORPS  Y4, Y4, Y4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip642
+	JZ      skip900
 	VMOVUPS (R12), Y0
 
-skip642:
+skip900:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip643
+	JZ      skip901
 	VMOVUPS (R12), Y1
 
-skip643:
+skip901:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip644
+	JZ      skip902
 	VMOVUPS (R12), Y2
 
-skip644:
+skip902:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip645
+	JZ      skip903
 	VMOVUPS (R12), Y3
 
-skip645:
+skip903:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip646
+	JZ      skip904
 	VMOVUPS (R12), Y4
 
-skip646:
+skip904:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y5
 	VMULPS       Y0, Y5, Y5
@@ -6986,61 +11657,61 @@ skip646:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip647
+	JZ           skip905
 	VMOVUPS      Y5, (R12)
 
-skip647:
+skip905:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip648
+	JZ      skip906
 	VMOVUPS Y7, (R12)
 
-skip648:
+skip906:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip649
+	JZ      skip907
 	VMOVUPS Y6, (R12)
 
-skip649:
+skip907:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip650
+	JZ      skip908
 	VMOVUPS Y9, (R12)
 
-skip650:
+skip908:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip651
+	JZ      skip909
 	VMOVUPS Y8, (R12)
 
-skip651:
+skip909:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip652
+	JZ      skip910
 	VMOVUPS Y0, (R12)
 
-skip652:
+skip910:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip653
+	JZ      skip911
 	VMOVUPS Y1, (R12)
 
-skip653:
+skip911:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip654
+	JZ      skip912
 	VMOVUPS Y4, (R12)
 
-skip654:
+skip912:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop640
+	JGE  loop898
 
-done641:
+done899:
 	TESTQ        R11, R11
-	JLE          skip655
+	JLE          skip913
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -7051,34 +11722,34 @@ done641:
 	VXORPS       Y5, Y5, Y5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip656
+	JZ           skip914
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip656:
+skip914:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip657
+	JZ         skip915
 	VMASKMOVPS (R11), Y0, Y2
 
-skip657:
+skip915:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip658
+	JZ         skip916
 	VMASKMOVPS (R11), Y0, Y3
 
-skip658:
+skip916:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip659
+	JZ         skip917
 	VMASKMOVPS (R11), Y0, Y4
 
-skip659:
+skip917:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip660
+	JZ         skip918
 	VMASKMOVPS (R11), Y0, Y5
 
-skip660:
+skip918:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y6
 	VMULPS       Y1, Y6, Y6
@@ -7121,56 +11792,56 @@ skip660:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip661
+	JZ           skip919
 	VMASKMOVPS   Y6, Y0, (R11)
 
-skip661:
+skip919:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip662
+	JZ         skip920
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip662:
+skip920:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip663
+	JZ         skip921
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip663:
+skip921:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip664
+	JZ         skip922
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip664:
+skip922:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip665
+	JZ         skip923
 	VMASKMOVPS Y9, Y0, (R11)
 
-skip665:
+skip923:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip666
+	JZ         skip924
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip666:
+skip924:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip667
+	JZ         skip925
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip667:
+skip925:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip668
+	JZ         skip926
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip668:
+skip926:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip655:
+skip913:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -7178,7 +11849,7 @@ skip655:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat639
+	JG   repeat897
 	VZEROUPPER
 	RET
 
@@ -7200,13 +11871,13 @@ TEXT ·output4of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat669:
+repeat927:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done671
+	JL   done929
 
-loop670:
+loop928:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -7217,52 +11888,52 @@ loop670:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip672
+	JZ      skip930
 	VMOVUPS (R12), Y0
 
-skip672:
+skip930:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip673
+	JZ      skip931
 	VMOVUPS (R12), Y1
 
-skip673:
+skip931:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip674
+	JZ      skip932
 	VMOVUPS (R12), Y2
 
-skip674:
+skip932:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip675
+	JZ      skip933
 	VMOVUPS (R12), Y3
 
-skip675:
+skip933:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip676
+	JZ      skip934
 	VMOVUPS (R12), Y4
 
-skip676:
+skip934:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip677
+	JZ      skip935
 	VMOVUPS (R12), Y5
 
-skip677:
+skip935:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip678
+	JZ      skip936
 	VMOVUPS (R12), Y6
 
-skip678:
+skip936:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip679
+	JZ      skip937
 	VMOVUPS (R12), Y7
 
-skip679:
+skip937:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y8
 	VSUBPS       Y2, Y1, Y1
@@ -7294,7 +11965,7 @@ skip679:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip680
+	JZ           skip938
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
@@ -7302,42 +11973,42 @@ skip679:
 	VADDPS       Y1, Y2, Y2
 	VADDPS       Y1, Y3, Y3
 
-skip680:
+skip938:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip681
+	JZ     skip939
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip682
+	JZ     skip940
 	VADDPS (R13), Y0, Y0
 
-skip682:
+skip940:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip683
+	JZ     skip941
 	VADDPS (R13), Y6, Y6
 
-skip683:
+skip941:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip684
+	JZ     skip942
 	VADDPS (R13), Y2, Y2
 
-skip684:
+skip942:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip685
+	JZ     skip943
 	VADDPS (R13), Y3, Y3
 
-skip685:
+skip943:
 	ADDQ DI, R13
 
-skip681:
+skip939:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip686
+	JZ           skip944
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip687
+	JZ           skip945
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y1, Y0, Y5
@@ -7353,9 +12024,9 @@ skip681:
 	VCMPPS       $0x11, Y4, Y3, Y1
 	VBLENDVPS    Y1, Y5, Y3, Y3
 
-skip687:
+skip945:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip688
+	JZ           skip946
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y4
 	VXORPS       Y5, Y5, Y5
@@ -7376,9 +12047,9 @@ skip687:
 	VMINPS       Y4, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip688:
+skip946:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip689
+	JZ           skip947
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y4
 	VFMADD213PS  Y4, Y1, Y0
@@ -7386,10 +12057,10 @@ skip688:
 	VFMADD213PS  Y4, Y1, Y2
 	VFMADD213PS  Y4, Y1, Y3
 
-skip689:
-skip686:
+skip947:
+skip944:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip690
+	JZ           skip948
 	VBROADCASTSS Activation_Min+0(R13), Y1
 	VBROADCASTSS Activation_Max+0(R13), Y4
 	VMAXPS       Y0, Y1, Y0
@@ -7401,40 +12072,40 @@ skip686:
 	VMAXPS       Y3, Y1, Y3
 	VMINPS       Y3, Y4, Y3
 
-skip690:
+skip948:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip691
+	JZ      skip949
 	VMOVUPS Y0, (R12)
 
-skip691:
+skip949:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip692
+	JZ      skip950
 	VMOVUPS Y6, (R12)
 
-skip692:
+skip950:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip693
+	JZ      skip951
 	VMOVUPS Y2, (R12)
 
-skip693:
+skip951:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip694
+	JZ      skip952
 	VMOVUPS Y3, (R12)
 
-skip694:
+skip952:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop670
+	JGE  loop928
 
-done671:
+done929:
 	TESTQ        R11, R11
-	JLE          skip695
+	JLE          skip953
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -7448,52 +12119,52 @@ done671:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip696
+	JZ           skip954
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip696:
+skip954:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip697
+	JZ         skip955
 	VMASKMOVPS (R11), Y0, Y2
 
-skip697:
+skip955:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip698
+	JZ         skip956
 	VMASKMOVPS (R11), Y0, Y3
 
-skip698:
+skip956:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip699
+	JZ         skip957
 	VMASKMOVPS (R11), Y0, Y4
 
-skip699:
+skip957:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip700
+	JZ         skip958
 	VMASKMOVPS (R11), Y0, Y5
 
-skip700:
+skip958:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip701
+	JZ         skip959
 	VMASKMOVPS (R11), Y0, Y6
 
-skip701:
+skip959:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip702
+	JZ         skip960
 	VMASKMOVPS (R11), Y0, Y7
 
-skip702:
+skip960:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip703
+	JZ         skip961
 	VMASKMOVPS (R11), Y0, Y8
 
-skip703:
+skip961:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y2
@@ -7525,7 +12196,7 @@ skip703:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip704
+	JZ           skip962
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
@@ -7533,46 +12204,46 @@ skip703:
 	VADDPS       Y2, Y3, Y3
 	VADDPS       Y2, Y4, Y4
 
-skip704:
+skip962:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip705
+	JZ         skip963
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip706
+	JZ         skip964
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip706:
+skip964:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip707
+	JZ         skip965
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y7, Y7
 
-skip707:
+skip965:
 	ADDQ       DI, R12
 	TESTB      $0x04, R9
-	JZ         skip708
+	JZ         skip966
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip708:
+skip966:
 	ADDQ       DI, R12
 	TESTB      $0x08, R9
-	JZ         skip709
+	JZ         skip967
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y4, Y4
 
-skip709:
+skip967:
 	ADDQ DI, R12
 
-skip705:
+skip963:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip710
+	JZ           skip968
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip711
+	JZ           skip969
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y2, Y1, Y6
@@ -7588,9 +12259,9 @@ skip705:
 	VCMPPS       $0x11, Y5, Y4, Y2
 	VBLENDVPS    Y2, Y6, Y4, Y4
 
-skip711:
+skip969:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip712
+	JZ           skip970
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y5
 	VXORPS       Y6, Y6, Y6
@@ -7611,9 +12282,9 @@ skip711:
 	VMINPS       Y5, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip712:
+skip970:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip713
+	JZ           skip971
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y5
 	VFMADD213PS  Y5, Y2, Y1
@@ -7621,10 +12292,10 @@ skip712:
 	VFMADD213PS  Y5, Y2, Y3
 	VFMADD213PS  Y5, Y2, Y4
 
-skip713:
-skip710:
+skip971:
+skip968:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip714
+	JZ           skip972
 	VBROADCASTSS Activation_Min+0(R12), Y2
 	VBROADCASTSS Activation_Max+0(R12), Y5
 	VMAXPS       Y1, Y2, Y1
@@ -7636,35 +12307,35 @@ skip710:
 	VMAXPS       Y4, Y2, Y4
 	VMINPS       Y4, Y5, Y4
 
-skip714:
+skip972:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip715
+	JZ         skip973
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip715:
+skip973:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip716
+	JZ         skip974
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip716:
+skip974:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip717
+	JZ         skip975
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip717:
+skip975:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip718
+	JZ         skip976
 	VMASKMOVPS Y4, Y0, (R11)
 
-skip718:
+skip976:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip695:
+skip953:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -7672,7 +12343,7 @@ skip695:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat669
+	JG   repeat927
 	VZEROUPPER
 	RET
 
@@ -7694,13 +12365,13 @@ TEXT ·filter7of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat719:
+repeat977:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done721
+	JL   done979
 
-loop720:
+loop978:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -7710,46 +12381,46 @@ loop720:
 	VXORPS  Y6, Y6, Y6
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip722
+	JZ      skip980
 	VMOVUPS (R12), Y0
 
-skip722:
+skip980:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip723
+	JZ      skip981
 	VMOVUPS (R12), Y1
 
-skip723:
+skip981:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip724
+	JZ      skip982
 	VMOVUPS (R12), Y2
 
-skip724:
+skip982:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip725
+	JZ      skip983
 	VMOVUPS (R12), Y3
 
-skip725:
+skip983:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip726
+	JZ      skip984
 	VMOVUPS (R12), Y4
 
-skip726:
+skip984:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip727
+	JZ      skip985
 	VMOVUPS (R12), Y5
 
-skip727:
+skip985:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip728
+	JZ      skip986
 	VMOVUPS (R12), Y6
 
-skip728:
+skip986:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y7
 	VMULPS       Y0, Y7, Y7
@@ -7804,61 +12475,61 @@ skip728:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip729
+	JZ           skip987
 	VMOVUPS      Y7, (R12)
 
-skip729:
+skip987:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip730
+	JZ      skip988
 	VMOVUPS Y10, (R12)
 
-skip730:
+skip988:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip731
+	JZ      skip989
 	VMOVUPS Y8, (R12)
 
-skip731:
+skip989:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip732
+	JZ      skip990
 	VMOVUPS Y12, (R12)
 
-skip732:
+skip990:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip733
+	JZ      skip991
 	VMOVUPS Y9, (R12)
 
-skip733:
+skip991:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip734
+	JZ      skip992
 	VMOVUPS Y1, (R12)
 
-skip734:
+skip992:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip735
+	JZ      skip993
 	VMOVUPS Y0, (R12)
 
-skip735:
+skip993:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip736
+	JZ      skip994
 	VMOVUPS Y6, (R12)
 
-skip736:
+skip994:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop720
+	JGE  loop978
 
-done721:
+done979:
 	TESTQ        R11, R11
-	JLE          skip737
+	JLE          skip995
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -7871,46 +12542,46 @@ done721:
 	VXORPS       Y7, Y7, Y7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip738
+	JZ           skip996
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip738:
+skip996:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip739
+	JZ         skip997
 	VMASKMOVPS (R11), Y0, Y2
 
-skip739:
+skip997:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip740
+	JZ         skip998
 	VMASKMOVPS (R11), Y0, Y3
 
-skip740:
+skip998:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip741
+	JZ         skip999
 	VMASKMOVPS (R11), Y0, Y4
 
-skip741:
+skip999:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip742
+	JZ         skip1000
 	VMASKMOVPS (R11), Y0, Y5
 
-skip742:
+skip1000:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip743
+	JZ         skip1001
 	VMASKMOVPS (R11), Y0, Y6
 
-skip743:
+skip1001:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip744
+	JZ         skip1002
 	VMASKMOVPS (R11), Y0, Y7
 
-skip744:
+skip1002:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y8
 	VMULPS       Y1, Y8, Y8
@@ -7965,56 +12636,56 @@ skip744:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip745
+	JZ           skip1003
 	VMASKMOVPS   Y8, Y0, (R11)
 
-skip745:
+skip1003:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip746
+	JZ         skip1004
 	VMASKMOVPS Y11, Y0, (R11)
 
-skip746:
+skip1004:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip747
+	JZ         skip1005
 	VMASKMOVPS Y9, Y0, (R11)
 
-skip747:
+skip1005:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip748
+	JZ         skip1006
 	VMASKMOVPS Y13, Y0, (R11)
 
-skip748:
+skip1006:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip749
+	JZ         skip1007
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip749:
+skip1007:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip750
+	JZ         skip1008
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip750:
+skip1008:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip751
+	JZ         skip1009
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip751:
+skip1009:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip752
+	JZ         skip1010
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip752:
+skip1010:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip737:
+skip995:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -8022,7 +12693,7 @@ skip737:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat719
+	JG   repeat977
 	VZEROUPPER
 	RET
 
@@ -8044,13 +12715,13 @@ TEXT ·output2of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat753:
+repeat1011:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done755
+	JL   done1013
 
-loop754:
+loop1012:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -8061,52 +12732,52 @@ loop754:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip756
+	JZ      skip1014
 	VMOVUPS (R12), Y0
 
-skip756:
+skip1014:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip757
+	JZ      skip1015
 	VMOVUPS (R12), Y1
 
-skip757:
+skip1015:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip758
+	JZ      skip1016
 	VMOVUPS (R12), Y2
 
-skip758:
+skip1016:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip759
+	JZ      skip1017
 	VMOVUPS (R12), Y3
 
-skip759:
+skip1017:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip760
+	JZ      skip1018
 	VMOVUPS (R12), Y4
 
-skip760:
+skip1018:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip761
+	JZ      skip1019
 	VMOVUPS (R12), Y5
 
-skip761:
+skip1019:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip762
+	JZ      skip1020
 	VMOVUPS (R12), Y6
 
-skip762:
+skip1020:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip763
+	JZ      skip1021
 	VMOVUPS (R12), Y7
 
-skip763:
+skip1021:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y8
 	VSUBPS       Y2, Y1, Y1
@@ -8126,36 +12797,36 @@ skip763:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip764
+	JZ           skip1022
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
 	VADDPS       Y1, Y2, Y2
 
-skip764:
+skip1022:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip765
+	JZ     skip1023
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip766
+	JZ     skip1024
 	VADDPS (R13), Y0, Y0
 
-skip766:
+skip1024:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip767
+	JZ     skip1025
 	VADDPS (R13), Y2, Y2
 
-skip767:
+skip1025:
 	ADDQ DI, R13
 
-skip765:
+skip1023:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip768
+	JZ           skip1026
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip769
+	JZ           skip1027
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y1, Y0, Y4
@@ -8165,9 +12836,9 @@ skip765:
 	VCMPPS       $0x11, Y3, Y2, Y1
 	VBLENDVPS    Y1, Y4, Y2, Y2
 
-skip769:
+skip1027:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip770
+	JZ           skip1028
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y3
 	VXORPS       Y4, Y4, Y4
@@ -8180,18 +12851,18 @@ skip769:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y2, Y2
 
-skip770:
+skip1028:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip771
+	JZ           skip1029
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y3
 	VFMADD213PS  Y3, Y1, Y0
 	VFMADD213PS  Y3, Y1, Y2
 
-skip771:
-skip768:
+skip1029:
+skip1026:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip772
+	JZ           skip1030
 	VBROADCASTSS Activation_Min+0(R13), Y1
 	VBROADCASTSS Activation_Max+0(R13), Y3
 	VMAXPS       Y0, Y1, Y0
@@ -8199,28 +12870,28 @@ skip768:
 	VMAXPS       Y2, Y1, Y2
 	VMINPS       Y2, Y3, Y2
 
-skip772:
+skip1030:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip773
+	JZ      skip1031
 	VMOVUPS Y0, (R12)
 
-skip773:
+skip1031:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip774
+	JZ      skip1032
 	VMOVUPS Y2, (R12)
 
-skip774:
+skip1032:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop754
+	JGE  loop1012
 
-done755:
+done1013:
 	TESTQ        R11, R11
-	JLE          skip775
+	JLE          skip1033
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -8234,52 +12905,52 @@ done755:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip776
+	JZ           skip1034
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip776:
+skip1034:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip777
+	JZ         skip1035
 	VMASKMOVPS (R11), Y0, Y2
 
-skip777:
+skip1035:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip778
+	JZ         skip1036
 	VMASKMOVPS (R11), Y0, Y3
 
-skip778:
+skip1036:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip779
+	JZ         skip1037
 	VMASKMOVPS (R11), Y0, Y4
 
-skip779:
+skip1037:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip780
+	JZ         skip1038
 	VMASKMOVPS (R11), Y0, Y5
 
-skip780:
+skip1038:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip781
+	JZ         skip1039
 	VMASKMOVPS (R11), Y0, Y6
 
-skip781:
+skip1039:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip782
+	JZ         skip1040
 	VMASKMOVPS (R11), Y0, Y7
 
-skip782:
+skip1040:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip783
+	JZ         skip1041
 	VMASKMOVPS (R11), Y0, Y8
 
-skip783:
+skip1041:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y2
@@ -8299,38 +12970,38 @@ skip783:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip784
+	JZ           skip1042
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	VADDPS       Y2, Y3, Y3
 
-skip784:
+skip1042:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip785
+	JZ         skip1043
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip786
+	JZ         skip1044
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip786:
+skip1044:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip787
+	JZ         skip1045
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip787:
+skip1045:
 	ADDQ DI, R12
 
-skip785:
+skip1043:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip788
+	JZ           skip1046
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip789
+	JZ           skip1047
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y2, Y1, Y5
@@ -8340,9 +13011,9 @@ skip785:
 	VCMPPS       $0x11, Y4, Y3, Y2
 	VBLENDVPS    Y2, Y5, Y3, Y3
 
-skip789:
+skip1047:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip790
+	JZ           skip1048
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y4
 	VXORPS       Y5, Y5, Y5
@@ -8355,18 +13026,18 @@ skip789:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y3, Y3
 
-skip790:
+skip1048:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip791
+	JZ           skip1049
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y4
 	VFMADD213PS  Y4, Y2, Y1
 	VFMADD213PS  Y4, Y2, Y3
 
-skip791:
-skip788:
+skip1049:
+skip1046:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip792
+	JZ           skip1050
 	VBROADCASTSS Activation_Min+0(R12), Y2
 	VBROADCASTSS Activation_Max+0(R12), Y4
 	VMAXPS       Y1, Y2, Y1
@@ -8374,23 +13045,23 @@ skip788:
 	VMAXPS       Y3, Y2, Y3
 	VMINPS       Y3, Y4, Y3
 
-skip792:
+skip1050:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip793
+	JZ         skip1051
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip793:
+skip1051:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip794
+	JZ         skip1052
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip794:
+skip1052:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip775:
+skip1033:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -8398,7 +13069,7 @@ skip775:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat753
+	JG   repeat1011
 	VZEROUPPER
 	RET
 
@@ -8411,12 +13082,12 @@ TEXT ·blendAVX2(SB), NOSPLIT, $0-8
 	MOVQ blend_samples+0(AX), BX
 	MOVQ blend_count+0(AX), SI
 
-repeat795:
+repeat1053:
 	MOVLQSX      sample_low+0(BX), DI
 	IMULQ        blend_length+0(AX), DI
 	LEAQ         (DX)(DI*4), DI
 	CMPL         sample_weight+0(BX), $0x00
-	JEQ          taken796
+	JEQ          taken1054
 	MOVLQSX      sample_high+0(BX), R8
 	IMULQ        blend_length+0(AX), R8
 	LEAQ         (DX)(R8*4), R8
@@ -8426,9 +13097,9 @@ repeat795:
 	MOVQ         $+0, R9
 	MOVQ         blend_length+0(AX), R10
 	CMPQ         R10, $+8
-	JL           done799
+	JL           done1057
 
-loop798:
+loop1056:
 	VMOVUPS     (DI)(R9*1), Y2
 	VMULPS      Y1, Y2, Y2
 	VFMADD231PS (R8)(R9*1), Y0, Y2
@@ -8436,11 +13107,11 @@ loop798:
 	ADDQ        $+32, R9
 	SUBQ        $+8, R10
 	CMPQ        R10, $+8
-	JGE         loop798
+	JGE         loop1056
 
-done799:
+done1057:
 	TESTQ        R10, R10
-	JLE          skip800
+	JLE          skip1058
 	VMOVQ        R10, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
@@ -8451,26 +13122,26 @@ done799:
 	VMASKMOVPS   Y3, Y2, (CX)(R9*1)
 	ADDQ         $+32, R9
 
-skip800:
-	JMP done797
+skip1058:
+	JMP done1055
 
-taken796:
+taken1054:
 	MOVQ $+0, R8
 	MOVQ blend_length+0(AX), R9
 	CMPQ R9, $+8
-	JL   done802
+	JL   done1060
 
-loop801:
+loop1059:
 	VMOVUPS (DI)(R8*1), Y0
 	VMOVUPS Y0, (CX)(R8*1)
 	ADDQ    $+32, R8
 	SUBQ    $+8, R9
 	CMPQ    R9, $+8
-	JGE     loop801
+	JGE     loop1059
 
-done802:
+done1060:
 	TESTQ        R9, R9
-	JLE          skip803
+	JLE          skip1061
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -8478,14 +13149,14 @@ done802:
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 	ADDQ         $+32, R8
 
-skip803:
-done797:
+skip1061:
+done1055:
 	MOVQ blend_length+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, CX
 	ADDQ $+12, BX
 	DECQ SI
-	JG   repeat795
+	JG   repeat1053
 	VZEROUPPER
 	RET
 
@@ -8509,39 +13180,53 @@ GLOBL table9bde4c07<>(SB), RODATA|NOPTR, $64
 
 // func stencilWeighAVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencilWeighAVX512(SB), NOSPLIT, $16-8
+TEXT ·stencilWeighAVX512(SB), NOSPLIT, $48-8
 	MOVQ stencil+0(FP), AX
-	MOVQ stencil_x+0(AX), CX
-	MOVQ stencil_xAt+0(AX), DX
-	LEAQ (CX)(DX*4), CX
-	MOVQ CX, (SP)
-	MOVQ stencil_y+0(AX), CX
-	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ stencil_pixels+0(AX), BX
-	CMPQ BX, $+4
-	JL   done805
+	MOVQ $+0, BX
+	MOVQ stencil_pixels+0(AX), SI
+	SUBQ BX, SI
+	CMPQ SI, $+4
+	JL   skip1062
+	MOVQ BX, 16(SP)
+	MOVQ SI, BX
+	MOVQ BX, 24(SP)
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+32
+	JL   done1064
 
-loop804:
-	MOVQ $+0, SI
-	MOVQ stencil_channels+0(AX), DI
-	CMPQ DI, $+32
-	JL   done807
+loop1063:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done1066
 
-loop806:
+loop1065:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip808
-	ADDQ    SI, R8
+	JZ      skip1067
+	ADDQ    BX, R8
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 
-skip808:
+skip1067:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -8551,18 +13236,18 @@ skip808:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done810
+	JL      done1069
 
-loop809:
+loop1068:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ tapRow_weights+0(R8), R11
-	LEAQ (SI)(R11*4), R11
+	LEAQ (BX)(R11*4), R11
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat811:
+repeat1070:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Z8
 	VFMADD231PS (R10), Z8, Z0
@@ -8577,18 +13262,18 @@ repeat811:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat811
+	JG          repeat1070
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop809
+	JGE         loop1068
 
-done810:
+done1069:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip812
+	JZ           skip1071
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip813
+	JZ           skip1072
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -8616,9 +13301,9 @@ done810:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip813:
+skip1072:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip814
+	JZ           skip1073
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -8655,9 +13340,9 @@ skip813:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip814:
+skip1073:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip815
+	JZ           skip1074
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -8669,10 +13354,10 @@ skip814:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip815:
-skip812:
+skip1074:
+skip1071:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip816
+	JZ           skip1075
 	VBROADCASTSS Activation_Min+0(R8), Z8
 	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -8692,11 +13377,11 @@ skip812:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip816:
+skip1075:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	ADDQ    R9, R8
@@ -8709,42 +13394,70 @@ skip816:
 	VMOVUPS Z6, (R8)
 	VMOVUPS Z7, 64(R8)
 	ADDQ    R9, R8
-	ADDQ    $+128, SI
-	SUBQ    $+32, DI
-	CMPQ    DI, $+32
-	JGE     loop806
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop1065
 
-done807:
-	CMPQ DI, $+16
-	JL   done818
+done1066:
+	ADDQ $+128, BX
+	SUBQ $+32, SI
+	CMPQ SI, $+32
+	JGE  loop1063
 
-loop817:
+done1064:
+	CMPQ SI, $+16
+	JL   done1077
+
+loop1076:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done1079
+
+loop1078:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip819
-	ADDQ    SI, R8
+	JZ      skip1080
+	ADDQ    BX, R8
 	VMOVUPS (R8), Z0
 
-skip819:
+skip1080:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done821
+	JL      done1082
 
-loop820:
+loop1081:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ tapRow_weights+0(R8), R11
-	LEAQ (SI)(R11*4), R11
+	LEAQ (BX)(R11*4), R11
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat822:
+repeat1083:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Z4
 	VFMADD231PS (R10), Z4, Z0
@@ -8754,18 +13467,18 @@ repeat822:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat822
+	JG          repeat1083
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop820
+	JGE         loop1081
 
-done821:
+done1082:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip823
+	JZ           skip1084
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip824
+	JZ           skip1085
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -8781,9 +13494,9 @@ done821:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip824:
+skip1085:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip825
+	JZ           skip1086
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -8804,9 +13517,9 @@ skip824:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip825:
+skip1086:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip826
+	JZ           skip1087
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -8814,10 +13527,10 @@ skip825:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip826:
-skip823:
+skip1087:
+skip1084:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip827
+	JZ           skip1088
 	VBROADCASTSS Activation_Min+0(R8), Z4
 	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -8829,11 +13542,11 @@ skip823:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip827:
+skip1088:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Z0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Z1, (R8)
@@ -8842,43 +13555,71 @@ skip827:
 	ADDQ    R9, R8
 	VMOVUPS Z3, (R8)
 	ADDQ    R9, R8
-	ADDQ    $+64, SI
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop817
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop1078
 
-done818:
-	TESTQ        DI, DI
-	JLE          skip828
-	VMOVQ        DI, X0
+done1079:
+	ADDQ $+64, BX
+	SUBQ $+16, SI
+	CMPQ SI, $+16
+	JGE  loop1076
+
+done1077:
+	TESTQ        SI, SI
+	JLE          skip1089
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VXORPS       Z0, Z0, Z0
-	MOVQ         stencil_bias+0(AX), DI
-	TESTQ        DI, DI
-	JZ           skip829
-	ADDQ         SI, DI
-	VMOVUPS.Z    (DI), K1, Z0
+	MOVQ         stencil_xStep+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         stencil_yStep+0(AX), DI
+	SHLQ         $0x02, DI
+	IMULQ        16(SP), SI
+	IMULQ        16(SP), DI
+	ADDQ         stencil_x+0(AX), SI
+	ADDQ         stencil_y+0(AX), DI
+	MOVQ         stencil_xAt+0(AX), R8
+	LEAQ         (SI)(R8*4), SI
+	MOVQ         SI, (SP)
+	MOVQ         DI, 8(SP)
+	MOVQ         24(SP), SI
+	CMPQ         SI, $+4
+	JL           done1091
 
-skip829:
+loop1090:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), DI
+	TESTQ     DI, DI
+	JZ        skip1092
+	ADDQ      BX, DI
+	VMOVUPS.Z (DI), K1, Z0
+
+skip1092:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done831
+	JL      done1094
 
-loop830:
+loop1093:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (SI)(R9*4), R9
+	LEAQ (BX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ tapRow_weights+0(DI), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat832:
+repeat1095:
 	LEAQ        (R9)(CX*2), R12
 	VMOVUPS.Z   (R10), K1, Z4
 	VMOVUPS.Z   (R9), K1, Z5
@@ -8892,18 +13633,18 @@ repeat832:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat832
+	JG          repeat1095
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop830
+	JGE         loop1093
 
-done831:
+done1094:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip833
+	JZ           skip1096
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip834
+	JZ           skip1097
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -8919,9 +13660,9 @@ done831:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip834:
+skip1097:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip835
+	JZ           skip1098
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -8942,9 +13683,9 @@ skip834:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip835:
+skip1098:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip836
+	JZ           skip1099
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -8952,10 +13693,10 @@ skip835:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip836:
-skip833:
+skip1099:
+skip1096:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip837
+	JZ           skip1100
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -8967,11 +13708,11 @@ skip833:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip837:
+skip1100:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    SI, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, K1, (DI)
@@ -8980,30 +13721,54 @@ skip837:
 	ADDQ    R8, DI
 	VMOVUPS Z3, K1, (DI)
 	ADDQ    R8, DI
-	ADDQ    $+64, SI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1090
 
-skip828:
-	MOVQ   stencil_xStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, (SP)
-	MOVQ   stencil_yStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, 8(SP)
-	SUBQ   $+4, BX
-	CMPQ   BX, $+4
-	JGE    loop804
+done1091:
+	ADDQ $+64, BX
 
-done805:
-	CMPQ BX, $+1
-	JL   done839
-
-loop838:
+skip1089:
+skip1062:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+128
-	JL   done841
+	MOVQ stencil_pixels+0(AX), BX
+	MOVQ BX, CX
+	ANDQ $-4, CX
+	SUBQ CX, BX
+	CMPQ BX, $+1
+	JL   skip1101
+	MOVQ CX, 32(SP)
+	MOVQ BX, CX
+	MOVQ CX, 40(SP)
+	MOVQ $+0, CX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+128
+	JL   done1103
 
-loop840:
+loop1102:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1105
+
+loop1104:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -9014,7 +13779,7 @@ loop840:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip842
+	JZ      skip1106
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
@@ -9025,13 +13790,13 @@ loop840:
 	VMOVUPS 384(DI), Z6
 	VMOVUPS 448(DI), Z7
 
-skip842:
+skip1106:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done844
+	JL   done1108
 
-loop843:
+loop1107:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -9040,7 +13805,7 @@ loop843:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat845:
+repeat1109:
 	VMOVUPS     (R10), Z8
 	VFMADD231PS (R9), Z8, Z0
 	VMOVUPS     64(R10), Z8
@@ -9060,18 +13825,18 @@ repeat845:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat845
+	JG          repeat1109
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop843
+	JGE         loop1107
 
-done844:
+done1108:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip846
+	JZ           skip1110
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip847
+	JZ           skip1111
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -9099,9 +13864,9 @@ done844:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip847:
+skip1111:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip848
+	JZ           skip1112
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -9138,9 +13903,9 @@ skip847:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip848:
+skip1112:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip849
+	JZ           skip1113
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -9152,10 +13917,10 @@ skip848:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip849:
-skip846:
+skip1113:
+skip1110:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip850
+	JZ           skip1114
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -9175,7 +13940,7 @@ skip846:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip850:
+skip1114:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -9189,36 +13954,64 @@ skip850:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 	ADDQ    R8, DI
-	ADDQ    $+512, CX
-	SUBQ    $+128, SI
-	CMPQ    SI, $+128
-	JGE     loop840
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1104
 
-done841:
-	CMPQ SI, $+64
-	JL   done852
+done1105:
+	ADDQ $+512, CX
+	SUBQ $+128, BX
+	CMPQ BX, $+128
+	JGE  loop1102
 
-loop851:
+done1103:
+	CMPQ BX, $+64
+	JL   done1116
+
+loop1115:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1118
+
+loop1117:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip853
+	JZ      skip1119
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 	VMOVUPS 192(DI), Z3
 
-skip853:
+skip1119:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done855
+	JL   done1121
 
-loop854:
+loop1120:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -9227,7 +14020,7 @@ loop854:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat856:
+repeat1122:
 	VMOVUPS     (R10), Z4
 	VFMADD231PS (R9), Z4, Z0
 	VMOVUPS     64(R10), Z4
@@ -9239,18 +14032,18 @@ repeat856:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat856
+	JG          repeat1122
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop854
+	JGE         loop1120
 
-done855:
+done1121:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip857
+	JZ           skip1123
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip858
+	JZ           skip1124
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -9266,9 +14059,9 @@ done855:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip858:
+skip1124:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip859
+	JZ           skip1125
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -9289,9 +14082,9 @@ skip858:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip859:
+skip1125:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip860
+	JZ           skip1126
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -9299,10 +14092,10 @@ skip859:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip860:
-skip857:
+skip1126:
+skip1123:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip861
+	JZ           skip1127
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -9314,7 +14107,7 @@ skip857:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip861:
+skip1127:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -9324,32 +14117,60 @@ skip861:
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
 	ADDQ    R8, DI
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	CMPQ    SI, $+64
-	JGE     loop851
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1117
 
-done852:
-	CMPQ SI, $+32
-	JL   done863
+done1118:
+	ADDQ $+256, CX
+	SUBQ $+64, BX
+	CMPQ BX, $+64
+	JGE  loop1115
 
-loop862:
+done1116:
+	CMPQ BX, $+32
+	JL   done1129
+
+loop1128:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1131
+
+loop1130:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip864
+	JZ      skip1132
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip864:
+skip1132:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done866
+	JL   done1134
 
-loop865:
+loop1133:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -9358,7 +14179,7 @@ loop865:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat867:
+repeat1135:
 	VMOVUPS     (R10), Z2
 	VFMADD231PS (R9), Z2, Z0
 	VMOVUPS     64(R10), Z2
@@ -9366,18 +14187,18 @@ repeat867:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat867
+	JG          repeat1135
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop865
+	JGE         loop1133
 
-done866:
+done1134:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip868
+	JZ           skip1136
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip869
+	JZ           skip1137
 	VBROADCASTSS Activation_Slope+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -9387,9 +14208,9 @@ done866:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip869:
+skip1137:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip870
+	JZ           skip1138
 	VBROADCASTSS Activation_GateShift+0(DI), Z2
 	VBROADCASTSS Activation_GateMax+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -9402,18 +14223,18 @@ skip869:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip870:
+skip1138:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip871
+	JZ           skip1139
 	VBROADCASTSS Activation_Scale+0(DI), Z2
 	VBROADCASTSS Activation_Shift+0(DI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip871:
-skip868:
+skip1139:
+skip1136:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip872
+	JZ           skip1140
 	VBROADCASTSS Activation_Min+0(DI), Z2
 	VBROADCASTSS Activation_Max+0(DI), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -9421,7 +14242,7 @@ skip868:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip872:
+skip1140:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -9429,30 +14250,58 @@ skip872:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
-	ADDQ    $+128, CX
-	SUBQ    $+32, SI
-	CMPQ    SI, $+32
-	JGE     loop862
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1130
 
-done863:
-	CMPQ SI, $+16
-	JL   done874
+done1131:
+	ADDQ $+128, CX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop1128
 
-loop873:
+done1129:
+	CMPQ BX, $+16
+	JL   done1142
+
+loop1141:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1144
+
+loop1143:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip875
+	JZ      skip1145
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 
-skip875:
+skip1145:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done877
+	JL   done1147
 
-loop876:
+loop1146:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -9461,33 +14310,33 @@ loop876:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat878:
+repeat1148:
 	VMOVUPS     (R10), Z1
 	VFMADD231PS (R9), Z1, Z0
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat878
+	JG          repeat1148
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop876
+	JGE         loop1146
 
-done877:
+done1147:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip879
+	JZ           skip1149
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip880
+	JZ           skip1150
 	VBROADCASTSS Activation_Slope+0(DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip880:
+skip1150:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip881
+	JZ           skip1151
 	VBROADCASTSS Activation_GateShift+0(DI), Z1
 	VBROADCASTSS Activation_GateMax+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -9496,54 +14345,82 @@ skip880:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip881:
+skip1151:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip882
+	JZ           skip1152
 	VBROADCASTSS Activation_Scale+0(DI), Z1
 	VBROADCASTSS Activation_Shift+0(DI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip882:
-skip879:
+skip1152:
+skip1149:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip883
+	JZ           skip1153
 	VBROADCASTSS Activation_Min+0(DI), Z1
 	VBROADCASTSS Activation_Max+0(DI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip883:
+skip1153:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
-	ADDQ    $+64, CX
-	SUBQ    $+16, SI
-	CMPQ    SI, $+16
-	JGE     loop873
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1143
 
-done874:
-	TESTQ        SI, SI
-	JLE          skip884
-	VMOVQ        SI, X0
+done1144:
+	ADDQ $+64, CX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop1141
+
+done1142:
+	TESTQ        BX, BX
+	JLE          skip1154
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VXORPS       Z0, Z0, Z0
-	MOVQ         stencil_bias+0(AX), SI
-	TESTQ        SI, SI
-	JZ           skip885
-	ADDQ         CX, SI
-	VMOVUPS.Z    (SI), K1, Z0
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        32(SP), BX
+	IMULQ        32(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         40(SP), BX
+	CMPQ         BX, $+1
+	JL           done1156
 
-skip885:
+loop1155:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), SI
+	TESTQ     SI, SI
+	JZ        skip1157
+	ADDQ      CX, SI
+	VMOVUPS.Z (SI), K1, Z0
+
+skip1157:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done887
+	JL   done1159
 
-loop886:
+loop1158:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
@@ -9552,34 +14429,34 @@ loop886:
 	ADDQ stencil_weights+0(AX), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat888:
+repeat1160:
 	VMOVUPS.Z   (R9), K1, Z1
 	VMOVUPS.Z   (R8), K1, Z2
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ        DX, R8
 	ADDQ        stencil_weightBytes+0(AX), R9
 	DECQ        R10
-	JG          repeat888
+	JG          repeat1160
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop886
+	JGE         loop1158
 
-done887:
+done1159:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip889
+	JZ           skip1161
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip890
+	JZ           skip1162
 	VBROADCASTSS Activation_Slope+0(SI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip890:
+skip1162:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip891
+	JZ           skip1163
 	VBROADCASTSS Activation_GateShift+0(SI), Z1
 	VBROADCASTSS Activation_GateMax+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -9588,81 +14465,96 @@ skip890:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip891:
+skip1163:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip892
+	JZ           skip1164
 	VBROADCASTSS Activation_Scale+0(SI), Z1
 	VBROADCASTSS Activation_Shift+0(SI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip892:
-skip889:
+skip1164:
+skip1161:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip893
+	JZ           skip1165
 	VBROADCASTSS Activation_Min+0(SI), Z1
 	VBROADCASTSS Activation_Max+0(SI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip893:
+skip1165:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    CX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
-	ADDQ    $+64, CX
+	MOVQ    stencil_xStep+0(AX), SI
+	IMUL3Q  $+4, SI, SI
+	ADDQ    SI, (SP)
+	MOVQ    stencil_yStep+0(AX), SI
+	IMUL3Q  $+4, SI, SI
+	ADDQ    SI, 8(SP)
+	SUBQ    $+1, BX
+	CMPQ    BX, $+1
+	JGE     loop1155
 
-skip884:
-	MOVQ   stencil_xStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, (SP)
-	MOVQ   stencil_yStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, 8(SP)
-	SUBQ   $+1, BX
-	CMPQ   BX, $+1
-	JGE    loop838
+done1156:
+	ADDQ $+64, CX
 
-done839:
+skip1154:
+skip1101:
 	VZEROUPPER
 	RET
 
 // func stencilSumAVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencilSumAVX512(SB), NOSPLIT, $16-8
+TEXT ·stencilSumAVX512(SB), NOSPLIT, $48-8
 	MOVQ stencil+0(FP), AX
-	MOVQ stencil_x+0(AX), CX
-	MOVQ stencil_xAt+0(AX), DX
-	LEAQ (CX)(DX*4), CX
-	MOVQ CX, (SP)
-	MOVQ stencil_y+0(AX), CX
-	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ stencil_pixels+0(AX), BX
-	CMPQ BX, $+4
-	JL   done895
+	MOVQ $+0, BX
+	MOVQ stencil_pixels+0(AX), SI
+	SUBQ BX, SI
+	CMPQ SI, $+4
+	JL   skip1166
+	MOVQ BX, 16(SP)
+	MOVQ SI, BX
+	MOVQ BX, 24(SP)
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+32
+	JL   done1168
 
-loop894:
-	MOVQ $+0, SI
-	MOVQ stencil_channels+0(AX), DI
-	CMPQ DI, $+32
-	JL   done897
+loop1167:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done1170
 
-loop896:
+loop1169:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip898
-	ADDQ    SI, R8
+	JZ      skip1171
+	ADDQ    BX, R8
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 
-skip898:
+skip1171:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -9672,15 +14564,15 @@ skip898:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done900
+	JL      done1173
 
-loop899:
+loop1172:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat901:
+repeat1174:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Z0, Z0
 	VADDPS (R10)(CX*1), Z2, Z2
@@ -9692,18 +14584,18 @@ repeat901:
 	VADDPS 64(R12)(CX*1), Z7, Z7
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat901
+	JG     repeat1174
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop899
+	JGE    loop1172
 
-done900:
+done1173:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip902
+	JZ           skip1175
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip903
+	JZ           skip1176
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -9731,9 +14623,9 @@ done900:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip903:
+skip1176:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip904
+	JZ           skip1177
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -9770,9 +14662,9 @@ skip903:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip904:
+skip1177:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip905
+	JZ           skip1178
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -9784,10 +14676,10 @@ skip904:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip905:
-skip902:
+skip1178:
+skip1175:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip906
+	JZ           skip1179
 	VBROADCASTSS Activation_Min+0(R8), Z8
 	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -9807,11 +14699,11 @@ skip902:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip906:
+skip1179:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	ADDQ    R9, R8
@@ -9824,39 +14716,67 @@ skip906:
 	VMOVUPS Z6, (R8)
 	VMOVUPS Z7, 64(R8)
 	ADDQ    R9, R8
-	ADDQ    $+128, SI
-	SUBQ    $+32, DI
-	CMPQ    DI, $+32
-	JGE     loop896
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop1169
 
-done897:
-	CMPQ DI, $+16
-	JL   done908
+done1170:
+	ADDQ $+128, BX
+	SUBQ $+32, SI
+	CMPQ SI, $+32
+	JGE  loop1167
 
-loop907:
+done1168:
+	CMPQ SI, $+16
+	JL   done1181
+
+loop1180:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done1183
+
+loop1182:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip909
-	ADDQ    SI, R8
+	JZ      skip1184
+	ADDQ    BX, R8
 	VMOVUPS (R8), Z0
 
-skip909:
+skip1184:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done911
+	JL      done1186
 
-loop910:
+loop1185:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat912:
+repeat1187:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Z0, Z0
 	VADDPS (R10)(CX*1), Z1, Z1
@@ -9864,18 +14784,18 @@ repeat912:
 	VADDPS (R12)(CX*1), Z3, Z3
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat912
+	JG     repeat1187
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop910
+	JGE    loop1185
 
-done911:
+done1186:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip913
+	JZ           skip1188
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip914
+	JZ           skip1189
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -9891,9 +14811,9 @@ done911:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip914:
+skip1189:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip915
+	JZ           skip1190
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -9914,9 +14834,9 @@ skip914:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip915:
+skip1190:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip916
+	JZ           skip1191
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -9924,10 +14844,10 @@ skip915:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip916:
-skip913:
+skip1191:
+skip1188:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip917
+	JZ           skip1192
 	VBROADCASTSS Activation_Min+0(R8), Z4
 	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -9939,11 +14859,11 @@ skip913:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip917:
+skip1192:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Z0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Z1, (R8)
@@ -9952,40 +14872,68 @@ skip917:
 	ADDQ    R9, R8
 	VMOVUPS Z3, (R8)
 	ADDQ    R9, R8
-	ADDQ    $+64, SI
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop907
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop1182
 
-done908:
-	TESTQ        DI, DI
-	JLE          skip918
-	VMOVQ        DI, X0
+done1183:
+	ADDQ $+64, BX
+	SUBQ $+16, SI
+	CMPQ SI, $+16
+	JGE  loop1180
+
+done1181:
+	TESTQ        SI, SI
+	JLE          skip1193
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VXORPS       Z0, Z0, Z0
-	MOVQ         stencil_bias+0(AX), DI
-	TESTQ        DI, DI
-	JZ           skip919
-	ADDQ         SI, DI
-	VMOVUPS.Z    (DI), K1, Z0
+	MOVQ         stencil_xStep+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         stencil_yStep+0(AX), DI
+	SHLQ         $0x02, DI
+	IMULQ        16(SP), SI
+	IMULQ        16(SP), DI
+	ADDQ         stencil_x+0(AX), SI
+	ADDQ         stencil_y+0(AX), DI
+	MOVQ         stencil_xAt+0(AX), R8
+	LEAQ         (SI)(R8*4), SI
+	MOVQ         SI, (SP)
+	MOVQ         DI, 8(SP)
+	MOVQ         24(SP), SI
+	CMPQ         SI, $+4
+	JL           done1195
 
-skip919:
+loop1194:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), DI
+	TESTQ     DI, DI
+	JZ        skip1196
+	ADDQ      BX, DI
+	VMOVUPS.Z (DI), K1, Z0
+
+skip1196:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done921
+	JL      done1198
 
-loop920:
+loop1197:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (SI)(R9*4), R9
+	LEAQ (BX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat922:
+repeat1199:
 	LEAQ      (R9)(CX*2), R11
 	VMOVUPS.Z (R9), K1, Z4
 	VADDPS    Z4, Z0, Z0
@@ -9997,18 +14945,18 @@ repeat922:
 	VADDPS    Z4, Z3, Z3
 	ADDQ      DX, R9
 	DECQ      R10
-	JG        repeat922
+	JG        repeat1199
 	ADDQ      $+16, DI
 	SUBQ      $+1, R8
 	CMPQ      R8, $+1
-	JGE       loop920
+	JGE       loop1197
 
-done921:
+done1198:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip923
+	JZ           skip1200
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip924
+	JZ           skip1201
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -10024,9 +14972,9 @@ done921:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip924:
+skip1201:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip925
+	JZ           skip1202
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -10047,9 +14995,9 @@ skip924:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip925:
+skip1202:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip926
+	JZ           skip1203
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -10057,10 +15005,10 @@ skip925:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip926:
-skip923:
+skip1203:
+skip1200:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip927
+	JZ           skip1204
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -10072,11 +15020,11 @@ skip923:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip927:
+skip1204:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    SI, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, K1, (DI)
@@ -10085,30 +15033,54 @@ skip927:
 	ADDQ    R8, DI
 	VMOVUPS Z3, K1, (DI)
 	ADDQ    R8, DI
-	ADDQ    $+64, SI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1194
 
-skip918:
-	MOVQ   stencil_xStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, (SP)
-	MOVQ   stencil_yStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, 8(SP)
-	SUBQ   $+4, BX
-	CMPQ   BX, $+4
-	JGE    loop894
+done1195:
+	ADDQ $+64, BX
 
-done895:
-	CMPQ BX, $+1
-	JL   done929
-
-loop928:
+skip1193:
+skip1166:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+128
-	JL   done931
+	MOVQ stencil_pixels+0(AX), BX
+	MOVQ BX, CX
+	ANDQ $-4, CX
+	SUBQ CX, BX
+	CMPQ BX, $+1
+	JL   skip1205
+	MOVQ CX, 32(SP)
+	MOVQ BX, CX
+	MOVQ CX, 40(SP)
+	MOVQ $+0, CX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+128
+	JL   done1207
 
-loop930:
+loop1206:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1209
+
+loop1208:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -10119,7 +15091,7 @@ loop930:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip932
+	JZ      skip1210
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
@@ -10130,19 +15102,19 @@ loop930:
 	VMOVUPS 384(DI), Z6
 	VMOVUPS 448(DI), Z7
 
-skip932:
+skip1210:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done934
+	JL   done1212
 
-loop933:
+loop1211:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat935:
+repeat1213:
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	VADDPS 128(R9), Z2, Z2
@@ -10153,18 +15125,18 @@ repeat935:
 	VADDPS 448(R9), Z7, Z7
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat935
+	JG     repeat1213
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop933
+	JGE    loop1211
 
-done934:
+done1212:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip936
+	JZ           skip1214
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip937
+	JZ           skip1215
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -10192,9 +15164,9 @@ done934:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip937:
+skip1215:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip938
+	JZ           skip1216
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -10231,9 +15203,9 @@ skip937:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip938:
+skip1216:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip939
+	JZ           skip1217
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -10245,10 +15217,10 @@ skip938:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip939:
-skip936:
+skip1217:
+skip1214:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip940
+	JZ           skip1218
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -10268,7 +15240,7 @@ skip936:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip940:
+skip1218:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -10282,60 +15254,88 @@ skip940:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 	ADDQ    R8, DI
-	ADDQ    $+512, CX
-	SUBQ    $+128, SI
-	CMPQ    SI, $+128
-	JGE     loop930
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1208
 
-done931:
-	CMPQ SI, $+64
-	JL   done942
+done1209:
+	ADDQ $+512, CX
+	SUBQ $+128, BX
+	CMPQ BX, $+128
+	JGE  loop1206
 
-loop941:
+done1207:
+	CMPQ BX, $+64
+	JL   done1220
+
+loop1219:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1222
+
+loop1221:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip943
+	JZ      skip1223
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 	VMOVUPS 192(DI), Z3
 
-skip943:
+skip1223:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done945
+	JL   done1225
 
-loop944:
+loop1224:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat946:
+repeat1226:
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	VADDPS 128(R9), Z2, Z2
 	VADDPS 192(R9), Z3, Z3
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat946
+	JG     repeat1226
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop944
+	JGE    loop1224
 
-done945:
+done1225:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip947
+	JZ           skip1227
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip948
+	JZ           skip1228
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -10351,9 +15351,9 @@ done945:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip948:
+skip1228:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip949
+	JZ           skip1229
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -10374,9 +15374,9 @@ skip948:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip949:
+skip1229:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip950
+	JZ           skip1230
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -10384,10 +15384,10 @@ skip949:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip950:
-skip947:
+skip1230:
+skip1227:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip951
+	JZ           skip1231
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -10399,7 +15399,7 @@ skip947:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip951:
+skip1231:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -10409,54 +15409,82 @@ skip951:
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
 	ADDQ    R8, DI
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	CMPQ    SI, $+64
-	JGE     loop941
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1221
 
-done942:
-	CMPQ SI, $+32
-	JL   done953
+done1222:
+	ADDQ $+256, CX
+	SUBQ $+64, BX
+	CMPQ BX, $+64
+	JGE  loop1219
 
-loop952:
+done1220:
+	CMPQ BX, $+32
+	JL   done1233
+
+loop1232:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1235
+
+loop1234:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip954
+	JZ      skip1236
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip954:
+skip1236:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done956
+	JL   done1238
 
-loop955:
+loop1237:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat957:
+repeat1239:
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat957
+	JG     repeat1239
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop955
+	JGE    loop1237
 
-done956:
+done1238:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip958
+	JZ           skip1240
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip959
+	JZ           skip1241
 	VBROADCASTSS Activation_Slope+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -10466,9 +15494,9 @@ done956:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip959:
+skip1241:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip960
+	JZ           skip1242
 	VBROADCASTSS Activation_GateShift+0(DI), Z2
 	VBROADCASTSS Activation_GateMax+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -10481,18 +15509,18 @@ skip959:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip960:
+skip1242:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip961
+	JZ           skip1243
 	VBROADCASTSS Activation_Scale+0(DI), Z2
 	VBROADCASTSS Activation_Shift+0(DI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip961:
-skip958:
+skip1243:
+skip1240:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip962
+	JZ           skip1244
 	VBROADCASTSS Activation_Min+0(DI), Z2
 	VBROADCASTSS Activation_Max+0(DI), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -10500,7 +15528,7 @@ skip958:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip962:
+skip1244:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -10508,60 +15536,88 @@ skip962:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
-	ADDQ    $+128, CX
-	SUBQ    $+32, SI
-	CMPQ    SI, $+32
-	JGE     loop952
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1234
 
-done953:
-	CMPQ SI, $+16
-	JL   done964
+done1235:
+	ADDQ $+128, CX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop1232
 
-loop963:
+done1233:
+	CMPQ BX, $+16
+	JL   done1246
+
+loop1245:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1248
+
+loop1247:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip965
+	JZ      skip1249
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 
-skip965:
+skip1249:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done967
+	JL   done1251
 
-loop966:
+loop1250:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat968:
+repeat1252:
 	VADDPS (R9), Z0, Z0
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat968
+	JG     repeat1252
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop966
+	JGE    loop1250
 
-done967:
+done1251:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip969
+	JZ           skip1253
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip970
+	JZ           skip1254
 	VBROADCASTSS Activation_Slope+0(DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip970:
+skip1254:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip971
+	JZ           skip1255
 	VBROADCASTSS Activation_GateShift+0(DI), Z1
 	VBROADCASTSS Activation_GateMax+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -10570,85 +15626,113 @@ skip970:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip971:
+skip1255:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip972
+	JZ           skip1256
 	VBROADCASTSS Activation_Scale+0(DI), Z1
 	VBROADCASTSS Activation_Shift+0(DI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip972:
-skip969:
+skip1256:
+skip1253:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip973
+	JZ           skip1257
 	VBROADCASTSS Activation_Min+0(DI), Z1
 	VBROADCASTSS Activation_Max+0(DI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip973:
+skip1257:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
-	ADDQ    $+64, CX
-	SUBQ    $+16, SI
-	CMPQ    SI, $+16
-	JGE     loop963
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1247
 
-done964:
-	TESTQ        SI, SI
-	JLE          skip974
-	VMOVQ        SI, X0
+done1248:
+	ADDQ $+64, CX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop1245
+
+done1246:
+	TESTQ        BX, BX
+	JLE          skip1258
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VXORPS       Z0, Z0, Z0
-	MOVQ         stencil_bias+0(AX), SI
-	TESTQ        SI, SI
-	JZ           skip975
-	ADDQ         CX, SI
-	VMOVUPS.Z    (SI), K1, Z0
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        32(SP), BX
+	IMULQ        32(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         40(SP), BX
+	CMPQ         BX, $+1
+	JL           done1260
 
-skip975:
+loop1259:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), SI
+	TESTQ     SI, SI
+	JZ        skip1261
+	ADDQ      CX, SI
+	VMOVUPS.Z (SI), K1, Z0
+
+skip1261:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done977
+	JL   done1263
 
-loop976:
+loop1262:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat978:
+repeat1264:
 	VMOVUPS.Z (R8), K1, Z1
 	VADDPS    Z1, Z0, Z0
 	ADDQ      DX, R8
 	DECQ      R9
-	JG        repeat978
+	JG        repeat1264
 	ADDQ      $+16, SI
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop976
+	JGE       loop1262
 
-done977:
+done1263:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip979
+	JZ           skip1265
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip980
+	JZ           skip1266
 	VBROADCASTSS Activation_Slope+0(SI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip980:
+skip1266:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip981
+	JZ           skip1267
 	VBROADCASTSS Activation_GateShift+0(SI), Z1
 	VBROADCASTSS Activation_GateMax+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -10657,71 +15741,86 @@ skip980:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip981:
+skip1267:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip982
+	JZ           skip1268
 	VBROADCASTSS Activation_Scale+0(SI), Z1
 	VBROADCASTSS Activation_Shift+0(SI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip982:
-skip979:
+skip1268:
+skip1265:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip983
+	JZ           skip1269
 	VBROADCASTSS Activation_Min+0(SI), Z1
 	VBROADCASTSS Activation_Max+0(SI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip983:
+skip1269:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    CX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
-	ADDQ    $+64, CX
+	MOVQ    stencil_xStep+0(AX), SI
+	IMUL3Q  $+4, SI, SI
+	ADDQ    SI, (SP)
+	MOVQ    stencil_yStep+0(AX), SI
+	IMUL3Q  $+4, SI, SI
+	ADDQ    SI, 8(SP)
+	SUBQ    $+1, BX
+	CMPQ    BX, $+1
+	JGE     loop1259
 
-skip974:
-	MOVQ   stencil_xStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, (SP)
-	MOVQ   stencil_yStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, 8(SP)
-	SUBQ   $+1, BX
-	CMPQ   BX, $+1
-	JGE    loop928
+done1260:
+	ADDQ $+64, CX
 
-done929:
+skip1258:
+skip1205:
 	VZEROUPPER
 	RET
 
 // func stencilMaxAVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencilMaxAVX512(SB), NOSPLIT, $16-8
+TEXT ·stencilMaxAVX512(SB), NOSPLIT, $48-8
 	MOVQ stencil+0(FP), AX
-	MOVQ stencil_x+0(AX), CX
-	MOVQ stencil_xAt+0(AX), DX
-	LEAQ (CX)(DX*4), CX
-	MOVQ CX, (SP)
-	MOVQ stencil_y+0(AX), CX
-	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ stencil_pixels+0(AX), BX
-	CMPQ BX, $+4
-	JL   done985
+	MOVQ $+0, BX
+	MOVQ stencil_pixels+0(AX), SI
+	SUBQ BX, SI
+	CMPQ SI, $+4
+	JL   skip1270
+	MOVQ BX, 16(SP)
+	MOVQ SI, BX
+	MOVQ BX, 24(SP)
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+32
+	JL   done1272
 
-loop984:
-	MOVQ $+0, SI
-	MOVQ stencil_channels+0(AX), DI
-	CMPQ DI, $+32
-	JL   done987
+loop1271:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done1274
 
-loop986:
+loop1273:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVAPS Z0, Z2
@@ -10733,15 +15832,15 @@ loop986:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done989
+	JL      done1276
 
-loop988:
+loop1275:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat990:
+repeat1277:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Z8
 	VMAXPS  Z8, Z0, Z9
@@ -10777,18 +15876,18 @@ repeat990:
 	VORPS   Z9, Z7, Z7
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat990
+	JG      repeat1277
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop988
+	JGE     loop1275
 
-done989:
+done1276:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip991
+	JZ           skip1278
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip992
+	JZ           skip1279
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -10816,9 +15915,9 @@ done989:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip992:
+skip1279:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip993
+	JZ           skip1280
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -10855,9 +15954,9 @@ skip992:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip993:
+skip1280:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip994
+	JZ           skip1281
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -10869,10 +15968,10 @@ skip993:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip994:
-skip991:
+skip1281:
+skip1278:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip995
+	JZ           skip1282
 	VBROADCASTSS Activation_Min+0(R8), Z8
 	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -10892,11 +15991,11 @@ skip991:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip995:
+skip1282:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	ADDQ    R9, R8
@@ -10909,16 +16008,44 @@ skip995:
 	VMOVUPS Z6, (R8)
 	VMOVUPS Z7, 64(R8)
 	ADDQ    R9, R8
-	ADDQ    $+128, SI
-	SUBQ    $+32, DI
-	CMPQ    DI, $+32
-	JGE     loop986
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop1273
 
-done987:
-	CMPQ DI, $+16
-	JL   done997
+done1274:
+	ADDQ $+128, BX
+	SUBQ $+32, SI
+	CMPQ SI, $+32
+	JGE  loop1271
 
-loop996:
+done1272:
+	CMPQ SI, $+16
+	JL   done1284
+
+loop1283:
+	MOVQ  stencil_xStep+0(AX), DI
+	SHLQ  $0x02, DI
+	MOVQ  stencil_yStep+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ 16(SP), DI
+	IMULQ 16(SP), R8
+	ADDQ  stencil_x+0(AX), DI
+	ADDQ  stencil_y+0(AX), R8
+	MOVQ  stencil_xAt+0(AX), R9
+	LEAQ  (DI)(R9*4), DI
+	MOVQ  DI, (SP)
+	MOVQ  R8, 8(SP)
+	MOVQ  24(SP), DI
+	CMPQ  DI, $+4
+	JL    done1286
+
+loop1285:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
@@ -10926,15 +16053,15 @@ loop996:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done999
+	JL      done1288
 
-loop998:
+loop1287:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (SI)(R10*4), R10
+	LEAQ (BX)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1000:
+repeat1289:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Z4
 	VMAXPS  Z4, Z0, Z5
@@ -10954,18 +16081,18 @@ repeat1000:
 	VORPS   Z5, Z3, Z3
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat1000
+	JG      repeat1289
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop998
+	JGE     loop1287
 
-done999:
+done1288:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1001
+	JZ           skip1290
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1002
+	JZ           skip1291
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -10981,9 +16108,9 @@ done999:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1002:
+skip1291:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1003
+	JZ           skip1292
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -11004,9 +16131,9 @@ skip1002:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1003:
+skip1292:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1004
+	JZ           skip1293
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -11014,10 +16141,10 @@ skip1003:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1004:
-skip1001:
+skip1293:
+skip1290:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1005
+	JZ           skip1294
 	VBROADCASTSS Activation_Min+0(R8), Z4
 	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -11029,11 +16156,11 @@ skip1001:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1005:
+skip1294:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    SI, R8
+	ADDQ    BX, R8
 	VMOVUPS Z0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Z1, (R8)
@@ -11042,33 +16169,61 @@ skip1005:
 	ADDQ    R9, R8
 	VMOVUPS Z3, (R8)
 	ADDQ    R9, R8
-	ADDQ    $+64, SI
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop996
+	MOVQ    stencil_xStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, (SP)
+	MOVQ    stencil_yStep+0(AX), R8
+	IMUL3Q  $+16, R8, R8
+	ADDQ    R8, 8(SP)
+	SUBQ    $+4, DI
+	CMPQ    DI, $+4
+	JGE     loop1285
 
-done997:
-	TESTQ        DI, DI
-	JLE          skip1006
-	VMOVQ        DI, X0
+done1286:
+	ADDQ $+64, BX
+	SUBQ $+16, SI
+	CMPQ SI, $+16
+	JGE  loop1283
+
+done1284:
+	TESTQ        SI, SI
+	JLE          skip1295
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VMOVUPS      tablefb2710f1<>+0(SB), Z0
-	VMOVAPS      Z0, Z1
-	VMOVAPS      Z0, Z2
-	VMOVAPS      Z0, Z3
-	MOVQ         stencil_rows+0(AX), DI
-	MOVQ         stencil_rowCount+0(AX), R8
-	CMPQ         R8, $+1
-	JL           done1008
+	MOVQ         stencil_xStep+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         stencil_yStep+0(AX), DI
+	SHLQ         $0x02, DI
+	IMULQ        16(SP), SI
+	IMULQ        16(SP), DI
+	ADDQ         stencil_x+0(AX), SI
+	ADDQ         stencil_y+0(AX), DI
+	MOVQ         stencil_xAt+0(AX), R8
+	LEAQ         (SI)(R8*4), SI
+	MOVQ         SI, (SP)
+	MOVQ         DI, 8(SP)
+	MOVQ         24(SP), SI
+	CMPQ         SI, $+4
+	JL           done1297
 
-loop1007:
+loop1296:
+	VMOVUPS tablefb2710f1<>+0(SB), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1299
+
+loop1298:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (SI)(R9*4), R9
+	LEAQ (BX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1009:
+repeat1300:
 	LEAQ      (R9)(CX*2), R11
 	VMOVUPS.Z (R9), K1, Z4
 	VMAXPS    Z4, Z0, Z5
@@ -11088,18 +16243,18 @@ repeat1009:
 	VORPS     Z5, Z3, Z3
 	ADDQ      DX, R9
 	DECQ      R10
-	JG        repeat1009
+	JG        repeat1300
 	ADDQ      $+16, DI
 	SUBQ      $+1, R8
 	CMPQ      R8, $+1
-	JGE       loop1007
+	JGE       loop1298
 
-done1008:
+done1299:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1010
+	JZ           skip1301
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1011
+	JZ           skip1302
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -11115,9 +16270,9 @@ done1008:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1011:
+skip1302:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1012
+	JZ           skip1303
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -11138,9 +16293,9 @@ skip1011:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1012:
+skip1303:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1013
+	JZ           skip1304
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -11148,10 +16303,10 @@ skip1012:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1013:
-skip1010:
+skip1304:
+skip1301:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1014
+	JZ           skip1305
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -11163,11 +16318,11 @@ skip1010:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1014:
+skip1305:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    SI, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, K1, (DI)
@@ -11176,30 +16331,54 @@ skip1014:
 	ADDQ    R8, DI
 	VMOVUPS Z3, K1, (DI)
 	ADDQ    R8, DI
-	ADDQ    $+64, SI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1296
 
-skip1006:
-	MOVQ   stencil_xStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, (SP)
-	MOVQ   stencil_yStep+0(AX), SI
-	IMUL3Q $+16, SI, SI
-	ADDQ   SI, 8(SP)
-	SUBQ   $+4, BX
-	CMPQ   BX, $+4
-	JGE    loop984
+done1297:
+	ADDQ $+64, BX
 
-done985:
-	CMPQ BX, $+1
-	JL   done1016
-
-loop1015:
+skip1295:
+skip1270:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+128
-	JL   done1018
+	MOVQ stencil_pixels+0(AX), BX
+	MOVQ BX, CX
+	ANDQ $-4, CX
+	SUBQ CX, BX
+	CMPQ BX, $+1
+	JL   skip1306
+	MOVQ CX, 32(SP)
+	MOVQ BX, CX
+	MOVQ CX, 40(SP)
+	MOVQ $+0, CX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+128
+	JL   done1308
 
-loop1017:
+loop1307:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1310
+
+loop1309:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVUPS tablefb2710f1<>+0(SB), Z2
@@ -11211,15 +16390,15 @@ loop1017:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1020
+	JL      done1312
 
-loop1019:
+loop1311:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1021:
+repeat1313:
 	VMOVUPS (R9), Z8
 	VMAXPS  Z8, Z0, Z9
 	VMAXPS  Z0, Z8, Z0
@@ -11254,18 +16433,18 @@ repeat1021:
 	VORPS   Z9, Z7, Z7
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1021
+	JG      repeat1313
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1019
+	JGE     loop1311
 
-done1020:
+done1312:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1022
+	JZ           skip1314
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1023
+	JZ           skip1315
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -11293,9 +16472,9 @@ done1020:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1023:
+skip1315:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1024
+	JZ           skip1316
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -11332,9 +16511,9 @@ skip1023:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1024:
+skip1316:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1025
+	JZ           skip1317
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -11346,10 +16525,10 @@ skip1024:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1025:
-skip1022:
+skip1317:
+skip1314:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1026
+	JZ           skip1318
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -11369,7 +16548,7 @@ skip1022:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1026:
+skip1318:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -11383,16 +16562,44 @@ skip1026:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 	ADDQ    R8, DI
-	ADDQ    $+512, CX
-	SUBQ    $+128, SI
-	CMPQ    SI, $+128
-	JGE     loop1017
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1309
 
-done1018:
-	CMPQ SI, $+64
-	JL   done1028
+done1310:
+	ADDQ $+512, CX
+	SUBQ $+128, BX
+	CMPQ BX, $+128
+	JGE  loop1307
 
-loop1027:
+done1308:
+	CMPQ BX, $+64
+	JL   done1320
+
+loop1319:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1322
+
+loop1321:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVUPS tablefb2710f1<>+0(SB), Z2
@@ -11400,15 +16607,15 @@ loop1027:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1030
+	JL      done1324
 
-loop1029:
+loop1323:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1031:
+repeat1325:
 	VMOVUPS (R9), Z4
 	VMAXPS  Z4, Z0, Z5
 	VMAXPS  Z0, Z4, Z0
@@ -11427,18 +16634,18 @@ repeat1031:
 	VORPS   Z5, Z3, Z3
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1031
+	JG      repeat1325
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1029
+	JGE     loop1323
 
-done1030:
+done1324:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1032
+	JZ           skip1326
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1033
+	JZ           skip1327
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -11454,9 +16661,9 @@ done1030:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1033:
+skip1327:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1034
+	JZ           skip1328
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -11477,9 +16684,9 @@ skip1033:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1034:
+skip1328:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1035
+	JZ           skip1329
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -11487,10 +16694,10 @@ skip1034:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1035:
-skip1032:
+skip1329:
+skip1326:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1036
+	JZ           skip1330
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -11502,7 +16709,7 @@ skip1032:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1036:
+skip1330:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -11512,30 +16719,58 @@ skip1036:
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
 	ADDQ    R8, DI
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	CMPQ    SI, $+64
-	JGE     loop1027
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1321
 
-done1028:
-	CMPQ SI, $+32
-	JL   done1038
+done1322:
+	ADDQ $+256, CX
+	SUBQ $+64, BX
+	CMPQ BX, $+64
+	JGE  loop1319
 
-loop1037:
+done1320:
+	CMPQ BX, $+32
+	JL   done1332
+
+loop1331:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1334
+
+loop1333:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1040
+	JL      done1336
 
-loop1039:
+loop1335:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1041:
+repeat1337:
 	VMOVUPS (R9), Z2
 	VMAXPS  Z2, Z0, Z3
 	VMAXPS  Z0, Z2, Z0
@@ -11546,18 +16781,18 @@ repeat1041:
 	VORPS   Z3, Z1, Z1
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1041
+	JG      repeat1337
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1039
+	JGE     loop1335
 
-done1040:
+done1336:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1042
+	JZ           skip1338
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1043
+	JZ           skip1339
 	VBROADCASTSS Activation_Slope+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -11567,9 +16802,9 @@ done1040:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1043:
+skip1339:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1044
+	JZ           skip1340
 	VBROADCASTSS Activation_GateShift+0(DI), Z2
 	VBROADCASTSS Activation_GateMax+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -11582,18 +16817,18 @@ skip1043:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1044:
+skip1340:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1045
+	JZ           skip1341
 	VBROADCASTSS Activation_Scale+0(DI), Z2
 	VBROADCASTSS Activation_Shift+0(DI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1045:
-skip1042:
+skip1341:
+skip1338:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1046
+	JZ           skip1342
 	VBROADCASTSS Activation_Min+0(DI), Z2
 	VBROADCASTSS Activation_Max+0(DI), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -11601,7 +16836,7 @@ skip1042:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1046:
+skip1342:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -11609,56 +16844,84 @@ skip1046:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
-	ADDQ    $+128, CX
-	SUBQ    $+32, SI
-	CMPQ    SI, $+32
-	JGE     loop1037
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1333
 
-done1038:
-	CMPQ SI, $+16
-	JL   done1048
+done1334:
+	ADDQ $+128, CX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop1331
 
-loop1047:
+done1332:
+	CMPQ BX, $+16
+	JL   done1344
+
+loop1343:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 32(SP), SI
+	IMULQ 32(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  40(SP), SI
+	CMPQ  SI, $+1
+	JL    done1346
+
+loop1345:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1050
+	JL      done1348
 
-loop1049:
+loop1347:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1051:
+repeat1349:
 	VMOVUPS (R9), Z1
 	VMAXPS  Z1, Z0, Z2
 	VMAXPS  Z0, Z1, Z0
 	VORPS   Z2, Z0, Z0
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1051
+	JG      repeat1349
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1049
+	JGE     loop1347
 
-done1050:
+done1348:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1052
+	JZ           skip1350
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1053
+	JZ           skip1351
 	VBROADCASTSS Activation_Slope+0(DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1053:
+skip1351:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1054
+	JZ           skip1352
 	VBROADCASTSS Activation_GateShift+0(DI), Z1
 	VBROADCASTSS Activation_GateMax+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -11667,80 +16930,108 @@ skip1053:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1054:
+skip1352:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1055
+	JZ           skip1353
 	VBROADCASTSS Activation_Scale+0(DI), Z1
 	VBROADCASTSS Activation_Shift+0(DI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1055:
-skip1052:
+skip1353:
+skip1350:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1056
+	JZ           skip1354
 	VBROADCASTSS Activation_Min+0(DI), Z1
 	VBROADCASTSS Activation_Max+0(DI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1056:
+skip1354:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
-	ADDQ    $+64, CX
-	SUBQ    $+16, SI
-	CMPQ    SI, $+16
-	JGE     loop1047
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+4, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+1, SI
+	CMPQ    SI, $+1
+	JGE     loop1345
 
-done1048:
-	TESTQ        SI, SI
-	JLE          skip1057
-	VMOVQ        SI, X0
+done1346:
+	ADDQ $+64, CX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop1343
+
+done1344:
+	TESTQ        BX, BX
+	JLE          skip1355
+	VMOVQ        BX, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VMOVUPS      tablefb2710f1<>+0(SB), Z0
-	MOVQ         stencil_rows+0(AX), SI
-	MOVQ         stencil_rowCount+0(AX), DI
-	CMPQ         DI, $+1
-	JL           done1059
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        32(SP), BX
+	IMULQ        32(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         40(SP), BX
+	CMPQ         BX, $+1
+	JL           done1357
 
-loop1058:
+loop1356:
+	VMOVUPS tablefb2710f1<>+0(SB), Z0
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done1359
+
+loop1358:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat1060:
+repeat1360:
 	VMOVUPS.Z (R8), K1, Z1
 	VMAXPS    Z1, Z0, Z2
 	VMAXPS    Z0, Z1, Z0
 	VORPS     Z2, Z0, Z0
 	ADDQ      DX, R8
 	DECQ      R9
-	JG        repeat1060
+	JG        repeat1360
 	ADDQ      $+16, SI
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1058
+	JGE       loop1358
 
-done1059:
+done1359:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1061
+	JZ           skip1361
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1062
+	JZ           skip1362
 	VBROADCASTSS Activation_Slope+0(SI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1062:
+skip1362:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1063
+	JZ           skip1363
 	VBROADCASTSS Activation_GateShift+0(SI), Z1
 	VBROADCASTSS Activation_GateMax+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -11749,43 +17040,4094 @@ skip1062:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1063:
+skip1363:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1064
+	JZ           skip1364
 	VBROADCASTSS Activation_Scale+0(SI), Z1
 	VBROADCASTSS Activation_Shift+0(SI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1064:
-skip1061:
+skip1364:
+skip1361:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1065
+	JZ           skip1365
 	VBROADCASTSS Activation_Min+0(SI), Z1
 	VBROADCASTSS Activation_Max+0(SI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1065:
+skip1365:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    CX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
-	ADDQ    $+64, CX
+	MOVQ    stencil_xStep+0(AX), SI
+	IMUL3Q  $+4, SI, SI
+	ADDQ    SI, (SP)
+	MOVQ    stencil_yStep+0(AX), SI
+	IMUL3Q  $+4, SI, SI
+	ADDQ    SI, 8(SP)
+	SUBQ    $+1, BX
+	CMPQ    BX, $+1
+	JGE     loop1356
 
-skip1057:
-	MOVQ   stencil_xStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, (SP)
-	MOVQ   stencil_yStep+0(AX), CX
-	IMUL3Q $+4, CX, CX
-	ADDQ   CX, 8(SP)
-	SUBQ   $+1, BX
-	CMPQ   BX, $+1
-	JGE    loop1015
+done1357:
+	ADDQ $+64, CX
 
-done1016:
+skip1355:
+skip1306:
+	VZEROUPPER
+	RET
+
+// func stencil3Stride1AVX512(stencil *stencil)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stencil3Stride1AVX512(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip1366
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+32
+	JL   done1368
+
+loop1367:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1370
+
+loop1369:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1371
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+
+skip1371:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1373
+
+loop1372:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Z10
+	VMOVUPS     (R9), Z11
+	VFMADD231PS Z11, Z8, Z0
+	VMOVUPS     (R9)(CX*1), Z11
+	VFMADD231PS Z11, Z9, Z0
+	VFMADD231PS Z11, Z8, Z2
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Z11
+	VFMADD231PS Z11, Z10, Z0
+	VFMADD231PS Z11, Z9, Z2
+	VFMADD231PS Z11, Z8, Z4
+	VMOVUPS     (R11)(CX*1), Z11
+	VFMADD231PS Z11, Z10, Z2
+	VFMADD231PS Z11, Z9, Z4
+	VFMADD231PS Z11, Z8, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z10, Z4
+	VFMADD231PS Z8, Z9, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z10, Z6
+	VMOVUPS     64(R10), Z8
+	VMOVUPS     64(R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z10
+	VMOVUPS     64(R9), Z11
+	VFMADD231PS Z11, Z8, Z1
+	VMOVUPS     64(R9)(CX*1), Z11
+	VFMADD231PS Z11, Z9, Z1
+	VFMADD231PS Z11, Z8, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z11
+	VFMADD231PS Z11, Z10, Z1
+	VFMADD231PS Z11, Z9, Z3
+	VFMADD231PS Z11, Z8, Z5
+	VMOVUPS     64(R9)(CX*1), Z11
+	VFMADD231PS Z11, Z10, Z3
+	VFMADD231PS Z11, Z9, Z5
+	VFMADD231PS Z11, Z8, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z10, Z5
+	VFMADD231PS Z8, Z9, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z10, Z7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1372
+
+done1373:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1374
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1375
+	VBROADCASTSS Activation_Slope+0(DI), Z8
+	VXORPS       Z9, Z9, Z9
+	VMULPS       Z8, Z0, Z10
+	VCMPPS       $0x11, Z9, Z0, K1
+	VBLENDMPS    Z10, Z0, K1, Z0
+	VMULPS       Z8, Z1, Z10
+	VCMPPS       $0x11, Z9, Z1, K1
+	VBLENDMPS    Z10, Z1, K1, Z1
+	VMULPS       Z8, Z2, Z10
+	VCMPPS       $0x11, Z9, Z2, K1
+	VBLENDMPS    Z10, Z2, K1, Z2
+	VMULPS       Z8, Z3, Z10
+	VCMPPS       $0x11, Z9, Z3, K1
+	VBLENDMPS    Z10, Z3, K1, Z3
+	VMULPS       Z8, Z4, Z10
+	VCMPPS       $0x11, Z9, Z4, K1
+	VBLENDMPS    Z10, Z4, K1, Z4
+	VMULPS       Z8, Z5, Z10
+	VCMPPS       $0x11, Z9, Z5, K1
+	VBLENDMPS    Z10, Z5, K1, Z5
+	VMULPS       Z8, Z6, Z10
+	VCMPPS       $0x11, Z9, Z6, K1
+	VBLENDMPS    Z10, Z6, K1, Z6
+	VMULPS       Z8, Z7, Z10
+	VCMPPS       $0x11, Z9, Z7, K1
+	VBLENDMPS    Z10, Z7, K1, Z7
+
+skip1375:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1376
+	VBROADCASTSS Activation_GateShift+0(DI), Z8
+	VBROADCASTSS Activation_GateMax+0(DI), Z9
+	VXORPS       Z10, Z10, Z10
+	VADDPS       Z8, Z0, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z0, Z0
+	VADDPS       Z8, Z1, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z1, Z1
+	VADDPS       Z8, Z2, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z2, Z2
+	VADDPS       Z8, Z3, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z3, Z3
+	VADDPS       Z8, Z4, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z4, Z4
+	VADDPS       Z8, Z5, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z5, Z5
+	VADDPS       Z8, Z6, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z7, Z7
+
+skip1376:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1377
+	VBROADCASTSS Activation_Scale+0(DI), Z8
+	VBROADCASTSS Activation_Shift+0(DI), Z9
+	VFMADD213PS  Z9, Z8, Z0
+	VFMADD213PS  Z9, Z8, Z1
+	VFMADD213PS  Z9, Z8, Z2
+	VFMADD213PS  Z9, Z8, Z3
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
+
+skip1377:
+skip1374:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1378
+	VBROADCASTSS Activation_Min+0(DI), Z8
+	VBROADCASTSS Activation_Max+0(DI), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+
+skip1378:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	VMOVUPS Z7, 64(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1369
+
+done1370:
+	ADDQ $+128, DX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop1367
+
+done1368:
+	CMPQ BX, $+16
+	JL   done1380
+
+loop1379:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1382
+
+loop1381:
+	VXORPS  Z0, Z0, Z0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1383
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+
+skip1383:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1385
+
+loop1384:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z4
+	VMOVUPS     (R10)(CX*1), Z5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z6
+	VMOVUPS     (R9), Z7
+	VFMADD231PS Z7, Z4, Z0
+	VMOVUPS     (R9)(CX*1), Z7
+	VFMADD231PS Z7, Z5, Z0
+	VFMADD231PS Z7, Z4, Z1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z7
+	VFMADD231PS Z7, Z6, Z0
+	VFMADD231PS Z7, Z5, Z1
+	VFMADD231PS Z7, Z4, Z2
+	VMOVUPS     (R9)(CX*1), Z7
+	VFMADD231PS Z7, Z6, Z1
+	VFMADD231PS Z7, Z5, Z2
+	VFMADD231PS Z7, Z4, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z6, Z2
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z6, Z3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1384
+
+done1385:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1386
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1387
+	VBROADCASTSS Activation_Slope+0(DI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z6, Z0, K1, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z6, Z1, K1, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z6, Z3, K1, Z3
+
+skip1387:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1388
+	VBROADCASTSS Activation_GateShift+0(DI), Z4
+	VBROADCASTSS Activation_GateMax+0(DI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1388:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1389
+	VBROADCASTSS Activation_Scale+0(DI), Z4
+	VBROADCASTSS Activation_Shift+0(DI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1389:
+skip1386:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1390
+	VBROADCASTSS Activation_Min+0(DI), Z4
+	VBROADCASTSS Activation_Max+0(DI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1390:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1381
+
+done1382:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop1379
+
+done1380:
+	TESTQ        BX, BX
+	JLE          skip1391
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done1393
+
+loop1392:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), SI
+	TESTQ     SI, SI
+	JZ        skip1394
+	ADDQ      DX, SI
+	VMOVUPS.Z (SI), K1, Z0
+
+skip1394:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done1396
+
+loop1395:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMOVUPS.Z   (R9), K1, Z4
+	VMOVUPS.Z   (R9)(CX*1), K1, Z5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z6
+	VMOVUPS.Z   (R8), K1, Z7
+	VFMADD231PS Z7, Z4, Z0
+	VMOVUPS.Z   (R8)(CX*1), K1, Z7
+	VFMADD231PS Z7, Z5, Z0
+	VFMADD231PS Z7, Z4, Z1
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z7
+	VFMADD231PS Z7, Z6, Z0
+	VFMADD231PS Z7, Z5, Z1
+	VFMADD231PS Z7, Z4, Z2
+	VMOVUPS.Z   (R8)(CX*1), K1, Z7
+	VFMADD231PS Z7, Z6, Z1
+	VFMADD231PS Z7, Z5, Z2
+	VFMADD231PS Z7, Z4, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z6, Z2
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z6, Z3
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop1395
+
+done1396:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1397
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1398
+	VBROADCASTSS Activation_Slope+0(SI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K2
+	VBLENDMPS    Z6, Z0, K2, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K2
+	VBLENDMPS    Z6, Z1, K2, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K2
+	VBLENDMPS    Z6, Z2, K2, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K2
+	VBLENDMPS    Z6, Z3, K2, Z3
+
+skip1398:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1399
+	VBROADCASTSS Activation_GateShift+0(SI), Z4
+	VBROADCASTSS Activation_GateMax+0(SI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1399:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1400
+	VBROADCASTSS Activation_Scale+0(SI), Z4
+	VBROADCASTSS Activation_Shift+0(SI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1400:
+skip1397:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1401
+	VBROADCASTSS Activation_Min+0(SI), Z4
+	VBROADCASTSS Activation_Max+0(SI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1401:
+	MOVQ    8(SP), SI
+	MOVQ    stencil_yStep+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    DX, SI
+	VMOVUPS Z0, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z1, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z3, K1, (SI)
+	ADDQ    DI, SI
+	MOVQ    stencil_xStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, (SP)
+	MOVQ    stencil_yStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, 8(SP)
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JGE     loop1392
+
+done1393:
+	ADDQ $+64, DX
+
+skip1391:
+skip1366:
+	VZEROUPPER
+	RET
+
+// func stencil3Stride2AVX512(stencil *stencil)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stencil3Stride2AVX512(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip1402
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+32
+	JL   done1404
+
+loop1403:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1406
+
+loop1405:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1407
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+
+skip1407:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1409
+
+loop1408:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Z10
+	VMOVUPS     (R9), Z11
+	VFMADD231PS Z11, Z8, Z0
+	VMOVUPS     (R9)(CX*1), Z11
+	VFMADD231PS Z11, Z9, Z0
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Z11
+	VFMADD231PS Z11, Z10, Z0
+	VFMADD231PS Z11, Z8, Z2
+	VMOVUPS     (R11)(CX*1), Z11
+	VFMADD231PS Z11, Z9, Z2
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z11
+	VFMADD231PS Z11, Z10, Z2
+	VFMADD231PS Z11, Z8, Z4
+	VMOVUPS     (R11)(CX*1), Z11
+	VFMADD231PS Z11, Z9, Z4
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z11
+	VFMADD231PS Z11, Z10, Z4
+	VFMADD231PS Z11, Z8, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z9, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z10, Z6
+	VMOVUPS     64(R10), Z8
+	VMOVUPS     64(R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z10
+	VMOVUPS     64(R9), Z11
+	VFMADD231PS Z11, Z8, Z1
+	VMOVUPS     64(R9)(CX*1), Z11
+	VFMADD231PS Z11, Z9, Z1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z11
+	VFMADD231PS Z11, Z10, Z1
+	VFMADD231PS Z11, Z8, Z3
+	VMOVUPS     64(R9)(CX*1), Z11
+	VFMADD231PS Z11, Z9, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z11
+	VFMADD231PS Z11, Z10, Z3
+	VFMADD231PS Z11, Z8, Z5
+	VMOVUPS     64(R9)(CX*1), Z11
+	VFMADD231PS Z11, Z9, Z5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z11
+	VFMADD231PS Z11, Z10, Z5
+	VFMADD231PS Z11, Z8, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z9, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z10, Z7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1408
+
+done1409:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1410
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1411
+	VBROADCASTSS Activation_Slope+0(DI), Z8
+	VXORPS       Z9, Z9, Z9
+	VMULPS       Z8, Z0, Z10
+	VCMPPS       $0x11, Z9, Z0, K1
+	VBLENDMPS    Z10, Z0, K1, Z0
+	VMULPS       Z8, Z1, Z10
+	VCMPPS       $0x11, Z9, Z1, K1
+	VBLENDMPS    Z10, Z1, K1, Z1
+	VMULPS       Z8, Z2, Z10
+	VCMPPS       $0x11, Z9, Z2, K1
+	VBLENDMPS    Z10, Z2, K1, Z2
+	VMULPS       Z8, Z3, Z10
+	VCMPPS       $0x11, Z9, Z3, K1
+	VBLENDMPS    Z10, Z3, K1, Z3
+	VMULPS       Z8, Z4, Z10
+	VCMPPS       $0x11, Z9, Z4, K1
+	VBLENDMPS    Z10, Z4, K1, Z4
+	VMULPS       Z8, Z5, Z10
+	VCMPPS       $0x11, Z9, Z5, K1
+	VBLENDMPS    Z10, Z5, K1, Z5
+	VMULPS       Z8, Z6, Z10
+	VCMPPS       $0x11, Z9, Z6, K1
+	VBLENDMPS    Z10, Z6, K1, Z6
+	VMULPS       Z8, Z7, Z10
+	VCMPPS       $0x11, Z9, Z7, K1
+	VBLENDMPS    Z10, Z7, K1, Z7
+
+skip1411:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1412
+	VBROADCASTSS Activation_GateShift+0(DI), Z8
+	VBROADCASTSS Activation_GateMax+0(DI), Z9
+	VXORPS       Z10, Z10, Z10
+	VADDPS       Z8, Z0, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z0, Z0
+	VADDPS       Z8, Z1, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z1, Z1
+	VADDPS       Z8, Z2, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z2, Z2
+	VADDPS       Z8, Z3, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z3, Z3
+	VADDPS       Z8, Z4, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z4, Z4
+	VADDPS       Z8, Z5, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z5, Z5
+	VADDPS       Z8, Z6, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z7, Z7
+
+skip1412:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1413
+	VBROADCASTSS Activation_Scale+0(DI), Z8
+	VBROADCASTSS Activation_Shift+0(DI), Z9
+	VFMADD213PS  Z9, Z8, Z0
+	VFMADD213PS  Z9, Z8, Z1
+	VFMADD213PS  Z9, Z8, Z2
+	VFMADD213PS  Z9, Z8, Z3
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
+
+skip1413:
+skip1410:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1414
+	VBROADCASTSS Activation_Min+0(DI), Z8
+	VBROADCASTSS Activation_Max+0(DI), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+
+skip1414:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	VMOVUPS Z7, 64(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1405
+
+done1406:
+	ADDQ $+128, DX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop1403
+
+done1404:
+	CMPQ BX, $+16
+	JL   done1416
+
+loop1415:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1418
+
+loop1417:
+	VXORPS  Z0, Z0, Z0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1419
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+
+skip1419:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1421
+
+loop1420:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z4
+	VMOVUPS     (R10)(CX*1), Z5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z6
+	VMOVUPS     (R9), Z7
+	VFMADD231PS Z7, Z4, Z0
+	VMOVUPS     (R9)(CX*1), Z7
+	VFMADD231PS Z7, Z5, Z0
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z7
+	VFMADD231PS Z7, Z6, Z0
+	VFMADD231PS Z7, Z4, Z1
+	VMOVUPS     (R9)(CX*1), Z7
+	VFMADD231PS Z7, Z5, Z1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z7
+	VFMADD231PS Z7, Z6, Z1
+	VFMADD231PS Z7, Z4, Z2
+	VMOVUPS     (R9)(CX*1), Z7
+	VFMADD231PS Z7, Z5, Z2
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z7
+	VFMADD231PS Z7, Z6, Z2
+	VFMADD231PS Z7, Z4, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z5, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z6, Z3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1420
+
+done1421:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1422
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1423
+	VBROADCASTSS Activation_Slope+0(DI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z6, Z0, K1, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z6, Z1, K1, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z6, Z3, K1, Z3
+
+skip1423:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1424
+	VBROADCASTSS Activation_GateShift+0(DI), Z4
+	VBROADCASTSS Activation_GateMax+0(DI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1424:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1425
+	VBROADCASTSS Activation_Scale+0(DI), Z4
+	VBROADCASTSS Activation_Shift+0(DI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1425:
+skip1422:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1426
+	VBROADCASTSS Activation_Min+0(DI), Z4
+	VBROADCASTSS Activation_Max+0(DI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1426:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1417
+
+done1418:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop1415
+
+done1416:
+	TESTQ        BX, BX
+	JLE          skip1427
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done1429
+
+loop1428:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), SI
+	TESTQ     SI, SI
+	JZ        skip1430
+	ADDQ      DX, SI
+	VMOVUPS.Z (SI), K1, Z0
+
+skip1430:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done1432
+
+loop1431:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMOVUPS.Z   (R9), K1, Z4
+	VMOVUPS.Z   (R9)(CX*1), K1, Z5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z6
+	VMOVUPS.Z   (R8), K1, Z7
+	VFMADD231PS Z7, Z4, Z0
+	VMOVUPS.Z   (R8)(CX*1), K1, Z7
+	VFMADD231PS Z7, Z5, Z0
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z7
+	VFMADD231PS Z7, Z6, Z0
+	VFMADD231PS Z7, Z4, Z1
+	VMOVUPS.Z   (R8)(CX*1), K1, Z7
+	VFMADD231PS Z7, Z5, Z1
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z7
+	VFMADD231PS Z7, Z6, Z1
+	VFMADD231PS Z7, Z4, Z2
+	VMOVUPS.Z   (R8)(CX*1), K1, Z7
+	VFMADD231PS Z7, Z5, Z2
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z7
+	VFMADD231PS Z7, Z6, Z2
+	VFMADD231PS Z7, Z4, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z5, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z6, Z3
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop1431
+
+done1432:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1433
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1434
+	VBROADCASTSS Activation_Slope+0(SI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K2
+	VBLENDMPS    Z6, Z0, K2, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K2
+	VBLENDMPS    Z6, Z1, K2, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K2
+	VBLENDMPS    Z6, Z2, K2, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K2
+	VBLENDMPS    Z6, Z3, K2, Z3
+
+skip1434:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1435
+	VBROADCASTSS Activation_GateShift+0(SI), Z4
+	VBROADCASTSS Activation_GateMax+0(SI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1435:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1436
+	VBROADCASTSS Activation_Scale+0(SI), Z4
+	VBROADCASTSS Activation_Shift+0(SI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1436:
+skip1433:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1437
+	VBROADCASTSS Activation_Min+0(SI), Z4
+	VBROADCASTSS Activation_Max+0(SI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1437:
+	MOVQ    8(SP), SI
+	MOVQ    stencil_yStep+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    DX, SI
+	VMOVUPS Z0, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z1, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z3, K1, (SI)
+	ADDQ    DI, SI
+	MOVQ    stencil_xStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, (SP)
+	MOVQ    stencil_yStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, 8(SP)
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JGE     loop1428
+
+done1429:
+	ADDQ $+64, DX
+
+skip1427:
+skip1402:
+	VZEROUPPER
+	RET
+
+// func stencil5Stride1AVX512(stencil *stencil)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stencil5Stride1AVX512(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip1438
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+32
+	JL   done1440
+
+loop1439:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1442
+
+loop1441:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1443
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+
+skip1443:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1445
+
+loop1444:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Z10
+	VMOVUPS     (R11)(CX*1), Z11
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z12
+	VMOVUPS     (R9), Z13
+	VFMADD231PS Z13, Z8, Z0
+	VMOVUPS     (R9)(CX*1), Z13
+	VFMADD231PS Z13, Z9, Z0
+	VFMADD231PS Z13, Z8, Z2
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Z13
+	VFMADD231PS Z13, Z10, Z0
+	VFMADD231PS Z13, Z9, Z2
+	VFMADD231PS Z13, Z8, Z4
+	VMOVUPS     (R11)(CX*1), Z13
+	VFMADD231PS Z13, Z11, Z0
+	VFMADD231PS Z13, Z10, Z2
+	VFMADD231PS Z13, Z9, Z4
+	VFMADD231PS Z13, Z8, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z12, Z0
+	VFMADD231PS Z8, Z11, Z2
+	VFMADD231PS Z8, Z10, Z4
+	VFMADD231PS Z8, Z9, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z12, Z2
+	VFMADD231PS Z8, Z11, Z4
+	VFMADD231PS Z8, Z10, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z12, Z4
+	VFMADD231PS Z8, Z11, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z12, Z6
+	VMOVUPS     64(R10), Z8
+	VMOVUPS     64(R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z10
+	VMOVUPS     64(R10)(CX*1), Z11
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z12
+	VMOVUPS     64(R9), Z13
+	VFMADD231PS Z13, Z8, Z1
+	VMOVUPS     64(R9)(CX*1), Z13
+	VFMADD231PS Z13, Z9, Z1
+	VFMADD231PS Z13, Z8, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z13
+	VFMADD231PS Z13, Z10, Z1
+	VFMADD231PS Z13, Z9, Z3
+	VFMADD231PS Z13, Z8, Z5
+	VMOVUPS     64(R9)(CX*1), Z13
+	VFMADD231PS Z13, Z11, Z1
+	VFMADD231PS Z13, Z10, Z3
+	VFMADD231PS Z13, Z9, Z5
+	VFMADD231PS Z13, Z8, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z12, Z1
+	VFMADD231PS Z8, Z11, Z3
+	VFMADD231PS Z8, Z10, Z5
+	VFMADD231PS Z8, Z9, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z12, Z3
+	VFMADD231PS Z8, Z11, Z5
+	VFMADD231PS Z8, Z10, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z12, Z5
+	VFMADD231PS Z8, Z11, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z12, Z7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1444
+
+done1445:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1446
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1447
+	VBROADCASTSS Activation_Slope+0(DI), Z8
+	VXORPS       Z9, Z9, Z9
+	VMULPS       Z8, Z0, Z10
+	VCMPPS       $0x11, Z9, Z0, K1
+	VBLENDMPS    Z10, Z0, K1, Z0
+	VMULPS       Z8, Z1, Z10
+	VCMPPS       $0x11, Z9, Z1, K1
+	VBLENDMPS    Z10, Z1, K1, Z1
+	VMULPS       Z8, Z2, Z10
+	VCMPPS       $0x11, Z9, Z2, K1
+	VBLENDMPS    Z10, Z2, K1, Z2
+	VMULPS       Z8, Z3, Z10
+	VCMPPS       $0x11, Z9, Z3, K1
+	VBLENDMPS    Z10, Z3, K1, Z3
+	VMULPS       Z8, Z4, Z10
+	VCMPPS       $0x11, Z9, Z4, K1
+	VBLENDMPS    Z10, Z4, K1, Z4
+	VMULPS       Z8, Z5, Z10
+	VCMPPS       $0x11, Z9, Z5, K1
+	VBLENDMPS    Z10, Z5, K1, Z5
+	VMULPS       Z8, Z6, Z10
+	VCMPPS       $0x11, Z9, Z6, K1
+	VBLENDMPS    Z10, Z6, K1, Z6
+	VMULPS       Z8, Z7, Z10
+	VCMPPS       $0x11, Z9, Z7, K1
+	VBLENDMPS    Z10, Z7, K1, Z7
+
+skip1447:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1448
+	VBROADCASTSS Activation_GateShift+0(DI), Z8
+	VBROADCASTSS Activation_GateMax+0(DI), Z9
+	VXORPS       Z10, Z10, Z10
+	VADDPS       Z8, Z0, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z0, Z0
+	VADDPS       Z8, Z1, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z1, Z1
+	VADDPS       Z8, Z2, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z2, Z2
+	VADDPS       Z8, Z3, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z3, Z3
+	VADDPS       Z8, Z4, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z4, Z4
+	VADDPS       Z8, Z5, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z5, Z5
+	VADDPS       Z8, Z6, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z7, Z7
+
+skip1448:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1449
+	VBROADCASTSS Activation_Scale+0(DI), Z8
+	VBROADCASTSS Activation_Shift+0(DI), Z9
+	VFMADD213PS  Z9, Z8, Z0
+	VFMADD213PS  Z9, Z8, Z1
+	VFMADD213PS  Z9, Z8, Z2
+	VFMADD213PS  Z9, Z8, Z3
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
+
+skip1449:
+skip1446:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1450
+	VBROADCASTSS Activation_Min+0(DI), Z8
+	VBROADCASTSS Activation_Max+0(DI), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+
+skip1450:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	VMOVUPS Z7, 64(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1441
+
+done1442:
+	ADDQ $+128, DX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop1439
+
+done1440:
+	CMPQ BX, $+16
+	JL   done1452
+
+loop1451:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1454
+
+loop1453:
+	VXORPS  Z0, Z0, Z0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1455
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+
+skip1455:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1457
+
+loop1456:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z4
+	VMOVUPS     (R10)(CX*1), Z5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z6
+	VMOVUPS     (R10)(CX*1), Z7
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R9), Z9
+	VFMADD231PS Z9, Z4, Z0
+	VMOVUPS     (R9)(CX*1), Z9
+	VFMADD231PS Z9, Z5, Z0
+	VFMADD231PS Z9, Z4, Z1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z9
+	VFMADD231PS Z9, Z6, Z0
+	VFMADD231PS Z9, Z5, Z1
+	VFMADD231PS Z9, Z4, Z2
+	VMOVUPS     (R9)(CX*1), Z9
+	VFMADD231PS Z9, Z7, Z0
+	VFMADD231PS Z9, Z6, Z1
+	VFMADD231PS Z9, Z5, Z2
+	VFMADD231PS Z9, Z4, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z8, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VFMADD231PS Z4, Z6, Z2
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z8, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VFMADD231PS Z4, Z6, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z8, Z2
+	VFMADD231PS Z4, Z7, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z8, Z3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1456
+
+done1457:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1458
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1459
+	VBROADCASTSS Activation_Slope+0(DI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z6, Z0, K1, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z6, Z1, K1, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z6, Z3, K1, Z3
+
+skip1459:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1460
+	VBROADCASTSS Activation_GateShift+0(DI), Z4
+	VBROADCASTSS Activation_GateMax+0(DI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1460:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1461
+	VBROADCASTSS Activation_Scale+0(DI), Z4
+	VBROADCASTSS Activation_Shift+0(DI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1461:
+skip1458:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1462
+	VBROADCASTSS Activation_Min+0(DI), Z4
+	VBROADCASTSS Activation_Max+0(DI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1462:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1453
+
+done1454:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop1451
+
+done1452:
+	TESTQ        BX, BX
+	JLE          skip1463
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done1465
+
+loop1464:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), SI
+	TESTQ     SI, SI
+	JZ        skip1466
+	ADDQ      DX, SI
+	VMOVUPS.Z (SI), K1, Z0
+
+skip1466:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done1468
+
+loop1467:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMOVUPS.Z   (R9), K1, Z4
+	VMOVUPS.Z   (R9)(CX*1), K1, Z5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z6
+	VMOVUPS.Z   (R9)(CX*1), K1, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z8
+	VMOVUPS.Z   (R8), K1, Z9
+	VFMADD231PS Z9, Z4, Z0
+	VMOVUPS.Z   (R8)(CX*1), K1, Z9
+	VFMADD231PS Z9, Z5, Z0
+	VFMADD231PS Z9, Z4, Z1
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z9
+	VFMADD231PS Z9, Z6, Z0
+	VFMADD231PS Z9, Z5, Z1
+	VFMADD231PS Z9, Z4, Z2
+	VMOVUPS.Z   (R8)(CX*1), K1, Z9
+	VFMADD231PS Z9, Z7, Z0
+	VFMADD231PS Z9, Z6, Z1
+	VFMADD231PS Z9, Z5, Z2
+	VFMADD231PS Z9, Z4, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z8, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VFMADD231PS Z4, Z6, Z2
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z8, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VFMADD231PS Z4, Z6, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z8, Z2
+	VFMADD231PS Z4, Z7, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z8, Z3
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop1467
+
+done1468:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1469
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1470
+	VBROADCASTSS Activation_Slope+0(SI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K2
+	VBLENDMPS    Z6, Z0, K2, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K2
+	VBLENDMPS    Z6, Z1, K2, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K2
+	VBLENDMPS    Z6, Z2, K2, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K2
+	VBLENDMPS    Z6, Z3, K2, Z3
+
+skip1470:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1471
+	VBROADCASTSS Activation_GateShift+0(SI), Z4
+	VBROADCASTSS Activation_GateMax+0(SI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1471:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1472
+	VBROADCASTSS Activation_Scale+0(SI), Z4
+	VBROADCASTSS Activation_Shift+0(SI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1472:
+skip1469:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1473
+	VBROADCASTSS Activation_Min+0(SI), Z4
+	VBROADCASTSS Activation_Max+0(SI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1473:
+	MOVQ    8(SP), SI
+	MOVQ    stencil_yStep+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    DX, SI
+	VMOVUPS Z0, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z1, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z3, K1, (SI)
+	ADDQ    DI, SI
+	MOVQ    stencil_xStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, (SP)
+	MOVQ    stencil_yStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, 8(SP)
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JGE     loop1464
+
+done1465:
+	ADDQ $+64, DX
+
+skip1463:
+skip1438:
+	VZEROUPPER
+	RET
+
+// func stencil5Stride2AVX512(stencil *stencil)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stencil5Stride2AVX512(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip1474
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+32
+	JL   done1476
+
+loop1475:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1478
+
+loop1477:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1479
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+
+skip1479:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1481
+
+loop1480:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Z10
+	VMOVUPS     (R11)(CX*1), Z11
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z12
+	VMOVUPS     (R9), Z13
+	VFMADD231PS Z13, Z8, Z0
+	VMOVUPS     (R9)(CX*1), Z13
+	VFMADD231PS Z13, Z9, Z0
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Z13
+	VFMADD231PS Z13, Z10, Z0
+	VFMADD231PS Z13, Z8, Z2
+	VMOVUPS     (R11)(CX*1), Z13
+	VFMADD231PS Z13, Z11, Z0
+	VFMADD231PS Z13, Z9, Z2
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z13
+	VFMADD231PS Z13, Z12, Z0
+	VFMADD231PS Z13, Z10, Z2
+	VFMADD231PS Z13, Z8, Z4
+	VMOVUPS     (R11)(CX*1), Z13
+	VFMADD231PS Z13, Z11, Z2
+	VFMADD231PS Z13, Z9, Z4
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z13
+	VFMADD231PS Z13, Z12, Z2
+	VFMADD231PS Z13, Z10, Z4
+	VFMADD231PS Z13, Z8, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z11, Z4
+	VFMADD231PS Z8, Z9, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z12, Z4
+	VFMADD231PS Z8, Z10, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z11, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z12, Z6
+	VMOVUPS     64(R10), Z8
+	VMOVUPS     64(R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z10
+	VMOVUPS     64(R10)(CX*1), Z11
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z12
+	VMOVUPS     64(R9), Z13
+	VFMADD231PS Z13, Z8, Z1
+	VMOVUPS     64(R9)(CX*1), Z13
+	VFMADD231PS Z13, Z9, Z1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z13
+	VFMADD231PS Z13, Z10, Z1
+	VFMADD231PS Z13, Z8, Z3
+	VMOVUPS     64(R9)(CX*1), Z13
+	VFMADD231PS Z13, Z11, Z1
+	VFMADD231PS Z13, Z9, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z13
+	VFMADD231PS Z13, Z12, Z1
+	VFMADD231PS Z13, Z10, Z3
+	VFMADD231PS Z13, Z8, Z5
+	VMOVUPS     64(R9)(CX*1), Z13
+	VFMADD231PS Z13, Z11, Z3
+	VFMADD231PS Z13, Z9, Z5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z13
+	VFMADD231PS Z13, Z12, Z3
+	VFMADD231PS Z13, Z10, Z5
+	VFMADD231PS Z13, Z8, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z11, Z5
+	VFMADD231PS Z8, Z9, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z12, Z5
+	VFMADD231PS Z8, Z10, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z11, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z12, Z7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1480
+
+done1481:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1482
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1483
+	VBROADCASTSS Activation_Slope+0(DI), Z8
+	VXORPS       Z9, Z9, Z9
+	VMULPS       Z8, Z0, Z10
+	VCMPPS       $0x11, Z9, Z0, K1
+	VBLENDMPS    Z10, Z0, K1, Z0
+	VMULPS       Z8, Z1, Z10
+	VCMPPS       $0x11, Z9, Z1, K1
+	VBLENDMPS    Z10, Z1, K1, Z1
+	VMULPS       Z8, Z2, Z10
+	VCMPPS       $0x11, Z9, Z2, K1
+	VBLENDMPS    Z10, Z2, K1, Z2
+	VMULPS       Z8, Z3, Z10
+	VCMPPS       $0x11, Z9, Z3, K1
+	VBLENDMPS    Z10, Z3, K1, Z3
+	VMULPS       Z8, Z4, Z10
+	VCMPPS       $0x11, Z9, Z4, K1
+	VBLENDMPS    Z10, Z4, K1, Z4
+	VMULPS       Z8, Z5, Z10
+	VCMPPS       $0x11, Z9, Z5, K1
+	VBLENDMPS    Z10, Z5, K1, Z5
+	VMULPS       Z8, Z6, Z10
+	VCMPPS       $0x11, Z9, Z6, K1
+	VBLENDMPS    Z10, Z6, K1, Z6
+	VMULPS       Z8, Z7, Z10
+	VCMPPS       $0x11, Z9, Z7, K1
+	VBLENDMPS    Z10, Z7, K1, Z7
+
+skip1483:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1484
+	VBROADCASTSS Activation_GateShift+0(DI), Z8
+	VBROADCASTSS Activation_GateMax+0(DI), Z9
+	VXORPS       Z10, Z10, Z10
+	VADDPS       Z8, Z0, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z0, Z0
+	VADDPS       Z8, Z1, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z1, Z1
+	VADDPS       Z8, Z2, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z2, Z2
+	VADDPS       Z8, Z3, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z3, Z3
+	VADDPS       Z8, Z4, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z4, Z4
+	VADDPS       Z8, Z5, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z5, Z5
+	VADDPS       Z8, Z6, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z7, Z7
+
+skip1484:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1485
+	VBROADCASTSS Activation_Scale+0(DI), Z8
+	VBROADCASTSS Activation_Shift+0(DI), Z9
+	VFMADD213PS  Z9, Z8, Z0
+	VFMADD213PS  Z9, Z8, Z1
+	VFMADD213PS  Z9, Z8, Z2
+	VFMADD213PS  Z9, Z8, Z3
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
+
+skip1485:
+skip1482:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1486
+	VBROADCASTSS Activation_Min+0(DI), Z8
+	VBROADCASTSS Activation_Max+0(DI), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+
+skip1486:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	VMOVUPS Z7, 64(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1477
+
+done1478:
+	ADDQ $+128, DX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop1475
+
+done1476:
+	CMPQ BX, $+16
+	JL   done1488
+
+loop1487:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1490
+
+loop1489:
+	VXORPS  Z0, Z0, Z0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1491
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+
+skip1491:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1493
+
+loop1492:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z4
+	VMOVUPS     (R10)(CX*1), Z5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z6
+	VMOVUPS     (R10)(CX*1), Z7
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R9), Z9
+	VFMADD231PS Z9, Z4, Z0
+	VMOVUPS     (R9)(CX*1), Z9
+	VFMADD231PS Z9, Z5, Z0
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z9
+	VFMADD231PS Z9, Z6, Z0
+	VFMADD231PS Z9, Z4, Z1
+	VMOVUPS     (R9)(CX*1), Z9
+	VFMADD231PS Z9, Z7, Z0
+	VFMADD231PS Z9, Z5, Z1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z9
+	VFMADD231PS Z9, Z8, Z0
+	VFMADD231PS Z9, Z6, Z1
+	VFMADD231PS Z9, Z4, Z2
+	VMOVUPS     (R9)(CX*1), Z9
+	VFMADD231PS Z9, Z7, Z1
+	VFMADD231PS Z9, Z5, Z2
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z9
+	VFMADD231PS Z9, Z8, Z1
+	VFMADD231PS Z9, Z6, Z2
+	VFMADD231PS Z9, Z4, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z7, Z2
+	VFMADD231PS Z4, Z5, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z8, Z2
+	VFMADD231PS Z4, Z6, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z7, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z8, Z3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1492
+
+done1493:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1494
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1495
+	VBROADCASTSS Activation_Slope+0(DI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z6, Z0, K1, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z6, Z1, K1, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z6, Z3, K1, Z3
+
+skip1495:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1496
+	VBROADCASTSS Activation_GateShift+0(DI), Z4
+	VBROADCASTSS Activation_GateMax+0(DI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1496:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1497
+	VBROADCASTSS Activation_Scale+0(DI), Z4
+	VBROADCASTSS Activation_Shift+0(DI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1497:
+skip1494:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1498
+	VBROADCASTSS Activation_Min+0(DI), Z4
+	VBROADCASTSS Activation_Max+0(DI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1498:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1489
+
+done1490:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop1487
+
+done1488:
+	TESTQ        BX, BX
+	JLE          skip1499
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done1501
+
+loop1500:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), SI
+	TESTQ     SI, SI
+	JZ        skip1502
+	ADDQ      DX, SI
+	VMOVUPS.Z (SI), K1, Z0
+
+skip1502:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done1504
+
+loop1503:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMOVUPS.Z   (R9), K1, Z4
+	VMOVUPS.Z   (R9)(CX*1), K1, Z5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z6
+	VMOVUPS.Z   (R9)(CX*1), K1, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z8
+	VMOVUPS.Z   (R8), K1, Z9
+	VFMADD231PS Z9, Z4, Z0
+	VMOVUPS.Z   (R8)(CX*1), K1, Z9
+	VFMADD231PS Z9, Z5, Z0
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z9
+	VFMADD231PS Z9, Z6, Z0
+	VFMADD231PS Z9, Z4, Z1
+	VMOVUPS.Z   (R8)(CX*1), K1, Z9
+	VFMADD231PS Z9, Z7, Z0
+	VFMADD231PS Z9, Z5, Z1
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z9
+	VFMADD231PS Z9, Z8, Z0
+	VFMADD231PS Z9, Z6, Z1
+	VFMADD231PS Z9, Z4, Z2
+	VMOVUPS.Z   (R8)(CX*1), K1, Z9
+	VFMADD231PS Z9, Z7, Z1
+	VFMADD231PS Z9, Z5, Z2
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z9
+	VFMADD231PS Z9, Z8, Z1
+	VFMADD231PS Z9, Z6, Z2
+	VFMADD231PS Z9, Z4, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z7, Z2
+	VFMADD231PS Z4, Z5, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z8, Z2
+	VFMADD231PS Z4, Z6, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z7, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z8, Z3
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop1503
+
+done1504:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1505
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1506
+	VBROADCASTSS Activation_Slope+0(SI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K2
+	VBLENDMPS    Z6, Z0, K2, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K2
+	VBLENDMPS    Z6, Z1, K2, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K2
+	VBLENDMPS    Z6, Z2, K2, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K2
+	VBLENDMPS    Z6, Z3, K2, Z3
+
+skip1506:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1507
+	VBROADCASTSS Activation_GateShift+0(SI), Z4
+	VBROADCASTSS Activation_GateMax+0(SI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1507:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1508
+	VBROADCASTSS Activation_Scale+0(SI), Z4
+	VBROADCASTSS Activation_Shift+0(SI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1508:
+skip1505:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1509
+	VBROADCASTSS Activation_Min+0(SI), Z4
+	VBROADCASTSS Activation_Max+0(SI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1509:
+	MOVQ    8(SP), SI
+	MOVQ    stencil_yStep+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    DX, SI
+	VMOVUPS Z0, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z1, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z3, K1, (SI)
+	ADDQ    DI, SI
+	MOVQ    stencil_xStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, (SP)
+	MOVQ    stencil_yStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, 8(SP)
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JGE     loop1500
+
+done1501:
+	ADDQ $+64, DX
+
+skip1499:
+skip1474:
+	VZEROUPPER
+	RET
+
+// func stencil7Stride1AVX512(stencil *stencil)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stencil7Stride1AVX512(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip1510
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+32
+	JL   done1512
+
+loop1511:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1514
+
+loop1513:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1515
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+
+skip1515:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1517
+
+loop1516:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Z10
+	VMOVUPS     (R11)(CX*1), Z11
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z12
+	VMOVUPS     (R11)(CX*1), Z13
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z14
+	VMOVUPS     (R9), Z15
+	VFMADD231PS Z15, Z8, Z0
+	VMOVUPS     (R9)(CX*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+	VFMADD231PS Z15, Z8, Z2
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z9, Z2
+	VFMADD231PS Z15, Z8, Z4
+	VMOVUPS     (R11)(CX*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z9, Z4
+	VFMADD231PS Z15, Z8, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z12, Z0
+	VFMADD231PS Z8, Z11, Z2
+	VFMADD231PS Z8, Z10, Z4
+	VFMADD231PS Z8, Z9, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z13, Z0
+	VFMADD231PS Z8, Z12, Z2
+	VFMADD231PS Z8, Z11, Z4
+	VFMADD231PS Z8, Z10, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z14, Z0
+	VFMADD231PS Z8, Z13, Z2
+	VFMADD231PS Z8, Z12, Z4
+	VFMADD231PS Z8, Z11, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z14, Z2
+	VFMADD231PS Z8, Z13, Z4
+	VFMADD231PS Z8, Z12, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z14, Z4
+	VFMADD231PS Z8, Z13, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z14, Z6
+	VMOVUPS     64(R10), Z8
+	VMOVUPS     64(R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z10
+	VMOVUPS     64(R10)(CX*1), Z11
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z12
+	VMOVUPS     64(R10)(CX*1), Z13
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z14
+	VMOVUPS     64(R9), Z15
+	VFMADD231PS Z15, Z8, Z1
+	VMOVUPS     64(R9)(CX*1), Z15
+	VFMADD231PS Z15, Z9, Z1
+	VFMADD231PS Z15, Z8, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z15
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z9, Z3
+	VFMADD231PS Z15, Z8, Z5
+	VMOVUPS     64(R9)(CX*1), Z15
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z9, Z5
+	VFMADD231PS Z15, Z8, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z12, Z1
+	VFMADD231PS Z8, Z11, Z3
+	VFMADD231PS Z8, Z10, Z5
+	VFMADD231PS Z8, Z9, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z13, Z1
+	VFMADD231PS Z8, Z12, Z3
+	VFMADD231PS Z8, Z11, Z5
+	VFMADD231PS Z8, Z10, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z14, Z1
+	VFMADD231PS Z8, Z13, Z3
+	VFMADD231PS Z8, Z12, Z5
+	VFMADD231PS Z8, Z11, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z14, Z3
+	VFMADD231PS Z8, Z13, Z5
+	VFMADD231PS Z8, Z12, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z14, Z5
+	VFMADD231PS Z8, Z13, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z14, Z7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1516
+
+done1517:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1518
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1519
+	VBROADCASTSS Activation_Slope+0(DI), Z8
+	VXORPS       Z9, Z9, Z9
+	VMULPS       Z8, Z0, Z10
+	VCMPPS       $0x11, Z9, Z0, K1
+	VBLENDMPS    Z10, Z0, K1, Z0
+	VMULPS       Z8, Z1, Z10
+	VCMPPS       $0x11, Z9, Z1, K1
+	VBLENDMPS    Z10, Z1, K1, Z1
+	VMULPS       Z8, Z2, Z10
+	VCMPPS       $0x11, Z9, Z2, K1
+	VBLENDMPS    Z10, Z2, K1, Z2
+	VMULPS       Z8, Z3, Z10
+	VCMPPS       $0x11, Z9, Z3, K1
+	VBLENDMPS    Z10, Z3, K1, Z3
+	VMULPS       Z8, Z4, Z10
+	VCMPPS       $0x11, Z9, Z4, K1
+	VBLENDMPS    Z10, Z4, K1, Z4
+	VMULPS       Z8, Z5, Z10
+	VCMPPS       $0x11, Z9, Z5, K1
+	VBLENDMPS    Z10, Z5, K1, Z5
+	VMULPS       Z8, Z6, Z10
+	VCMPPS       $0x11, Z9, Z6, K1
+	VBLENDMPS    Z10, Z6, K1, Z6
+	VMULPS       Z8, Z7, Z10
+	VCMPPS       $0x11, Z9, Z7, K1
+	VBLENDMPS    Z10, Z7, K1, Z7
+
+skip1519:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1520
+	VBROADCASTSS Activation_GateShift+0(DI), Z8
+	VBROADCASTSS Activation_GateMax+0(DI), Z9
+	VXORPS       Z10, Z10, Z10
+	VADDPS       Z8, Z0, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z0, Z0
+	VADDPS       Z8, Z1, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z1, Z1
+	VADDPS       Z8, Z2, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z2, Z2
+	VADDPS       Z8, Z3, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z3, Z3
+	VADDPS       Z8, Z4, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z4, Z4
+	VADDPS       Z8, Z5, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z5, Z5
+	VADDPS       Z8, Z6, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z7, Z7
+
+skip1520:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1521
+	VBROADCASTSS Activation_Scale+0(DI), Z8
+	VBROADCASTSS Activation_Shift+0(DI), Z9
+	VFMADD213PS  Z9, Z8, Z0
+	VFMADD213PS  Z9, Z8, Z1
+	VFMADD213PS  Z9, Z8, Z2
+	VFMADD213PS  Z9, Z8, Z3
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
+
+skip1521:
+skip1518:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1522
+	VBROADCASTSS Activation_Min+0(DI), Z8
+	VBROADCASTSS Activation_Max+0(DI), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+
+skip1522:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	VMOVUPS Z7, 64(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1513
+
+done1514:
+	ADDQ $+128, DX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop1511
+
+done1512:
+	CMPQ BX, $+16
+	JL   done1524
+
+loop1523:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1526
+
+loop1525:
+	VXORPS  Z0, Z0, Z0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1527
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+
+skip1527:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1529
+
+loop1528:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z4
+	VMOVUPS     (R10)(CX*1), Z5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z6
+	VMOVUPS     (R10)(CX*1), Z7
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z10
+	VMOVUPS     (R9), Z11
+	VFMADD231PS Z11, Z4, Z0
+	VMOVUPS     (R9)(CX*1), Z11
+	VFMADD231PS Z11, Z5, Z0
+	VFMADD231PS Z11, Z4, Z1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z11
+	VFMADD231PS Z11, Z6, Z0
+	VFMADD231PS Z11, Z5, Z1
+	VFMADD231PS Z11, Z4, Z2
+	VMOVUPS     (R9)(CX*1), Z11
+	VFMADD231PS Z11, Z7, Z0
+	VFMADD231PS Z11, Z6, Z1
+	VFMADD231PS Z11, Z5, Z2
+	VFMADD231PS Z11, Z4, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z8, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VFMADD231PS Z4, Z6, Z2
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z9, Z0
+	VFMADD231PS Z4, Z8, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VFMADD231PS Z4, Z6, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z10, Z0
+	VFMADD231PS Z4, Z9, Z1
+	VFMADD231PS Z4, Z8, Z2
+	VFMADD231PS Z4, Z7, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z10, Z1
+	VFMADD231PS Z4, Z9, Z2
+	VFMADD231PS Z4, Z8, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z10, Z2
+	VFMADD231PS Z4, Z9, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z10, Z3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1528
+
+done1529:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1530
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1531
+	VBROADCASTSS Activation_Slope+0(DI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z6, Z0, K1, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z6, Z1, K1, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z6, Z3, K1, Z3
+
+skip1531:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1532
+	VBROADCASTSS Activation_GateShift+0(DI), Z4
+	VBROADCASTSS Activation_GateMax+0(DI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1532:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1533
+	VBROADCASTSS Activation_Scale+0(DI), Z4
+	VBROADCASTSS Activation_Shift+0(DI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1533:
+skip1530:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1534
+	VBROADCASTSS Activation_Min+0(DI), Z4
+	VBROADCASTSS Activation_Max+0(DI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1534:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1525
+
+done1526:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop1523
+
+done1524:
+	TESTQ        BX, BX
+	JLE          skip1535
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done1537
+
+loop1536:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), SI
+	TESTQ     SI, SI
+	JZ        skip1538
+	ADDQ      DX, SI
+	VMOVUPS.Z (SI), K1, Z0
+
+skip1538:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done1540
+
+loop1539:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMOVUPS.Z   (R9), K1, Z4
+	VMOVUPS.Z   (R9)(CX*1), K1, Z5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z6
+	VMOVUPS.Z   (R9)(CX*1), K1, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z8
+	VMOVUPS.Z   (R9)(CX*1), K1, Z9
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z10
+	VMOVUPS.Z   (R8), K1, Z11
+	VFMADD231PS Z11, Z4, Z0
+	VMOVUPS.Z   (R8)(CX*1), K1, Z11
+	VFMADD231PS Z11, Z5, Z0
+	VFMADD231PS Z11, Z4, Z1
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z11
+	VFMADD231PS Z11, Z6, Z0
+	VFMADD231PS Z11, Z5, Z1
+	VFMADD231PS Z11, Z4, Z2
+	VMOVUPS.Z   (R8)(CX*1), K1, Z11
+	VFMADD231PS Z11, Z7, Z0
+	VFMADD231PS Z11, Z6, Z1
+	VFMADD231PS Z11, Z5, Z2
+	VFMADD231PS Z11, Z4, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z8, Z0
+	VFMADD231PS Z4, Z7, Z1
+	VFMADD231PS Z4, Z6, Z2
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z9, Z0
+	VFMADD231PS Z4, Z8, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VFMADD231PS Z4, Z6, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z10, Z0
+	VFMADD231PS Z4, Z9, Z1
+	VFMADD231PS Z4, Z8, Z2
+	VFMADD231PS Z4, Z7, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z10, Z1
+	VFMADD231PS Z4, Z9, Z2
+	VFMADD231PS Z4, Z8, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z10, Z2
+	VFMADD231PS Z4, Z9, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z10, Z3
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop1539
+
+done1540:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1541
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1542
+	VBROADCASTSS Activation_Slope+0(SI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K2
+	VBLENDMPS    Z6, Z0, K2, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K2
+	VBLENDMPS    Z6, Z1, K2, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K2
+	VBLENDMPS    Z6, Z2, K2, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K2
+	VBLENDMPS    Z6, Z3, K2, Z3
+
+skip1542:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1543
+	VBROADCASTSS Activation_GateShift+0(SI), Z4
+	VBROADCASTSS Activation_GateMax+0(SI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1543:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1544
+	VBROADCASTSS Activation_Scale+0(SI), Z4
+	VBROADCASTSS Activation_Shift+0(SI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1544:
+skip1541:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1545
+	VBROADCASTSS Activation_Min+0(SI), Z4
+	VBROADCASTSS Activation_Max+0(SI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1545:
+	MOVQ    8(SP), SI
+	MOVQ    stencil_yStep+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    DX, SI
+	VMOVUPS Z0, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z1, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z3, K1, (SI)
+	ADDQ    DI, SI
+	MOVQ    stencil_xStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, (SP)
+	MOVQ    stencil_yStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, 8(SP)
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JGE     loop1536
+
+done1537:
+	ADDQ $+64, DX
+
+skip1535:
+skip1510:
+	VZEROUPPER
+	RET
+
+// func stencil7Stride2AVX512(stencil *stencil)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·stencil7Stride2AVX512(SB), NOSPLIT, $32-8
+	MOVQ stencil+0(FP), AX
+	MOVQ stencil_xStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ stencil_tapStep+0(AX), CX
+	SHLQ $0x02, CX
+	MOVQ $+0, DX
+	MOVQ stencil_pixels+0(AX), BX
+	SUBQ DX, BX
+	CMPQ BX, $+4
+	JL   skip1546
+	MOVQ DX, 16(SP)
+	MOVQ BX, DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	MOVQ stencil_channels+0(AX), BX
+	CMPQ BX, $+32
+	JL   done1548
+
+loop1547:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1550
+
+loop1549:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1551
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+
+skip1551:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1553
+
+loop1552:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R11
+	VMOVUPS     (R11), Z10
+	VMOVUPS     (R11)(CX*1), Z11
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z12
+	VMOVUPS     (R11)(CX*1), Z13
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z14
+	VMOVUPS     (R9), Z15
+	VFMADD231PS Z15, Z8, Z0
+	VMOVUPS     (R9)(CX*1), Z15
+	VFMADD231PS Z15, Z9, Z0
+	LEAQ        (R9)(CX*2), R11
+	VMOVUPS     (R11), Z15
+	VFMADD231PS Z15, Z10, Z0
+	VFMADD231PS Z15, Z8, Z2
+	VMOVUPS     (R11)(CX*1), Z15
+	VFMADD231PS Z15, Z11, Z0
+	VFMADD231PS Z15, Z9, Z2
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z15
+	VFMADD231PS Z15, Z12, Z0
+	VFMADD231PS Z15, Z10, Z2
+	VFMADD231PS Z15, Z8, Z4
+	VMOVUPS     (R11)(CX*1), Z15
+	VFMADD231PS Z15, Z13, Z0
+	VFMADD231PS Z15, Z11, Z2
+	VFMADD231PS Z15, Z9, Z4
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z15
+	VFMADD231PS Z15, Z14, Z0
+	VFMADD231PS Z15, Z12, Z2
+	VFMADD231PS Z15, Z10, Z4
+	VFMADD231PS Z15, Z8, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z13, Z2
+	VFMADD231PS Z8, Z11, Z4
+	VFMADD231PS Z8, Z9, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z14, Z2
+	VFMADD231PS Z8, Z12, Z4
+	VFMADD231PS Z8, Z10, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z13, Z4
+	VFMADD231PS Z8, Z11, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z14, Z4
+	VFMADD231PS Z8, Z12, Z6
+	VMOVUPS     (R11)(CX*1), Z8
+	VFMADD231PS Z8, Z13, Z6
+	LEAQ        (R11)(CX*2), R11
+	VMOVUPS     (R11), Z8
+	VFMADD231PS Z8, Z14, Z6
+	VMOVUPS     64(R10), Z8
+	VMOVUPS     64(R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z10
+	VMOVUPS     64(R10)(CX*1), Z11
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z12
+	VMOVUPS     64(R10)(CX*1), Z13
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     64(R10), Z14
+	VMOVUPS     64(R9), Z15
+	VFMADD231PS Z15, Z8, Z1
+	VMOVUPS     64(R9)(CX*1), Z15
+	VFMADD231PS Z15, Z9, Z1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z15
+	VFMADD231PS Z15, Z10, Z1
+	VFMADD231PS Z15, Z8, Z3
+	VMOVUPS     64(R9)(CX*1), Z15
+	VFMADD231PS Z15, Z11, Z1
+	VFMADD231PS Z15, Z9, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z15
+	VFMADD231PS Z15, Z12, Z1
+	VFMADD231PS Z15, Z10, Z3
+	VFMADD231PS Z15, Z8, Z5
+	VMOVUPS     64(R9)(CX*1), Z15
+	VFMADD231PS Z15, Z13, Z1
+	VFMADD231PS Z15, Z11, Z3
+	VFMADD231PS Z15, Z9, Z5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z15
+	VFMADD231PS Z15, Z14, Z1
+	VFMADD231PS Z15, Z12, Z3
+	VFMADD231PS Z15, Z10, Z5
+	VFMADD231PS Z15, Z8, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z13, Z3
+	VFMADD231PS Z8, Z11, Z5
+	VFMADD231PS Z8, Z9, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z14, Z3
+	VFMADD231PS Z8, Z12, Z5
+	VFMADD231PS Z8, Z10, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z13, Z5
+	VFMADD231PS Z8, Z11, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z14, Z5
+	VFMADD231PS Z8, Z12, Z7
+	VMOVUPS     64(R9)(CX*1), Z8
+	VFMADD231PS Z8, Z13, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     64(R9), Z8
+	VFMADD231PS Z8, Z14, Z7
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1552
+
+done1553:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1554
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1555
+	VBROADCASTSS Activation_Slope+0(DI), Z8
+	VXORPS       Z9, Z9, Z9
+	VMULPS       Z8, Z0, Z10
+	VCMPPS       $0x11, Z9, Z0, K1
+	VBLENDMPS    Z10, Z0, K1, Z0
+	VMULPS       Z8, Z1, Z10
+	VCMPPS       $0x11, Z9, Z1, K1
+	VBLENDMPS    Z10, Z1, K1, Z1
+	VMULPS       Z8, Z2, Z10
+	VCMPPS       $0x11, Z9, Z2, K1
+	VBLENDMPS    Z10, Z2, K1, Z2
+	VMULPS       Z8, Z3, Z10
+	VCMPPS       $0x11, Z9, Z3, K1
+	VBLENDMPS    Z10, Z3, K1, Z3
+	VMULPS       Z8, Z4, Z10
+	VCMPPS       $0x11, Z9, Z4, K1
+	VBLENDMPS    Z10, Z4, K1, Z4
+	VMULPS       Z8, Z5, Z10
+	VCMPPS       $0x11, Z9, Z5, K1
+	VBLENDMPS    Z10, Z5, K1, Z5
+	VMULPS       Z8, Z6, Z10
+	VCMPPS       $0x11, Z9, Z6, K1
+	VBLENDMPS    Z10, Z6, K1, Z6
+	VMULPS       Z8, Z7, Z10
+	VCMPPS       $0x11, Z9, Z7, K1
+	VBLENDMPS    Z10, Z7, K1, Z7
+
+skip1555:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1556
+	VBROADCASTSS Activation_GateShift+0(DI), Z8
+	VBROADCASTSS Activation_GateMax+0(DI), Z9
+	VXORPS       Z10, Z10, Z10
+	VADDPS       Z8, Z0, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z0, Z0
+	VADDPS       Z8, Z1, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z1, Z1
+	VADDPS       Z8, Z2, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z2, Z2
+	VADDPS       Z8, Z3, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z3, Z3
+	VADDPS       Z8, Z4, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z4, Z4
+	VADDPS       Z8, Z5, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z5, Z5
+	VADDPS       Z8, Z6, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z7, Z7
+
+skip1556:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1557
+	VBROADCASTSS Activation_Scale+0(DI), Z8
+	VBROADCASTSS Activation_Shift+0(DI), Z9
+	VFMADD213PS  Z9, Z8, Z0
+	VFMADD213PS  Z9, Z8, Z1
+	VFMADD213PS  Z9, Z8, Z2
+	VFMADD213PS  Z9, Z8, Z3
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
+
+skip1557:
+skip1554:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1558
+	VBROADCASTSS Activation_Min+0(DI), Z8
+	VBROADCASTSS Activation_Max+0(DI), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+
+skip1558:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	VMOVUPS Z7, 64(DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1549
+
+done1550:
+	ADDQ $+128, DX
+	SUBQ $+32, BX
+	CMPQ BX, $+32
+	JGE  loop1547
+
+done1548:
+	CMPQ BX, $+16
+	JL   done1560
+
+loop1559:
+	MOVQ  stencil_xStep+0(AX), SI
+	SHLQ  $0x02, SI
+	MOVQ  stencil_yStep+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ 16(SP), SI
+	IMULQ 16(SP), DI
+	ADDQ  stencil_x+0(AX), SI
+	ADDQ  stencil_y+0(AX), DI
+	MOVQ  stencil_xAt+0(AX), R8
+	LEAQ  (SI)(R8*4), SI
+	MOVQ  SI, (SP)
+	MOVQ  DI, 8(SP)
+	MOVQ  24(SP), SI
+	CMPQ  SI, $+4
+	JL    done1562
+
+loop1561:
+	VXORPS  Z0, Z0, Z0
+	MOVQ    stencil_bias+0(AX), DI
+	TESTQ   DI, DI
+	JZ      skip1563
+	ADDQ    DX, DI
+	VMOVUPS (DI), Z0
+
+skip1563:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), DI
+	MOVQ    stencil_rowCount+0(AX), R8
+	CMPQ    R8, $+1
+	JL      done1565
+
+loop1564:
+	MOVQ        tapRow_x+0(DI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        (SP), R9
+	MOVQ        tapRow_weights+0(DI), R10
+	LEAQ        (DX)(R10*4), R10
+	ADDQ        stencil_weights+0(AX), R10
+	VMOVUPS     (R10), Z4
+	VMOVUPS     (R10)(CX*1), Z5
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z6
+	VMOVUPS     (R10)(CX*1), Z7
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z8
+	VMOVUPS     (R10)(CX*1), Z9
+	LEAQ        (R10)(CX*2), R10
+	VMOVUPS     (R10), Z10
+	VMOVUPS     (R9), Z11
+	VFMADD231PS Z11, Z4, Z0
+	VMOVUPS     (R9)(CX*1), Z11
+	VFMADD231PS Z11, Z5, Z0
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z11
+	VFMADD231PS Z11, Z6, Z0
+	VFMADD231PS Z11, Z4, Z1
+	VMOVUPS     (R9)(CX*1), Z11
+	VFMADD231PS Z11, Z7, Z0
+	VFMADD231PS Z11, Z5, Z1
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z11
+	VFMADD231PS Z11, Z8, Z0
+	VFMADD231PS Z11, Z6, Z1
+	VFMADD231PS Z11, Z4, Z2
+	VMOVUPS     (R9)(CX*1), Z11
+	VFMADD231PS Z11, Z9, Z0
+	VFMADD231PS Z11, Z7, Z1
+	VFMADD231PS Z11, Z5, Z2
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z11
+	VFMADD231PS Z11, Z10, Z0
+	VFMADD231PS Z11, Z8, Z1
+	VFMADD231PS Z11, Z6, Z2
+	VFMADD231PS Z11, Z4, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z9, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VFMADD231PS Z4, Z5, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z10, Z1
+	VFMADD231PS Z4, Z8, Z2
+	VFMADD231PS Z4, Z6, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z9, Z2
+	VFMADD231PS Z4, Z7, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z10, Z2
+	VFMADD231PS Z4, Z8, Z3
+	VMOVUPS     (R9)(CX*1), Z4
+	VFMADD231PS Z4, Z9, Z3
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z4, Z10, Z3
+	ADDQ        $+16, DI
+	SUBQ        $+1, R8
+	CMPQ        R8, $+1
+	JGE         loop1564
+
+done1565:
+	MOVQ         stencil_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1566
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1567
+	VBROADCASTSS Activation_Slope+0(DI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z6, Z0, K1, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z6, Z1, K1, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z6, Z3, K1, Z3
+
+skip1567:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1568
+	VBROADCASTSS Activation_GateShift+0(DI), Z4
+	VBROADCASTSS Activation_GateMax+0(DI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1568:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1569
+	VBROADCASTSS Activation_Scale+0(DI), Z4
+	VBROADCASTSS Activation_Shift+0(DI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1569:
+skip1566:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1570
+	VBROADCASTSS Activation_Min+0(DI), Z4
+	VBROADCASTSS Activation_Max+0(DI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1570:
+	MOVQ    8(SP), DI
+	MOVQ    stencil_yStep+0(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    DX, DI
+	VMOVUPS Z0, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z3, (DI)
+	ADDQ    R8, DI
+	MOVQ    stencil_xStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, (SP)
+	MOVQ    stencil_yStep+0(AX), DI
+	IMUL3Q  $+16, DI, DI
+	ADDQ    DI, 8(SP)
+	SUBQ    $+4, SI
+	CMPQ    SI, $+4
+	JGE     loop1561
+
+done1562:
+	ADDQ $+64, DX
+	SUBQ $+16, BX
+	CMPQ BX, $+16
+	JGE  loop1559
+
+done1560:
+	TESTQ        BX, BX
+	JLE          skip1571
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	MOVQ         stencil_xStep+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         stencil_yStep+0(AX), SI
+	SHLQ         $0x02, SI
+	IMULQ        16(SP), BX
+	IMULQ        16(SP), SI
+	ADDQ         stencil_x+0(AX), BX
+	ADDQ         stencil_y+0(AX), SI
+	MOVQ         stencil_xAt+0(AX), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         BX, (SP)
+	MOVQ         SI, 8(SP)
+	MOVQ         24(SP), BX
+	CMPQ         BX, $+4
+	JL           done1573
+
+loop1572:
+	VXORPS    Z0, Z0, Z0
+	MOVQ      stencil_bias+0(AX), SI
+	TESTQ     SI, SI
+	JZ        skip1574
+	ADDQ      DX, SI
+	VMOVUPS.Z (SI), K1, Z0
+
+skip1574:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ    stencil_rows+0(AX), SI
+	MOVQ    stencil_rowCount+0(AX), DI
+	CMPQ    DI, $+1
+	JL      done1576
+
+loop1575:
+	MOVQ        tapRow_x+0(SI), R8
+	LEAQ        (DX)(R8*4), R8
+	ADDQ        (SP), R8
+	MOVQ        tapRow_weights+0(SI), R9
+	LEAQ        (DX)(R9*4), R9
+	ADDQ        stencil_weights+0(AX), R9
+	VMOVUPS.Z   (R9), K1, Z4
+	VMOVUPS.Z   (R9)(CX*1), K1, Z5
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z6
+	VMOVUPS.Z   (R9)(CX*1), K1, Z7
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z8
+	VMOVUPS.Z   (R9)(CX*1), K1, Z9
+	LEAQ        (R9)(CX*2), R9
+	VMOVUPS.Z   (R9), K1, Z10
+	VMOVUPS.Z   (R8), K1, Z11
+	VFMADD231PS Z11, Z4, Z0
+	VMOVUPS.Z   (R8)(CX*1), K1, Z11
+	VFMADD231PS Z11, Z5, Z0
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z11
+	VFMADD231PS Z11, Z6, Z0
+	VFMADD231PS Z11, Z4, Z1
+	VMOVUPS.Z   (R8)(CX*1), K1, Z11
+	VFMADD231PS Z11, Z7, Z0
+	VFMADD231PS Z11, Z5, Z1
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z11
+	VFMADD231PS Z11, Z8, Z0
+	VFMADD231PS Z11, Z6, Z1
+	VFMADD231PS Z11, Z4, Z2
+	VMOVUPS.Z   (R8)(CX*1), K1, Z11
+	VFMADD231PS Z11, Z9, Z0
+	VFMADD231PS Z11, Z7, Z1
+	VFMADD231PS Z11, Z5, Z2
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z11
+	VFMADD231PS Z11, Z10, Z0
+	VFMADD231PS Z11, Z8, Z1
+	VFMADD231PS Z11, Z6, Z2
+	VFMADD231PS Z11, Z4, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z9, Z1
+	VFMADD231PS Z4, Z7, Z2
+	VFMADD231PS Z4, Z5, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z10, Z1
+	VFMADD231PS Z4, Z8, Z2
+	VFMADD231PS Z4, Z6, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z9, Z2
+	VFMADD231PS Z4, Z7, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z10, Z2
+	VFMADD231PS Z4, Z8, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z4
+	VFMADD231PS Z4, Z9, Z3
+	LEAQ        (R8)(CX*2), R8
+	VMOVUPS.Z   (R8), K1, Z4
+	VFMADD231PS Z4, Z10, Z3
+	ADDQ        $+16, SI
+	SUBQ        $+1, DI
+	CMPQ        DI, $+1
+	JGE         loop1575
+
+done1576:
+	MOVQ         stencil_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1577
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1578
+	VBROADCASTSS Activation_Slope+0(SI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K2
+	VBLENDMPS    Z6, Z0, K2, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K2
+	VBLENDMPS    Z6, Z1, K2, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K2
+	VBLENDMPS    Z6, Z2, K2, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K2
+	VBLENDMPS    Z6, Z3, K2, Z3
+
+skip1578:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1579
+	VBROADCASTSS Activation_GateShift+0(SI), Z4
+	VBROADCASTSS Activation_GateMax+0(SI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1579:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1580
+	VBROADCASTSS Activation_Scale+0(SI), Z4
+	VBROADCASTSS Activation_Shift+0(SI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1580:
+skip1577:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1581
+	VBROADCASTSS Activation_Min+0(SI), Z4
+	VBROADCASTSS Activation_Max+0(SI), Z5
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
+
+skip1581:
+	MOVQ    8(SP), SI
+	MOVQ    stencil_yStep+0(AX), DI
+	SHLQ    $0x02, DI
+	ADDQ    DX, SI
+	VMOVUPS Z0, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z1, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z3, K1, (SI)
+	ADDQ    DI, SI
+	MOVQ    stencil_xStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, (SP)
+	MOVQ    stencil_yStep+0(AX), SI
+	IMUL3Q  $+16, SI, SI
+	ADDQ    SI, 8(SP)
+	SUBQ    $+4, BX
+	CMPQ    BX, $+4
+	JGE     loop1572
+
+done1573:
+	ADDQ $+64, DX
+
+skip1571:
+skip1546:
 	VZEROUPPER
 	RET
 
@@ -11807,56 +21149,56 @@ TEXT ·identityAVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R9
 	MOVQ R9, (SP)
 
-repeat1066:
+repeat1582:
 	MOVQ $+0, R9
 	MOVQ transform_length+0(AX), R10
 	CMPQ R10, $+16
-	JL   done1068
+	JL   done1584
 
-loop1067:
+loop1583:
 	VXORPS  Z0, Z0, Z0
 	LEAQ    (CX)(R9*1), R11
 	TESTB   $0x01, DI
-	JZ      skip1069
+	JZ      skip1585
 	VMOVUPS (R11), Z0
 
-skip1069:
+skip1585:
 	ADDQ    BX, R11
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    transform_bias+0(AX), R12
 	TESTQ   R12, R12
-	JZ      skip1070
+	JZ      skip1586
 	ADDQ    R9, R12
 	VMOVUPS (R12), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip1070:
+skip1586:
 	MOVQ   transform_residual+0(AX), R12
 	TESTQ  R12, R12
-	JZ     skip1071
+	JZ     skip1587
 	ADDQ   R11, R12
 	TESTB  $0x01, R8
-	JZ     skip1072
+	JZ     skip1588
 	VADDPS (R12), Z0, Z0
 
-skip1072:
+skip1588:
 	ADDQ SI, R12
 
-skip1071:
+skip1587:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1073
+	JZ           skip1589
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1074
+	JZ           skip1590
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1074:
+skip1590:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1075
+	JZ           skip1591
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z2
 	VXORPS       Z3, Z3, Z3
@@ -11865,85 +21207,85 @@ skip1074:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1075:
+skip1591:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1076
+	JZ           skip1592
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1076:
-skip1073:
+skip1592:
+skip1589:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1077
+	JZ           skip1593
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1077:
+skip1593:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R8
-	JZ      skip1078
+	JZ      skip1594
 	VMOVUPS Z0, (R11)
 
-skip1078:
+skip1594:
 	ADDQ SI, R11
 	ADDQ $+64, R9
 	SUBQ $+16, R10
 	CMPQ R10, $+16
-	JGE  loop1067
+	JGE  loop1583
 
-done1068:
+done1584:
 	TESTQ        R10, R10
-	JLE          skip1079
+	JLE          skip1595
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	LEAQ         (CX)(R9*1), R10
 	TESTB        $0x01, DI
-	JZ           skip1080
+	JZ           skip1596
 	VMOVUPS.Z    (R10), K1, Z0
 
-skip1080:
+skip1596:
 	ADDQ      BX, R10
 	LEAQ      (DX)(R9*1), R10
 	MOVQ      transform_bias+0(AX), R11
 	TESTQ     R11, R11
-	JZ        skip1081
+	JZ        skip1597
 	ADDQ      R9, R11
 	VMOVUPS.Z (R11), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1081:
+skip1597:
 	MOVQ      transform_residual+0(AX), R11
 	TESTQ     R11, R11
-	JZ        skip1082
+	JZ        skip1598
 	ADDQ      R10, R11
 	TESTB     $0x01, R8
-	JZ        skip1083
+	JZ        skip1599
 	VMOVUPS.Z (R11), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1083:
+skip1599:
 	ADDQ SI, R11
 
-skip1082:
+skip1598:
 	MOVQ         transform_activation+0(AX), R11
 	TESTB        $0x07, Activation_Stages+0(R11)
-	JZ           skip1084
+	JZ           skip1600
 	TESTB        $0x01, Activation_Stages+0(R11)
-	JZ           skip1085
+	JZ           skip1601
 	VBROADCASTSS Activation_Slope+0(R11), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1085:
+skip1601:
 	TESTB        $0x02, Activation_Stages+0(R11)
-	JZ           skip1086
+	JZ           skip1602
 	VBROADCASTSS Activation_GateShift+0(R11), Z1
 	VBROADCASTSS Activation_GateMax+0(R11), Z2
 	VXORPS       Z3, Z3, Z3
@@ -11952,33 +21294,33 @@ skip1085:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1086:
+skip1602:
 	TESTB        $0x04, Activation_Stages+0(R11)
-	JZ           skip1087
+	JZ           skip1603
 	VBROADCASTSS Activation_Scale+0(R11), Z1
 	VBROADCASTSS Activation_Shift+0(R11), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1087:
-skip1084:
+skip1603:
+skip1600:
 	TESTB        $0x08, Activation_Stages+0(R11)
-	JZ           skip1088
+	JZ           skip1604
 	VBROADCASTSS Activation_Min+0(R11), Z1
 	VBROADCASTSS Activation_Max+0(R11), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1088:
+skip1604:
 	ADDQ    transform_dst+0(AX), R10
 	TESTB   $0x01, R8
-	JZ      skip1089
+	JZ      skip1605
 	VMOVUPS Z0, K1, (R10)
 
-skip1089:
+skip1605:
 	ADDQ SI, R10
 	ADDQ $+64, R9
 
-skip1079:
+skip1595:
 	MOVQ transform_srcStep+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, CX
@@ -11986,7 +21328,7 @@ skip1079:
 	SHLQ $0x02, R9
 	ADDQ R9, DX
 	DECQ (SP)
-	JG   repeat1066
+	JG   repeat1582
 	VZEROUPPER
 	RET
 
@@ -12008,41 +21350,41 @@ TEXT ·input4AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1090:
+repeat1606:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1092
+	JL   done1608
 
-loop1091:
+loop1607:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1093
+	JZ      skip1609
 	VMOVUPS (R12), Z0
 
-skip1093:
+skip1609:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1094
+	JZ      skip1610
 	VMOVUPS (R12), Z1
 
-skip1094:
+skip1610:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1095
+	JZ      skip1611
 	VMOVUPS (R12), Z2
 
-skip1095:
+skip1611:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1096
+	JZ      skip1612
 	VMOVUPS (R12), Z3
 
-skip1096:
+skip1612:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z4
 	VFMADD213PS  Z2, Z0, Z4
@@ -12055,37 +21397,37 @@ skip1096:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1097
+	JZ           skip1613
 	VMOVUPS      Z4, (R12)
 
-skip1097:
+skip1613:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1098
+	JZ      skip1614
 	VMOVUPS Z1, (R12)
 
-skip1098:
+skip1614:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1099
+	JZ      skip1615
 	VMOVUPS Z2, (R12)
 
-skip1099:
+skip1615:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1100
+	JZ      skip1616
 	VMOVUPS Z0, (R12)
 
-skip1100:
+skip1616:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1091
+	JGE  loop1607
 
-done1092:
+done1608:
 	TESTQ        R11, R11
-	JLE          skip1101
+	JLE          skip1617
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -12095,28 +21437,28 @@ done1092:
 	VXORPS       Z3, Z3, Z3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1102
+	JZ           skip1618
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1102:
+skip1618:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1103
+	JZ        skip1619
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1103:
+skip1619:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1104
+	JZ        skip1620
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1104:
+skip1620:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1105
+	JZ        skip1621
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1105:
+skip1621:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z4
 	VFMADD213PS  Z2, Z0, Z4
@@ -12129,32 +21471,32 @@ skip1105:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1106
+	JZ           skip1622
 	VMOVUPS      Z4, K1, (R11)
 
-skip1106:
+skip1622:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1107
+	JZ      skip1623
 	VMOVUPS Z1, K1, (R11)
 
-skip1107:
+skip1623:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1108
+	JZ      skip1624
 	VMOVUPS Z2, K1, (R11)
 
-skip1108:
+skip1624:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1109
+	JZ      skip1625
 	VMOVUPS Z0, K1, (R11)
 
-skip1109:
+skip1625:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1101:
+skip1617:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -12162,7 +21504,7 @@ skip1101:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1090
+	JG   repeat1606
 	VZEROUPPER
 	RET
 
@@ -12184,34 +21526,34 @@ TEXT ·filter3of4AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1110:
+repeat1626:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1112
+	JL   done1628
 
-loop1111:
+loop1627:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1113
+	JZ      skip1629
 	VMOVUPS (R12), Z0
 
-skip1113:
+skip1629:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1114
+	JZ      skip1630
 	VMOVUPS (R12), Z1
 
-skip1114:
+skip1630:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1115
+	JZ      skip1631
 	VMOVUPS (R12), Z2
 
-skip1115:
+skip1631:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -12226,37 +21568,37 @@ skip1115:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1116
+	JZ           skip1632
 	VMOVUPS      Z3, (R12)
 
-skip1116:
+skip1632:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1117
+	JZ      skip1633
 	VMOVUPS Z1, (R12)
 
-skip1117:
+skip1633:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1118
+	JZ      skip1634
 	VMOVUPS Z0, (R12)
 
-skip1118:
+skip1634:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1119
+	JZ      skip1635
 	VMOVUPS Z2, (R12)
 
-skip1119:
+skip1635:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1111
+	JGE  loop1627
 
-done1112:
+done1628:
 	TESTQ        R11, R11
-	JLE          skip1120
+	JLE          skip1636
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -12265,22 +21607,22 @@ done1112:
 	VXORPS       Z2, Z2, Z2
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1121
+	JZ           skip1637
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1121:
+skip1637:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1122
+	JZ        skip1638
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1122:
+skip1638:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1123
+	JZ        skip1639
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1123:
+skip1639:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -12295,32 +21637,32 @@ skip1123:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1124
+	JZ           skip1640
 	VMOVUPS      Z3, K1, (R11)
 
-skip1124:
+skip1640:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1125
+	JZ      skip1641
 	VMOVUPS Z1, K1, (R11)
 
-skip1125:
+skip1641:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1126
+	JZ      skip1642
 	VMOVUPS Z0, K1, (R11)
 
-skip1126:
+skip1642:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1127
+	JZ      skip1643
 	VMOVUPS Z2, K1, (R11)
 
-skip1127:
+skip1643:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1120:
+skip1636:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -12328,7 +21670,7 @@ skip1120:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1110
+	JG   repeat1626
 	VZEROUPPER
 	RET
 
@@ -12350,41 +21692,41 @@ TEXT ·output2of4AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1128:
+repeat1644:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1130
+	JL   done1646
 
-loop1129:
+loop1645:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1131
+	JZ      skip1647
 	VMOVUPS (R12), Z0
 
-skip1131:
+skip1647:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1132
+	JZ      skip1648
 	VMOVUPS (R12), Z1
 
-skip1132:
+skip1648:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1133
+	JZ      skip1649
 	VMOVUPS (R12), Z2
 
-skip1133:
+skip1649:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1134
+	JZ      skip1650
 	VMOVUPS (R12), Z3
 
-skip1134:
+skip1650:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z4
 	VSUBPS       Z2, Z1, Z1
@@ -12394,36 +21736,36 @@ skip1134:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1135
+	JZ           skip1651
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip1135:
+skip1651:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1136
+	JZ     skip1652
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1137
+	JZ     skip1653
 	VADDPS (R13), Z0, Z0
 
-skip1137:
+skip1653:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1138
+	JZ     skip1654
 	VADDPS (R13), Z2, Z2
 
-skip1138:
+skip1654:
 	ADDQ DI, R13
 
-skip1136:
+skip1652:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1139
+	JZ           skip1655
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1140
+	JZ           skip1656
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -12433,9 +21775,9 @@ skip1136:
 	VCMPPS       $0x11, Z3, Z2, K1
 	VBLENDMPS    Z4, Z2, K1, Z2
 
-skip1140:
+skip1656:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1141
+	JZ           skip1657
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -12448,18 +21790,18 @@ skip1140:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip1141:
+skip1657:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1142
+	JZ           skip1658
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip1142:
-skip1139:
+skip1658:
+skip1655:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1143
+	JZ           skip1659
 	VBROADCASTSS Activation_Min+0(R13), Z1
 	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z1, Z0
@@ -12467,28 +21809,28 @@ skip1139:
 	VMAXPS       Z2, Z1, Z2
 	VMINPS       Z2, Z3, Z2
 
-skip1143:
+skip1659:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1144
+	JZ      skip1660
 	VMOVUPS Z0, (R12)
 
-skip1144:
+skip1660:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1145
+	JZ      skip1661
 	VMOVUPS Z2, (R12)
 
-skip1145:
+skip1661:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1129
+	JGE  loop1645
 
-done1130:
+done1646:
 	TESTQ        R11, R11
-	JLE          skip1146
+	JLE          skip1662
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -12498,28 +21840,28 @@ done1130:
 	VXORPS       Z3, Z3, Z3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1147
+	JZ           skip1663
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1147:
+skip1663:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1148
+	JZ        skip1664
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1148:
+skip1664:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1149
+	JZ        skip1665
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1149:
+skip1665:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1150
+	JZ        skip1666
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1150:
+skip1666:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z4
 	VSUBPS       Z2, Z1, Z1
@@ -12529,38 +21871,38 @@ skip1150:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1151
+	JZ           skip1667
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip1151:
+skip1667:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1152
+	JZ        skip1668
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1153
+	JZ        skip1669
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1153:
+skip1669:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1154
+	JZ        skip1670
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip1154:
+skip1670:
 	ADDQ DI, R12
 
-skip1152:
+skip1668:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1155
+	JZ           skip1671
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1156
+	JZ           skip1672
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -12570,9 +21912,9 @@ skip1152:
 	VCMPPS       $0x11, Z3, Z2, K2
 	VBLENDMPS    Z4, Z2, K2, Z2
 
-skip1156:
+skip1672:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1157
+	JZ           skip1673
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -12585,18 +21927,18 @@ skip1156:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip1157:
+skip1673:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1158
+	JZ           skip1674
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip1158:
-skip1155:
+skip1674:
+skip1671:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1159
+	JZ           skip1675
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z1, Z0
@@ -12604,23 +21946,23 @@ skip1155:
 	VMAXPS       Z2, Z1, Z2
 	VMINPS       Z2, Z3, Z2
 
-skip1159:
+skip1675:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1160
+	JZ      skip1676
 	VMOVUPS Z0, K1, (R11)
 
-skip1160:
+skip1676:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1161
+	JZ      skip1677
 	VMOVUPS Z2, K1, (R11)
 
-skip1161:
+skip1677:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1146:
+skip1662:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -12628,7 +21970,7 @@ skip1146:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1128
+	JG   repeat1644
 	VZEROUPPER
 	RET
 
@@ -12650,13 +21992,13 @@ TEXT ·input6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1162:
+repeat1678:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1164
+	JL   done1680
 
-loop1163:
+loop1679:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -12665,40 +22007,40 @@ loop1163:
 	VXORPS  Z5, Z5, Z5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1165
+	JZ      skip1681
 	VMOVUPS (R12), Z0
 
-skip1165:
+skip1681:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1166
+	JZ      skip1682
 	VMOVUPS (R12), Z1
 
-skip1166:
+skip1682:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1167
+	JZ      skip1683
 	VMOVUPS (R12), Z2
 
-skip1167:
+skip1683:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1168
+	JZ      skip1684
 	VMOVUPS (R12), Z3
 
-skip1168:
+skip1684:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1169
+	JZ      skip1685
 	VMOVUPS (R12), Z4
 
-skip1169:
+skip1685:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1170
+	JZ      skip1686
 	VMOVUPS (R12), Z5
 
-skip1170:
+skip1686:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z6
 	VFMADD213PS  Z4, Z0, Z6
@@ -12727,49 +22069,49 @@ skip1170:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1171
+	JZ           skip1687
 	VMOVUPS      Z0, (R12)
 
-skip1171:
+skip1687:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1172
+	JZ      skip1688
 	VMOVUPS Z7, (R12)
 
-skip1172:
+skip1688:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1173
+	JZ      skip1689
 	VMOVUPS Z6, (R12)
 
-skip1173:
+skip1689:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1174
+	JZ      skip1690
 	VMOVUPS Z2, (R12)
 
-skip1174:
+skip1690:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1175
+	JZ      skip1691
 	VMOVUPS Z1, (R12)
 
-skip1175:
+skip1691:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1176
+	JZ      skip1692
 	VMOVUPS Z5, (R12)
 
-skip1176:
+skip1692:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1163
+	JGE  loop1679
 
-done1164:
+done1680:
 	TESTQ        R11, R11
-	JLE          skip1177
+	JLE          skip1693
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -12781,40 +22123,40 @@ done1164:
 	VXORPS       Z5, Z5, Z5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1178
+	JZ           skip1694
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1178:
+skip1694:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1179
+	JZ        skip1695
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1179:
+skip1695:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1180
+	JZ        skip1696
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1180:
+skip1696:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1181
+	JZ        skip1697
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1181:
+skip1697:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1182
+	JZ        skip1698
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1182:
+skip1698:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1183
+	JZ        skip1699
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1183:
+skip1699:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z6
 	VFMADD213PS  Z4, Z0, Z6
@@ -12843,44 +22185,44 @@ skip1183:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1184
+	JZ           skip1700
 	VMOVUPS      Z0, K1, (R11)
 
-skip1184:
+skip1700:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1185
+	JZ      skip1701
 	VMOVUPS Z7, K1, (R11)
 
-skip1185:
+skip1701:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1186
+	JZ      skip1702
 	VMOVUPS Z6, K1, (R11)
 
-skip1186:
+skip1702:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1187
+	JZ      skip1703
 	VMOVUPS Z2, K1, (R11)
 
-skip1187:
+skip1703:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1188
+	JZ      skip1704
 	VMOVUPS Z1, K1, (R11)
 
-skip1188:
+skip1704:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1189
+	JZ      skip1705
 	VMOVUPS Z5, K1, (R11)
 
-skip1189:
+skip1705:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1177:
+skip1693:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -12888,7 +22230,7 @@ skip1177:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1162
+	JG   repeat1678
 	VZEROUPPER
 	RET
 
@@ -12910,34 +22252,34 @@ TEXT ·filter3of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1190:
+repeat1706:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1192
+	JL   done1708
 
-loop1191:
+loop1707:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1193
+	JZ      skip1709
 	VMOVUPS (R12), Z0
 
-skip1193:
+skip1709:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1194
+	JZ      skip1710
 	VMOVUPS (R12), Z1
 
-skip1194:
+skip1710:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1195
+	JZ      skip1711
 	VMOVUPS (R12), Z2
 
-skip1195:
+skip1711:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -12960,49 +22302,49 @@ skip1195:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1196
+	JZ           skip1712
 	VMOVUPS      Z3, (R12)
 
-skip1196:
+skip1712:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1197
+	JZ      skip1713
 	VMOVUPS Z6, (R12)
 
-skip1197:
+skip1713:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1198
+	JZ      skip1714
 	VMOVUPS Z4, (R12)
 
-skip1198:
+skip1714:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1199
+	JZ      skip1715
 	VMOVUPS Z1, (R12)
 
-skip1199:
+skip1715:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1200
+	JZ      skip1716
 	VMOVUPS Z0, (R12)
 
-skip1200:
+skip1716:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1201
+	JZ      skip1717
 	VMOVUPS Z2, (R12)
 
-skip1201:
+skip1717:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1191
+	JGE  loop1707
 
-done1192:
+done1708:
 	TESTQ        R11, R11
-	JLE          skip1202
+	JLE          skip1718
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -13011,22 +22353,22 @@ done1192:
 	VXORPS       Z2, Z2, Z2
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1203
+	JZ           skip1719
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1203:
+skip1719:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1204
+	JZ        skip1720
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1204:
+skip1720:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1205
+	JZ        skip1721
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1205:
+skip1721:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -13049,44 +22391,44 @@ skip1205:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1206
+	JZ           skip1722
 	VMOVUPS      Z3, K1, (R11)
 
-skip1206:
+skip1722:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1207
+	JZ      skip1723
 	VMOVUPS Z6, K1, (R11)
 
-skip1207:
+skip1723:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1208
+	JZ      skip1724
 	VMOVUPS Z4, K1, (R11)
 
-skip1208:
+skip1724:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1209
+	JZ      skip1725
 	VMOVUPS Z1, K1, (R11)
 
-skip1209:
+skip1725:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1210
+	JZ      skip1726
 	VMOVUPS Z0, K1, (R11)
 
-skip1210:
+skip1726:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1211
+	JZ      skip1727
 	VMOVUPS Z2, K1, (R11)
 
-skip1211:
+skip1727:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1202:
+skip1718:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -13094,7 +22436,7 @@ skip1202:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1190
+	JG   repeat1706
 	VZEROUPPER
 	RET
 
@@ -13116,13 +22458,13 @@ TEXT ·output4of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1212:
+repeat1728:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1214
+	JL   done1730
 
-loop1213:
+loop1729:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -13131,40 +22473,40 @@ loop1213:
 	VXORPS  Z5, Z5, Z5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1215
+	JZ      skip1731
 	VMOVUPS (R12), Z0
 
-skip1215:
+skip1731:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1216
+	JZ      skip1732
 	VMOVUPS (R12), Z1
 
-skip1216:
+skip1732:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1217
+	JZ      skip1733
 	VMOVUPS (R12), Z2
 
-skip1217:
+skip1733:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1218
+	JZ      skip1734
 	VMOVUPS (R12), Z3
 
-skip1218:
+skip1734:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1219
+	JZ      skip1735
 	VMOVUPS (R12), Z4
 
-skip1219:
+skip1735:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1220
+	JZ      skip1736
 	VMOVUPS (R12), Z5
 
-skip1220:
+skip1736:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -13187,7 +22529,7 @@ skip1220:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1221
+	JZ           skip1737
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z2
 	VADDPS       Z2, Z0, Z0
@@ -13195,42 +22537,42 @@ skip1220:
 	VADDPS       Z2, Z6, Z6
 	VADDPS       Z2, Z1, Z1
 
-skip1221:
+skip1737:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1222
+	JZ     skip1738
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1223
+	JZ     skip1739
 	VADDPS (R13), Z0, Z0
 
-skip1223:
+skip1739:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1224
+	JZ     skip1740
 	VADDPS (R13), Z7, Z7
 
-skip1224:
+skip1740:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip1225
+	JZ     skip1741
 	VADDPS (R13), Z6, Z6
 
-skip1225:
+skip1741:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip1226
+	JZ     skip1742
 	VADDPS (R13), Z1, Z1
 
-skip1226:
+skip1742:
 	ADDQ DI, R13
 
-skip1222:
+skip1738:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1227
+	JZ           skip1743
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1228
+	JZ           skip1744
 	VBROADCASTSS Activation_Slope+0(R13), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -13246,9 +22588,9 @@ skip1222:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1228:
+skip1744:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1229
+	JZ           skip1745
 	VBROADCASTSS Activation_GateShift+0(R13), Z2
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -13269,9 +22611,9 @@ skip1228:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1229:
+skip1745:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1230
+	JZ           skip1746
 	VBROADCASTSS Activation_Scale+0(R13), Z2
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z2, Z0
@@ -13279,10 +22621,10 @@ skip1229:
 	VFMADD213PS  Z3, Z2, Z6
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1230:
-skip1227:
+skip1746:
+skip1743:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1231
+	JZ           skip1747
 	VBROADCASTSS Activation_Min+0(R13), Z2
 	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -13294,40 +22636,40 @@ skip1227:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1231:
+skip1747:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1232
+	JZ      skip1748
 	VMOVUPS Z0, (R12)
 
-skip1232:
+skip1748:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1233
+	JZ      skip1749
 	VMOVUPS Z7, (R12)
 
-skip1233:
+skip1749:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1234
+	JZ      skip1750
 	VMOVUPS Z6, (R12)
 
-skip1234:
+skip1750:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1235
+	JZ      skip1751
 	VMOVUPS Z1, (R12)
 
-skip1235:
+skip1751:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1213
+	JGE  loop1729
 
-done1214:
+done1730:
 	TESTQ        R11, R11
-	JLE          skip1236
+	JLE          skip1752
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -13339,40 +22681,40 @@ done1214:
 	VXORPS       Z5, Z5, Z5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1237
+	JZ           skip1753
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1237:
+skip1753:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1238
+	JZ        skip1754
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1238:
+skip1754:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1239
+	JZ        skip1755
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1239:
+skip1755:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1240
+	JZ        skip1756
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1240:
+skip1756:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1241
+	JZ        skip1757
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1241:
+skip1757:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1242
+	JZ        skip1758
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1242:
+skip1758:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -13395,7 +22737,7 @@ skip1242:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1243
+	JZ           skip1759
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z2
 	VADDPS       Z2, Z0, Z0
@@ -13403,46 +22745,46 @@ skip1242:
 	VADDPS       Z2, Z6, Z6
 	VADDPS       Z2, Z1, Z1
 
-skip1243:
+skip1759:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1244
+	JZ        skip1760
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1245
+	JZ        skip1761
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z0, Z0
 
-skip1245:
+skip1761:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1246
+	JZ        skip1762
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z7, Z7
 
-skip1246:
+skip1762:
 	ADDQ      DI, R12
 	TESTB     $0x04, R9
-	JZ        skip1247
+	JZ        skip1763
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z6, Z6
 
-skip1247:
+skip1763:
 	ADDQ      DI, R12
 	TESTB     $0x08, R9
-	JZ        skip1248
+	JZ        skip1764
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip1248:
+skip1764:
 	ADDQ DI, R12
 
-skip1244:
+skip1760:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1249
+	JZ           skip1765
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1250
+	JZ           skip1766
 	VBROADCASTSS Activation_Slope+0(R12), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -13458,9 +22800,9 @@ skip1244:
 	VCMPPS       $0x11, Z3, Z1, K2
 	VBLENDMPS    Z4, Z1, K2, Z1
 
-skip1250:
+skip1766:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1251
+	JZ           skip1767
 	VBROADCASTSS Activation_GateShift+0(R12), Z2
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -13481,9 +22823,9 @@ skip1250:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1251:
+skip1767:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1252
+	JZ           skip1768
 	VBROADCASTSS Activation_Scale+0(R12), Z2
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z2, Z0
@@ -13491,10 +22833,10 @@ skip1251:
 	VFMADD213PS  Z3, Z2, Z6
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1252:
-skip1249:
+skip1768:
+skip1765:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1253
+	JZ           skip1769
 	VBROADCASTSS Activation_Min+0(R12), Z2
 	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -13506,35 +22848,35 @@ skip1249:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1253:
+skip1769:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1254
+	JZ      skip1770
 	VMOVUPS Z0, K1, (R11)
 
-skip1254:
+skip1770:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1255
+	JZ      skip1771
 	VMOVUPS Z7, K1, (R11)
 
-skip1255:
+skip1771:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1256
+	JZ      skip1772
 	VMOVUPS Z6, K1, (R11)
 
-skip1256:
+skip1772:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1257
+	JZ      skip1773
 	VMOVUPS Z1, K1, (R11)
 
-skip1257:
+skip1773:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1236:
+skip1752:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -13542,7 +22884,7 @@ skip1236:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1212
+	JG   repeat1728
 	VZEROUPPER
 	RET
 
@@ -13564,13 +22906,13 @@ TEXT ·filter5of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1258:
+repeat1774:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1260
+	JL   done1776
 
-loop1259:
+loop1775:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -13578,34 +22920,34 @@ loop1259:
 	VXORPS  Z4, Z4, Z4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1261
+	JZ      skip1777
 	VMOVUPS (R12), Z0
 
-skip1261:
+skip1777:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1262
+	JZ      skip1778
 	VMOVUPS (R12), Z1
 
-skip1262:
+skip1778:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1263
+	JZ      skip1779
 	VMOVUPS (R12), Z2
 
-skip1263:
+skip1779:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1264
+	JZ      skip1780
 	VMOVUPS (R12), Z3
 
-skip1264:
+skip1780:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1265
+	JZ      skip1781
 	VMOVUPS (R12), Z4
 
-skip1265:
+skip1781:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -13636,49 +22978,49 @@ skip1265:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1266
+	JZ           skip1782
 	VMOVUPS      Z5, (R12)
 
-skip1266:
+skip1782:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1267
+	JZ      skip1783
 	VMOVUPS Z7, (R12)
 
-skip1267:
+skip1783:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1268
+	JZ      skip1784
 	VMOVUPS Z6, (R12)
 
-skip1268:
+skip1784:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1269
+	JZ      skip1785
 	VMOVUPS Z0, (R12)
 
-skip1269:
+skip1785:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1270
+	JZ      skip1786
 	VMOVUPS Z1, (R12)
 
-skip1270:
+skip1786:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1271
+	JZ      skip1787
 	VMOVUPS Z4, (R12)
 
-skip1271:
+skip1787:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1259
+	JGE  loop1775
 
-done1260:
+done1776:
 	TESTQ        R11, R11
-	JLE          skip1272
+	JLE          skip1788
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -13689,34 +23031,34 @@ done1260:
 	VXORPS       Z4, Z4, Z4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1273
+	JZ           skip1789
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1273:
+skip1789:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1274
+	JZ        skip1790
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1274:
+skip1790:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1275
+	JZ        skip1791
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1275:
+skip1791:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1276
+	JZ        skip1792
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1276:
+skip1792:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1277
+	JZ        skip1793
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1277:
+skip1793:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -13747,44 +23089,44 @@ skip1277:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1278
+	JZ           skip1794
 	VMOVUPS      Z5, K1, (R11)
 
-skip1278:
+skip1794:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1279
+	JZ      skip1795
 	VMOVUPS Z7, K1, (R11)
 
-skip1279:
+skip1795:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1280
+	JZ      skip1796
 	VMOVUPS Z6, K1, (R11)
 
-skip1280:
+skip1796:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1281
+	JZ      skip1797
 	VMOVUPS Z0, K1, (R11)
 
-skip1281:
+skip1797:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1282
+	JZ      skip1798
 	VMOVUPS Z1, K1, (R11)
 
-skip1282:
+skip1798:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1283
+	JZ      skip1799
 	VMOVUPS Z4, K1, (R11)
 
-skip1283:
+skip1799:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1272:
+skip1788:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -13792,7 +23134,7 @@ skip1272:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1258
+	JG   repeat1774
 	VZEROUPPER
 	RET
 
@@ -13814,13 +23156,13 @@ TEXT ·output2of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1284:
+repeat1800:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1286
+	JL   done1802
 
-loop1285:
+loop1801:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -13829,40 +23171,40 @@ loop1285:
 	VXORPS  Z5, Z5, Z5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1287
+	JZ      skip1803
 	VMOVUPS (R12), Z0
 
-skip1287:
+skip1803:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1288
+	JZ      skip1804
 	VMOVUPS (R12), Z1
 
-skip1288:
+skip1804:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1289
+	JZ      skip1805
 	VMOVUPS (R12), Z2
 
-skip1289:
+skip1805:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1290
+	JZ      skip1806
 	VMOVUPS (R12), Z3
 
-skip1290:
+skip1806:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1291
+	JZ      skip1807
 	VMOVUPS (R12), Z4
 
-skip1291:
+skip1807:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1292
+	JZ      skip1808
 	VMOVUPS (R12), Z5
 
-skip1292:
+skip1808:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -13877,36 +23219,36 @@ skip1292:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1293
+	JZ           skip1809
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip1293:
+skip1809:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1294
+	JZ     skip1810
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1295
+	JZ     skip1811
 	VADDPS (R13), Z0, Z0
 
-skip1295:
+skip1811:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1296
+	JZ     skip1812
 	VADDPS (R13), Z1, Z1
 
-skip1296:
+skip1812:
 	ADDQ DI, R13
 
-skip1294:
+skip1810:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1297
+	JZ           skip1813
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1298
+	JZ           skip1814
 	VBROADCASTSS Activation_Slope+0(R13), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -13916,9 +23258,9 @@ skip1294:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1298:
+skip1814:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1299
+	JZ           skip1815
 	VBROADCASTSS Activation_GateShift+0(R13), Z2
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -13931,18 +23273,18 @@ skip1298:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1299:
+skip1815:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1300
+	JZ           skip1816
 	VBROADCASTSS Activation_Scale+0(R13), Z2
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1300:
-skip1297:
+skip1816:
+skip1813:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1301
+	JZ           skip1817
 	VBROADCASTSS Activation_Min+0(R13), Z2
 	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -13950,28 +23292,28 @@ skip1297:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1301:
+skip1817:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1302
+	JZ      skip1818
 	VMOVUPS Z0, (R12)
 
-skip1302:
+skip1818:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1303
+	JZ      skip1819
 	VMOVUPS Z1, (R12)
 
-skip1303:
+skip1819:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1285
+	JGE  loop1801
 
-done1286:
+done1802:
 	TESTQ        R11, R11
-	JLE          skip1304
+	JLE          skip1820
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -13983,40 +23325,40 @@ done1286:
 	VXORPS       Z5, Z5, Z5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1305
+	JZ           skip1821
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1305:
+skip1821:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1306
+	JZ        skip1822
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1306:
+skip1822:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1307
+	JZ        skip1823
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1307:
+skip1823:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1308
+	JZ        skip1824
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1308:
+skip1824:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1309
+	JZ        skip1825
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1309:
+skip1825:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1310
+	JZ        skip1826
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1310:
+skip1826:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -14031,38 +23373,38 @@ skip1310:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1311
+	JZ           skip1827
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip1311:
+skip1827:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1312
+	JZ        skip1828
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1313
+	JZ        skip1829
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z0, Z0
 
-skip1313:
+skip1829:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1314
+	JZ        skip1830
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip1314:
+skip1830:
 	ADDQ DI, R12
 
-skip1312:
+skip1828:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1315
+	JZ           skip1831
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1316
+	JZ           skip1832
 	VBROADCASTSS Activation_Slope+0(R12), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -14072,9 +23414,9 @@ skip1312:
 	VCMPPS       $0x11, Z3, Z1, K2
 	VBLENDMPS    Z4, Z1, K2, Z1
 
-skip1316:
+skip1832:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1317
+	JZ           skip1833
 	VBROADCASTSS Activation_GateShift+0(R12), Z2
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -14087,18 +23429,18 @@ skip1316:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1317:
+skip1833:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1318
+	JZ           skip1834
 	VBROADCASTSS Activation_Scale+0(R12), Z2
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1318:
-skip1315:
+skip1834:
+skip1831:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1319
+	JZ           skip1835
 	VBROADCASTSS Activation_Min+0(R12), Z2
 	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -14106,23 +23448,23 @@ skip1315:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1319:
+skip1835:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1320
+	JZ      skip1836
 	VMOVUPS Z0, K1, (R11)
 
-skip1320:
+skip1836:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1321
+	JZ      skip1837
 	VMOVUPS Z1, K1, (R11)
 
-skip1321:
+skip1837:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1304:
+skip1820:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -14130,7 +23472,7 @@ skip1304:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1284
+	JG   repeat1800
 	VZEROUPPER
 	RET
 
@@ -14152,13 +23494,13 @@ TEXT ·input8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1322:
+repeat1838:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1324
+	JL   done1840
 
-loop1323:
+loop1839:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -14169,52 +23511,52 @@ loop1323:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1325
+	JZ      skip1841
 	VMOVUPS (R12), Z0
 
-skip1325:
+skip1841:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1326
+	JZ      skip1842
 	VMOVUPS (R12), Z1
 
-skip1326:
+skip1842:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1327
+	JZ      skip1843
 	VMOVUPS (R12), Z2
 
-skip1327:
+skip1843:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1328
+	JZ      skip1844
 	VMOVUPS (R12), Z3
 
-skip1328:
+skip1844:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1329
+	JZ      skip1845
 	VMOVUPS (R12), Z4
 
-skip1329:
+skip1845:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1330
+	JZ      skip1846
 	VMOVUPS (R12), Z5
 
-skip1330:
+skip1846:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1331
+	JZ      skip1847
 	VMOVUPS (R12), Z6
 
-skip1331:
+skip1847:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1332
+	JZ      skip1848
 	VMOVUPS (R12), Z7
 
-skip1332:
+skip1848:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z8
 	VFMADD213PS  Z6, Z0, Z8
@@ -14267,61 +23609,61 @@ skip1332:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1333
+	JZ           skip1849
 	VMOVUPS      Z8, (R12)
 
-skip1333:
+skip1849:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1334
+	JZ      skip1850
 	VMOVUPS Z10, (R12)
 
-skip1334:
+skip1850:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1335
+	JZ      skip1851
 	VMOVUPS Z7, (R12)
 
-skip1335:
+skip1851:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1336
+	JZ      skip1852
 	VMOVUPS Z12, (R12)
 
-skip1336:
+skip1852:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1337
+	JZ      skip1853
 	VMOVUPS Z9, (R12)
 
-skip1337:
+skip1853:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1338
+	JZ      skip1854
 	VMOVUPS Z1, (R12)
 
-skip1338:
+skip1854:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1339
+	JZ      skip1855
 	VMOVUPS Z2, (R12)
 
-skip1339:
+skip1855:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1340
+	JZ      skip1856
 	VMOVUPS Z0, (R12)
 
-skip1340:
+skip1856:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1323
+	JGE  loop1839
 
-done1324:
+done1840:
 	TESTQ        R11, R11
-	JLE          skip1341
+	JLE          skip1857
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -14335,52 +23677,52 @@ done1324:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1342
+	JZ           skip1858
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1342:
+skip1858:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1343
+	JZ        skip1859
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1343:
+skip1859:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1344
+	JZ        skip1860
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1344:
+skip1860:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1345
+	JZ        skip1861
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1345:
+skip1861:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1346
+	JZ        skip1862
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1346:
+skip1862:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1347
+	JZ        skip1863
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1347:
+skip1863:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1348
+	JZ        skip1864
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1348:
+skip1864:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1349
+	JZ        skip1865
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1349:
+skip1865:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z8
 	VFMADD213PS  Z6, Z0, Z8
@@ -14433,56 +23775,56 @@ skip1349:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1350
+	JZ           skip1866
 	VMOVUPS      Z8, K1, (R11)
 
-skip1350:
+skip1866:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1351
+	JZ      skip1867
 	VMOVUPS Z10, K1, (R11)
 
-skip1351:
+skip1867:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1352
+	JZ      skip1868
 	VMOVUPS Z7, K1, (R11)
 
-skip1352:
+skip1868:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1353
+	JZ      skip1869
 	VMOVUPS Z12, K1, (R11)
 
-skip1353:
+skip1869:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1354
+	JZ      skip1870
 	VMOVUPS Z9, K1, (R11)
 
-skip1354:
+skip1870:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1355
+	JZ      skip1871
 	VMOVUPS Z1, K1, (R11)
 
-skip1355:
+skip1871:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1356
+	JZ      skip1872
 	VMOVUPS Z2, K1, (R11)
 
-skip1356:
+skip1872:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1357
+	JZ      skip1873
 	VMOVUPS Z0, K1, (R11)
 
-skip1357:
+skip1873:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1341:
+skip1857:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -14490,7 +23832,7 @@ skip1341:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1322
+	JG   repeat1838
 	VZEROUPPER
 	RET
 
@@ -14512,34 +23854,34 @@ TEXT ·filter3of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1358:
+repeat1874:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1360
+	JL   done1876
 
-loop1359:
+loop1875:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1361
+	JZ      skip1877
 	VMOVUPS (R12), Z0
 
-skip1361:
+skip1877:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1362
+	JZ      skip1878
 	VMOVUPS (R12), Z1
 
-skip1362:
+skip1878:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1363
+	JZ      skip1879
 	VMOVUPS (R12), Z2
 
-skip1363:
+skip1879:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -14570,61 +23912,61 @@ skip1363:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1364
+	JZ           skip1880
 	VMOVUPS      Z3, (R12)
 
-skip1364:
+skip1880:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1365
+	JZ      skip1881
 	VMOVUPS Z6, (R12)
 
-skip1365:
+skip1881:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1366
+	JZ      skip1882
 	VMOVUPS Z4, (R12)
 
-skip1366:
+skip1882:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1367
+	JZ      skip1883
 	VMOVUPS Z8, (R12)
 
-skip1367:
+skip1883:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1368
+	JZ      skip1884
 	VMOVUPS Z5, (R12)
 
-skip1368:
+skip1884:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1369
+	JZ      skip1885
 	VMOVUPS Z1, (R12)
 
-skip1369:
+skip1885:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1370
+	JZ      skip1886
 	VMOVUPS Z0, (R12)
 
-skip1370:
+skip1886:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1371
+	JZ      skip1887
 	VMOVUPS Z2, (R12)
 
-skip1371:
+skip1887:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1359
+	JGE  loop1875
 
-done1360:
+done1876:
 	TESTQ        R11, R11
-	JLE          skip1372
+	JLE          skip1888
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -14633,22 +23975,22 @@ done1360:
 	VXORPS       Z2, Z2, Z2
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1373
+	JZ           skip1889
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1373:
+skip1889:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1374
+	JZ        skip1890
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1374:
+skip1890:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1375
+	JZ        skip1891
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1375:
+skip1891:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -14679,56 +24021,56 @@ skip1375:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1376
+	JZ           skip1892
 	VMOVUPS      Z3, K1, (R11)
 
-skip1376:
+skip1892:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1377
+	JZ      skip1893
 	VMOVUPS Z6, K1, (R11)
 
-skip1377:
+skip1893:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1378
+	JZ      skip1894
 	VMOVUPS Z4, K1, (R11)
 
-skip1378:
+skip1894:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1379
+	JZ      skip1895
 	VMOVUPS Z8, K1, (R11)
 
-skip1379:
+skip1895:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1380
+	JZ      skip1896
 	VMOVUPS Z5, K1, (R11)
 
-skip1380:
+skip1896:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1381
+	JZ      skip1897
 	VMOVUPS Z1, K1, (R11)
 
-skip1381:
+skip1897:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1382
+	JZ      skip1898
 	VMOVUPS Z0, K1, (R11)
 
-skip1382:
+skip1898:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1383
+	JZ      skip1899
 	VMOVUPS Z2, K1, (R11)
 
-skip1383:
+skip1899:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1372:
+skip1888:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -14736,7 +24078,7 @@ skip1372:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1358
+	JG   repeat1874
 	VZEROUPPER
 	RET
 
@@ -14758,13 +24100,13 @@ TEXT ·output6of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1384:
+repeat1900:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1386
+	JL   done1902
 
-loop1385:
+loop1901:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -14775,52 +24117,52 @@ loop1385:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1387
+	JZ      skip1903
 	VMOVUPS (R12), Z0
 
-skip1387:
+skip1903:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1388
+	JZ      skip1904
 	VMOVUPS (R12), Z1
 
-skip1388:
+skip1904:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1389
+	JZ      skip1905
 	VMOVUPS (R12), Z2
 
-skip1389:
+skip1905:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1390
+	JZ      skip1906
 	VMOVUPS (R12), Z3
 
-skip1390:
+skip1906:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1391
+	JZ      skip1907
 	VMOVUPS (R12), Z4
 
-skip1391:
+skip1907:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1392
+	JZ      skip1908
 	VMOVUPS (R12), Z5
 
-skip1392:
+skip1908:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1393
+	JZ      skip1909
 	VMOVUPS (R12), Z6
 
-skip1393:
+skip1909:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1394
+	JZ      skip1910
 	VMOVUPS (R12), Z7
 
-skip1394:
+skip1910:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -14864,7 +24206,7 @@ skip1394:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1395
+	JZ           skip1911
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
@@ -14874,54 +24216,54 @@ skip1394:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1395:
+skip1911:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1396
+	JZ     skip1912
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1397
+	JZ     skip1913
 	VADDPS (R13), Z0, Z0
 
-skip1397:
+skip1913:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1398
+	JZ     skip1914
 	VADDPS (R13), Z6, Z6
 
-skip1398:
+skip1914:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip1399
+	JZ     skip1915
 	VADDPS (R13), Z9, Z9
 
-skip1399:
+skip1915:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip1400
+	JZ     skip1916
 	VADDPS (R13), Z10, Z10
 
-skip1400:
+skip1916:
 	ADDQ   DI, R13
 	TESTB  $0x10, R9
-	JZ     skip1401
+	JZ     skip1917
 	VADDPS (R13), Z2, Z2
 
-skip1401:
+skip1917:
 	ADDQ   DI, R13
 	TESTB  $0x20, R9
-	JZ     skip1402
+	JZ     skip1918
 	VADDPS (R13), Z3, Z3
 
-skip1402:
+skip1918:
 	ADDQ DI, R13
 
-skip1396:
+skip1912:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1403
+	JZ           skip1919
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1404
+	JZ           skip1920
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -14943,9 +24285,9 @@ skip1396:
 	VCMPPS       $0x11, Z4, Z3, K1
 	VBLENDMPS    Z5, Z3, K1, Z3
 
-skip1404:
+skip1920:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1405
+	JZ           skip1921
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z4
 	VXORPS       Z5, Z5, Z5
@@ -14974,9 +24316,9 @@ skip1404:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1405:
+skip1921:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1406
+	JZ           skip1922
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -14986,10 +24328,10 @@ skip1405:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1406:
-skip1403:
+skip1922:
+skip1919:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1407
+	JZ           skip1923
 	VBROADCASTSS Activation_Min+0(R13), Z1
 	VBROADCASTSS Activation_Max+0(R13), Z4
 	VMAXPS       Z0, Z1, Z0
@@ -15005,52 +24347,52 @@ skip1403:
 	VMAXPS       Z3, Z1, Z3
 	VMINPS       Z3, Z4, Z3
 
-skip1407:
+skip1923:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1408
+	JZ      skip1924
 	VMOVUPS Z0, (R12)
 
-skip1408:
+skip1924:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1409
+	JZ      skip1925
 	VMOVUPS Z6, (R12)
 
-skip1409:
+skip1925:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1410
+	JZ      skip1926
 	VMOVUPS Z9, (R12)
 
-skip1410:
+skip1926:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1411
+	JZ      skip1927
 	VMOVUPS Z10, (R12)
 
-skip1411:
+skip1927:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1412
+	JZ      skip1928
 	VMOVUPS Z2, (R12)
 
-skip1412:
+skip1928:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1413
+	JZ      skip1929
 	VMOVUPS Z3, (R12)
 
-skip1413:
+skip1929:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1385
+	JGE  loop1901
 
-done1386:
+done1902:
 	TESTQ        R11, R11
-	JLE          skip1414
+	JLE          skip1930
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -15064,52 +24406,52 @@ done1386:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1415
+	JZ           skip1931
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1415:
+skip1931:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1416
+	JZ        skip1932
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1416:
+skip1932:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1417
+	JZ        skip1933
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1417:
+skip1933:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1418
+	JZ        skip1934
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1418:
+skip1934:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1419
+	JZ        skip1935
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1419:
+skip1935:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1420
+	JZ        skip1936
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1420:
+skip1936:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1421
+	JZ        skip1937
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1421:
+skip1937:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1422
+	JZ        skip1938
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1422:
+skip1938:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -15153,7 +24495,7 @@ skip1422:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1423
+	JZ           skip1939
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
@@ -15163,60 +24505,60 @@ skip1422:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1423:
+skip1939:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1424
+	JZ        skip1940
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1425
+	JZ        skip1941
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1425:
+skip1941:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1426
+	JZ        skip1942
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip1426:
+skip1942:
 	ADDQ      DI, R12
 	TESTB     $0x04, R9
-	JZ        skip1427
+	JZ        skip1943
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip1427:
+skip1943:
 	ADDQ      DI, R12
 	TESTB     $0x08, R9
-	JZ        skip1428
+	JZ        skip1944
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z10, Z10
 
-skip1428:
+skip1944:
 	ADDQ      DI, R12
 	TESTB     $0x10, R9
-	JZ        skip1429
+	JZ        skip1945
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip1429:
+skip1945:
 	ADDQ      DI, R12
 	TESTB     $0x20, R9
-	JZ        skip1430
+	JZ        skip1946
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1430:
+skip1946:
 	ADDQ DI, R12
 
-skip1424:
+skip1940:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1431
+	JZ           skip1947
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1432
+	JZ           skip1948
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -15238,9 +24580,9 @@ skip1424:
 	VCMPPS       $0x11, Z4, Z3, K2
 	VBLENDMPS    Z5, Z3, K2, Z3
 
-skip1432:
+skip1948:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1433
+	JZ           skip1949
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z4
 	VXORPS       Z5, Z5, Z5
@@ -15269,9 +24611,9 @@ skip1432:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1433:
+skip1949:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1434
+	JZ           skip1950
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -15281,10 +24623,10 @@ skip1433:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1434:
-skip1431:
+skip1950:
+skip1947:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1435
+	JZ           skip1951
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z4
 	VMAXPS       Z0, Z1, Z0
@@ -15300,47 +24642,47 @@ skip1431:
 	VMAXPS       Z3, Z1, Z3
 	VMINPS       Z3, Z4, Z3
 
-skip1435:
+skip1951:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1436
+	JZ      skip1952
 	VMOVUPS Z0, K1, (R11)
 
-skip1436:
+skip1952:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1437
+	JZ      skip1953
 	VMOVUPS Z6, K1, (R11)
 
-skip1437:
+skip1953:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1438
+	JZ      skip1954
 	VMOVUPS Z9, K1, (R11)
 
-skip1438:
+skip1954:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1439
+	JZ      skip1955
 	VMOVUPS Z10, K1, (R11)
 
-skip1439:
+skip1955:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1440
+	JZ      skip1956
 	VMOVUPS Z2, K1, (R11)
 
-skip1440:
+skip1956:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1441
+	JZ      skip1957
 	VMOVUPS Z3, K1, (R11)
 
-skip1441:
+skip1957:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1414:
+skip1930:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -15348,7 +24690,7 @@ skip1414:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1384
+	JG   repeat1900
 	VZEROUPPER
 	RET
 
@@ -15370,13 +24712,13 @@ TEXT ·filter5of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1442:
+repeat1958:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1444
+	JL   done1960
 
-loop1443:
+loop1959:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -15384,34 +24726,34 @@ loop1443:
 	VXORPS  Z4, Z4, Z4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1445
+	JZ      skip1961
 	VMOVUPS (R12), Z0
 
-skip1445:
+skip1961:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1446
+	JZ      skip1962
 	VMOVUPS (R12), Z1
 
-skip1446:
+skip1962:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1447
+	JZ      skip1963
 	VMOVUPS (R12), Z2
 
-skip1447:
+skip1963:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1448
+	JZ      skip1964
 	VMOVUPS (R12), Z3
 
-skip1448:
+skip1964:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1449
+	JZ      skip1965
 	VMOVUPS (R12), Z4
 
-skip1449:
+skip1965:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -15454,61 +24796,61 @@ skip1449:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1450
+	JZ           skip1966
 	VMOVUPS      Z5, (R12)
 
-skip1450:
+skip1966:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1451
+	JZ      skip1967
 	VMOVUPS Z7, (R12)
 
-skip1451:
+skip1967:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1452
+	JZ      skip1968
 	VMOVUPS Z6, (R12)
 
-skip1452:
+skip1968:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1453
+	JZ      skip1969
 	VMOVUPS Z9, (R12)
 
-skip1453:
+skip1969:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1454
+	JZ      skip1970
 	VMOVUPS Z8, (R12)
 
-skip1454:
+skip1970:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1455
+	JZ      skip1971
 	VMOVUPS Z0, (R12)
 
-skip1455:
+skip1971:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1456
+	JZ      skip1972
 	VMOVUPS Z1, (R12)
 
-skip1456:
+skip1972:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1457
+	JZ      skip1973
 	VMOVUPS Z4, (R12)
 
-skip1457:
+skip1973:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1443
+	JGE  loop1959
 
-done1444:
+done1960:
 	TESTQ        R11, R11
-	JLE          skip1458
+	JLE          skip1974
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -15519,34 +24861,34 @@ done1444:
 	VXORPS       Z4, Z4, Z4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1459
+	JZ           skip1975
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1459:
+skip1975:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1460
+	JZ        skip1976
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1460:
+skip1976:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1461
+	JZ        skip1977
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1461:
+skip1977:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1462
+	JZ        skip1978
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1462:
+skip1978:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1463
+	JZ        skip1979
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1463:
+skip1979:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -15589,56 +24931,56 @@ skip1463:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1464
+	JZ           skip1980
 	VMOVUPS      Z5, K1, (R11)
 
-skip1464:
+skip1980:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1465
+	JZ      skip1981
 	VMOVUPS Z7, K1, (R11)
 
-skip1465:
+skip1981:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1466
+	JZ      skip1982
 	VMOVUPS Z6, K1, (R11)
 
-skip1466:
+skip1982:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1467
+	JZ      skip1983
 	VMOVUPS Z9, K1, (R11)
 
-skip1467:
+skip1983:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1468
+	JZ      skip1984
 	VMOVUPS Z8, K1, (R11)
 
-skip1468:
+skip1984:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1469
+	JZ      skip1985
 	VMOVUPS Z0, K1, (R11)
 
-skip1469:
+skip1985:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1470
+	JZ      skip1986
 	VMOVUPS Z1, K1, (R11)
 
-skip1470:
+skip1986:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1471
+	JZ      skip1987
 	VMOVUPS Z4, K1, (R11)
 
-skip1471:
+skip1987:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1458:
+skip1974:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -15646,7 +24988,7 @@ skip1458:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1442
+	JG   repeat1958
 	VZEROUPPER
 	RET
 
@@ -15668,13 +25010,13 @@ TEXT ·output4of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1472:
+repeat1988:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1474
+	JL   done1990
 
-loop1473:
+loop1989:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -15685,52 +25027,52 @@ loop1473:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1475
+	JZ      skip1991
 	VMOVUPS (R12), Z0
 
-skip1475:
+skip1991:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1476
+	JZ      skip1992
 	VMOVUPS (R12), Z1
 
-skip1476:
+skip1992:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1477
+	JZ      skip1993
 	VMOVUPS (R12), Z2
 
-skip1477:
+skip1993:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1478
+	JZ      skip1994
 	VMOVUPS (R12), Z3
 
-skip1478:
+skip1994:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1479
+	JZ      skip1995
 	VMOVUPS (R12), Z4
 
-skip1479:
+skip1995:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1480
+	JZ      skip1996
 	VMOVUPS (R12), Z5
 
-skip1480:
+skip1996:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1481
+	JZ      skip1997
 	VMOVUPS (R12), Z6
 
-skip1481:
+skip1997:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1482
+	JZ      skip1998
 	VMOVUPS (R12), Z7
 
-skip1482:
+skip1998:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -15762,7 +25104,7 @@ skip1482:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1483
+	JZ           skip1999
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
@@ -15770,42 +25112,42 @@ skip1482:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1483:
+skip1999:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1484
+	JZ     skip2000
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1485
+	JZ     skip2001
 	VADDPS (R13), Z0, Z0
 
-skip1485:
+skip2001:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1486
+	JZ     skip2002
 	VADDPS (R13), Z6, Z6
 
-skip1486:
+skip2002:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip1487
+	JZ     skip2003
 	VADDPS (R13), Z2, Z2
 
-skip1487:
+skip2003:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip1488
+	JZ     skip2004
 	VADDPS (R13), Z3, Z3
 
-skip1488:
+skip2004:
 	ADDQ DI, R13
 
-skip1484:
+skip2000:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1489
+	JZ           skip2005
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1490
+	JZ           skip2006
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -15821,9 +25163,9 @@ skip1484:
 	VCMPPS       $0x11, Z4, Z3, K1
 	VBLENDMPS    Z5, Z3, K1, Z3
 
-skip1490:
+skip2006:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1491
+	JZ           skip2007
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z4
 	VXORPS       Z5, Z5, Z5
@@ -15844,9 +25186,9 @@ skip1490:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1491:
+skip2007:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1492
+	JZ           skip2008
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -15854,10 +25196,10 @@ skip1491:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1492:
-skip1489:
+skip2008:
+skip2005:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1493
+	JZ           skip2009
 	VBROADCASTSS Activation_Min+0(R13), Z1
 	VBROADCASTSS Activation_Max+0(R13), Z4
 	VMAXPS       Z0, Z1, Z0
@@ -15869,40 +25211,40 @@ skip1489:
 	VMAXPS       Z3, Z1, Z3
 	VMINPS       Z3, Z4, Z3
 
-skip1493:
+skip2009:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1494
+	JZ      skip2010
 	VMOVUPS Z0, (R12)
 
-skip1494:
+skip2010:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1495
+	JZ      skip2011
 	VMOVUPS Z6, (R12)
 
-skip1495:
+skip2011:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1496
+	JZ      skip2012
 	VMOVUPS Z2, (R12)
 
-skip1496:
+skip2012:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1497
+	JZ      skip2013
 	VMOVUPS Z3, (R12)
 
-skip1497:
+skip2013:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1473
+	JGE  loop1989
 
-done1474:
+done1990:
 	TESTQ        R11, R11
-	JLE          skip1498
+	JLE          skip2014
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -15916,52 +25258,52 @@ done1474:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1499
+	JZ           skip2015
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1499:
+skip2015:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1500
+	JZ        skip2016
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1500:
+skip2016:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1501
+	JZ        skip2017
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1501:
+skip2017:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1502
+	JZ        skip2018
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1502:
+skip2018:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1503
+	JZ        skip2019
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1503:
+skip2019:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1504
+	JZ        skip2020
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1504:
+skip2020:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1505
+	JZ        skip2021
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1505:
+skip2021:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1506
+	JZ        skip2022
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1506:
+skip2022:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -15993,7 +25335,7 @@ skip1506:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1507
+	JZ           skip2023
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
@@ -16001,46 +25343,46 @@ skip1506:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1507:
+skip2023:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1508
+	JZ        skip2024
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1509
+	JZ        skip2025
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1509:
+skip2025:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1510
+	JZ        skip2026
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip1510:
+skip2026:
 	ADDQ      DI, R12
 	TESTB     $0x04, R9
-	JZ        skip1511
+	JZ        skip2027
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip1511:
+skip2027:
 	ADDQ      DI, R12
 	TESTB     $0x08, R9
-	JZ        skip1512
+	JZ        skip2028
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1512:
+skip2028:
 	ADDQ DI, R12
 
-skip1508:
+skip2024:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1513
+	JZ           skip2029
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1514
+	JZ           skip2030
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -16056,9 +25398,9 @@ skip1508:
 	VCMPPS       $0x11, Z4, Z3, K2
 	VBLENDMPS    Z5, Z3, K2, Z3
 
-skip1514:
+skip2030:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1515
+	JZ           skip2031
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z4
 	VXORPS       Z5, Z5, Z5
@@ -16079,9 +25421,9 @@ skip1514:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1515:
+skip2031:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1516
+	JZ           skip2032
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -16089,10 +25431,10 @@ skip1515:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1516:
-skip1513:
+skip2032:
+skip2029:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1517
+	JZ           skip2033
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z4
 	VMAXPS       Z0, Z1, Z0
@@ -16104,35 +25446,35 @@ skip1513:
 	VMAXPS       Z3, Z1, Z3
 	VMINPS       Z3, Z4, Z3
 
-skip1517:
+skip2033:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1518
+	JZ      skip2034
 	VMOVUPS Z0, K1, (R11)
 
-skip1518:
+skip2034:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1519
+	JZ      skip2035
 	VMOVUPS Z6, K1, (R11)
 
-skip1519:
+skip2035:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1520
+	JZ      skip2036
 	VMOVUPS Z2, K1, (R11)
 
-skip1520:
+skip2036:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1521
+	JZ      skip2037
 	VMOVUPS Z3, K1, (R11)
 
-skip1521:
+skip2037:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1498:
+skip2014:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -16140,7 +25482,7 @@ skip1498:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1472
+	JG   repeat1988
 	VZEROUPPER
 	RET
 
@@ -16162,13 +25504,13 @@ TEXT ·filter7of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1522:
+repeat2038:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1524
+	JL   done2040
 
-loop1523:
+loop2039:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -16178,46 +25520,46 @@ loop1523:
 	VXORPS  Z6, Z6, Z6
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1525
+	JZ      skip2041
 	VMOVUPS (R12), Z0
 
-skip1525:
+skip2041:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1526
+	JZ      skip2042
 	VMOVUPS (R12), Z1
 
-skip1526:
+skip2042:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1527
+	JZ      skip2043
 	VMOVUPS (R12), Z2
 
-skip1527:
+skip2043:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1528
+	JZ      skip2044
 	VMOVUPS (R12), Z3
 
-skip1528:
+skip2044:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1529
+	JZ      skip2045
 	VMOVUPS (R12), Z4
 
-skip1529:
+skip2045:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1530
+	JZ      skip2046
 	VMOVUPS (R12), Z5
 
-skip1530:
+skip2046:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1531
+	JZ      skip2047
 	VMOVUPS (R12), Z6
 
-skip1531:
+skip2047:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z7
 	VMULPS       Z0, Z7, Z7
@@ -16272,61 +25614,61 @@ skip1531:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1532
+	JZ           skip2048
 	VMOVUPS      Z7, (R12)
 
-skip1532:
+skip2048:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1533
+	JZ      skip2049
 	VMOVUPS Z10, (R12)
 
-skip1533:
+skip2049:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1534
+	JZ      skip2050
 	VMOVUPS Z8, (R12)
 
-skip1534:
+skip2050:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1535
+	JZ      skip2051
 	VMOVUPS Z12, (R12)
 
-skip1535:
+skip2051:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1536
+	JZ      skip2052
 	VMOVUPS Z9, (R12)
 
-skip1536:
+skip2052:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1537
+	JZ      skip2053
 	VMOVUPS Z1, (R12)
 
-skip1537:
+skip2053:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1538
+	JZ      skip2054
 	VMOVUPS Z0, (R12)
 
-skip1538:
+skip2054:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1539
+	JZ      skip2055
 	VMOVUPS Z6, (R12)
 
-skip1539:
+skip2055:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1523
+	JGE  loop2039
 
-done1524:
+done2040:
 	TESTQ        R11, R11
-	JLE          skip1540
+	JLE          skip2056
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -16339,46 +25681,46 @@ done1524:
 	VXORPS       Z6, Z6, Z6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1541
+	JZ           skip2057
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1541:
+skip2057:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1542
+	JZ        skip2058
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1542:
+skip2058:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1543
+	JZ        skip2059
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1543:
+skip2059:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1544
+	JZ        skip2060
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1544:
+skip2060:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1545
+	JZ        skip2061
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1545:
+skip2061:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1546
+	JZ        skip2062
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1546:
+skip2062:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1547
+	JZ        skip2063
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1547:
+skip2063:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z7
 	VMULPS       Z0, Z7, Z7
@@ -16433,56 +25775,56 @@ skip1547:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1548
+	JZ           skip2064
 	VMOVUPS      Z7, K1, (R11)
 
-skip1548:
+skip2064:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1549
+	JZ      skip2065
 	VMOVUPS Z10, K1, (R11)
 
-skip1549:
+skip2065:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1550
+	JZ      skip2066
 	VMOVUPS Z8, K1, (R11)
 
-skip1550:
+skip2066:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1551
+	JZ      skip2067
 	VMOVUPS Z12, K1, (R11)
 
-skip1551:
+skip2067:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1552
+	JZ      skip2068
 	VMOVUPS Z9, K1, (R11)
 
-skip1552:
+skip2068:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1553
+	JZ      skip2069
 	VMOVUPS Z1, K1, (R11)
 
-skip1553:
+skip2069:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1554
+	JZ      skip2070
 	VMOVUPS Z0, K1, (R11)
 
-skip1554:
+skip2070:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1555
+	JZ      skip2071
 	VMOVUPS Z6, K1, (R11)
 
-skip1555:
+skip2071:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1540:
+skip2056:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -16490,7 +25832,7 @@ skip1540:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1522
+	JG   repeat2038
 	VZEROUPPER
 	RET
 
@@ -16512,13 +25854,13 @@ TEXT ·output2of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1556:
+repeat2072:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1558
+	JL   done2074
 
-loop1557:
+loop2073:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -16529,52 +25871,52 @@ loop1557:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1559
+	JZ      skip2075
 	VMOVUPS (R12), Z0
 
-skip1559:
+skip2075:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1560
+	JZ      skip2076
 	VMOVUPS (R12), Z1
 
-skip1560:
+skip2076:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1561
+	JZ      skip2077
 	VMOVUPS (R12), Z2
 
-skip1561:
+skip2077:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1562
+	JZ      skip2078
 	VMOVUPS (R12), Z3
 
-skip1562:
+skip2078:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1563
+	JZ      skip2079
 	VMOVUPS (R12), Z4
 
-skip1563:
+skip2079:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1564
+	JZ      skip2080
 	VMOVUPS (R12), Z5
 
-skip1564:
+skip2080:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1565
+	JZ      skip2081
 	VMOVUPS (R12), Z6
 
-skip1565:
+skip2081:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1566
+	JZ      skip2082
 	VMOVUPS (R12), Z7
 
-skip1566:
+skip2082:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -16594,36 +25936,36 @@ skip1566:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1567
+	JZ           skip2083
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip1567:
+skip2083:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1568
+	JZ     skip2084
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1569
+	JZ     skip2085
 	VADDPS (R13), Z0, Z0
 
-skip1569:
+skip2085:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1570
+	JZ     skip2086
 	VADDPS (R13), Z2, Z2
 
-skip1570:
+skip2086:
 	ADDQ DI, R13
 
-skip1568:
+skip2084:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1571
+	JZ           skip2087
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1572
+	JZ           skip2088
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -16633,9 +25975,9 @@ skip1568:
 	VCMPPS       $0x11, Z3, Z2, K1
 	VBLENDMPS    Z4, Z2, K1, Z2
 
-skip1572:
+skip2088:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1573
+	JZ           skip2089
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -16648,18 +25990,18 @@ skip1572:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip1573:
+skip2089:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1574
+	JZ           skip2090
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip1574:
-skip1571:
+skip2090:
+skip2087:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1575
+	JZ           skip2091
 	VBROADCASTSS Activation_Min+0(R13), Z1
 	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z1, Z0
@@ -16667,28 +26009,28 @@ skip1571:
 	VMAXPS       Z2, Z1, Z2
 	VMINPS       Z2, Z3, Z2
 
-skip1575:
+skip2091:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1576
+	JZ      skip2092
 	VMOVUPS Z0, (R12)
 
-skip1576:
+skip2092:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1577
+	JZ      skip2093
 	VMOVUPS Z2, (R12)
 
-skip1577:
+skip2093:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1557
+	JGE  loop2073
 
-done1558:
+done2074:
 	TESTQ        R11, R11
-	JLE          skip1578
+	JLE          skip2094
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -16702,52 +26044,52 @@ done1558:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1579
+	JZ           skip2095
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1579:
+skip2095:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1580
+	JZ        skip2096
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1580:
+skip2096:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1581
+	JZ        skip2097
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1581:
+skip2097:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1582
+	JZ        skip2098
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1582:
+skip2098:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1583
+	JZ        skip2099
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1583:
+skip2099:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1584
+	JZ        skip2100
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1584:
+skip2100:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1585
+	JZ        skip2101
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1585:
+skip2101:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1586
+	JZ        skip2102
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1586:
+skip2102:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -16767,38 +26109,38 @@ skip1586:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1587
+	JZ           skip2103
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip1587:
+skip2103:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1588
+	JZ        skip2104
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1589
+	JZ        skip2105
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1589:
+skip2105:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1590
+	JZ        skip2106
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip1590:
+skip2106:
 	ADDQ DI, R12
 
-skip1588:
+skip2104:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1591
+	JZ           skip2107
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1592
+	JZ           skip2108
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -16808,9 +26150,9 @@ skip1588:
 	VCMPPS       $0x11, Z3, Z2, K2
 	VBLENDMPS    Z4, Z2, K2, Z2
 
-skip1592:
+skip2108:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1593
+	JZ           skip2109
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -16823,18 +26165,18 @@ skip1592:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip1593:
+skip2109:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1594
+	JZ           skip2110
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip1594:
-skip1591:
+skip2110:
+skip2107:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1595
+	JZ           skip2111
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z1, Z0
@@ -16842,23 +26184,23 @@ skip1591:
 	VMAXPS       Z2, Z1, Z2
 	VMINPS       Z2, Z3, Z2
 
-skip1595:
+skip2111:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1596
+	JZ      skip2112
 	VMOVUPS Z0, K1, (R11)
 
-skip1596:
+skip2112:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1597
+	JZ      skip2113
 	VMOVUPS Z2, K1, (R11)
 
-skip1597:
+skip2113:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1578:
+skip2094:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -16866,7 +26208,7 @@ skip1578:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1556
+	JG   repeat2072
 	VZEROUPPER
 	RET
 
@@ -16879,12 +26221,12 @@ TEXT ·blendAVX512(SB), NOSPLIT, $0-8
 	MOVQ blend_samples+0(AX), BX
 	MOVQ blend_count+0(AX), SI
 
-repeat1598:
+repeat2114:
 	MOVLQSX      sample_low+0(BX), DI
 	IMULQ        blend_length+0(AX), DI
 	LEAQ         (DX)(DI*4), DI
 	CMPL         sample_weight+0(BX), $0x00
-	JEQ          taken1599
+	JEQ          taken2115
 	MOVLQSX      sample_high+0(BX), R8
 	IMULQ        blend_length+0(AX), R8
 	LEAQ         (DX)(R8*4), R8
@@ -16894,9 +26236,9 @@ repeat1598:
 	MOVQ         $+0, R9
 	MOVQ         blend_length+0(AX), R10
 	CMPQ         R10, $+16
-	JL           done1602
+	JL           done2118
 
-loop1601:
+loop2117:
 	VMOVUPS     (DI)(R9*1), Z2
 	VMULPS      Z1, Z2, Z2
 	VFMADD231PS (R8)(R9*1), Z0, Z2
@@ -16904,11 +26246,11 @@ loop1601:
 	ADDQ        $+64, R9
 	SUBQ        $+16, R10
 	CMPQ        R10, $+16
-	JGE         loop1601
+	JGE         loop2117
 
-done1602:
+done2118:
 	TESTQ        R10, R10
-	JLE          skip1603
+	JLE          skip2119
 	VMOVQ        R10, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     table978975db<>+0(SB), Z2, K1
@@ -16919,26 +26261,26 @@ done1602:
 	VMOVUPS      Z2, K1, (CX)(R9*1)
 	ADDQ         $+64, R9
 
-skip1603:
-	JMP done1600
+skip2119:
+	JMP done2116
 
-taken1599:
+taken2115:
 	MOVQ $+0, R8
 	MOVQ blend_length+0(AX), R9
 	CMPQ R9, $+16
-	JL   done1605
+	JL   done2121
 
-loop1604:
+loop2120:
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	SUBQ    $+16, R9
 	CMPQ    R9, $+16
-	JGE     loop1604
+	JGE     loop2120
 
-done1605:
+done2121:
 	TESTQ        R9, R9
-	JLE          skip1606
+	JLE          skip2122
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -16946,13 +26288,13 @@ done1605:
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 	ADDQ         $+64, R8
 
-skip1606:
-done1600:
+skip2122:
+done2116:
 	MOVQ blend_length+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, CX
 	ADDQ $+12, BX
 	DECQ SI
-	JG   repeat1598
+	JG   repeat2114
 	VZEROUPPER
 	RET

@@ -3,11 +3,16 @@ package conv
 // kernels is all that this package needs of an instruction set, besides the matrix product.
 type kernels struct {
 	stencils [3]func(*stencil) // by reduction
-	blend    func(*blend)
+	// sharing are faster kernels for weigh, keyed by taps and stride. They take multiples of
+	// sharingPixels, whose taps are one pixel apart. Any may be missing.
+	sharing map[[2]int]func(*stencil)
+	blend   func(*blend)
 	// Transforms that are missing run in plain Go.
 	identity                 func(*transform)
 	inputs, filters, outputs transformKernels
 }
+
+const sharingPixels = 4
 
 // transformKernels are keyed by points and window; the input's do not depend on the window.
 type transformKernels map[[2]int]func(*transform)
