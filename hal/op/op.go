@@ -93,14 +93,22 @@ type Op struct {
 	Params
 
 	// Private is for a backend's own operators, between its rewrite and its kernels. It never
-	// crosses the process boundary.
+	// crosses the process boundary. If it is an [Inferrer], it stands in for the kind's rules.
 	Private any
+}
+
+// Inferrer is a backend's own operator whose results follow from more than its parameters.
+type Inferrer interface {
+	Infer(in []tensor.Type) ([]tensor.Type, error)
 }
 
 // Infer checks the operands and parameters, and returns the types of the results. It puts the
 // parameters in normal form, as far as the shapes are known: axes count from the front,
 // defaults are filled in and padding is explicit. Kernels see only that form.
 func (o *Op) Infer(in []tensor.Type) ([]tensor.Type, error) {
+	if own, ok := o.Private.(Inferrer); ok {
+		return own.Infer(in)
+	}
 	dtypes, err := o.inferDTypes(in)
 	if err != nil {
 		return nil, err

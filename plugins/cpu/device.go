@@ -9,6 +9,7 @@ import (
 	"github.com/gohal/gohal/hal/op"
 	"github.com/gohal/gohal/hal/tensor"
 	"github.com/gohal/gohal/plugins/cpu/internal/kernels"
+	"github.com/gohal/gohal/plugins/cpu/internal/layers"
 	"github.com/gohal/gohal/plugins/cpu/internal/machine"
 	"github.com/gohal/gohal/sdk"
 	"github.com/gohal/gohal/sdk/compute"
@@ -40,6 +41,7 @@ func newDevice(s settings) *sdk.Device {
 
 // addKernels puts the tuned kernels first.
 func addKernels(d *sdk.Device, m *machine.Machine) {
+	layers.Register(d, m)
 	kernels.Register(d, m)
 	for _, kind := range op.All() {
 		if !kind.Composite() && kind != op.Concat && (kind.Class == op.General || kind.Class == op.Elementwise) {
@@ -51,7 +53,7 @@ func addKernels(d *sdk.Device, m *machine.Machine) {
 
 // rewrite runs the backend's own passes. Chains are fused last, from what the products leave.
 func rewrite(m *machine.Machine, g *graph.Graph) (_ *graph.Graph, err error) {
-	passes := []func(*machine.Machine, *graph.Graph) (*graph.Graph, error){kernels.Fuse}
+	passes := []func(*machine.Machine, *graph.Graph) (*graph.Graph, error){layers.Rewrite, kernels.Fuse}
 	for _, pass := range passes {
 		if g, err = pass(m, g); err != nil {
 			return nil, err

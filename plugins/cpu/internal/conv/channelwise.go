@@ -15,7 +15,8 @@ type channelwise struct {
 	// average divides by the number of taps; with countPads, those on the padding count too.
 	average, countPads bool
 	// spread says that each input pixel has Out channels for every tap.
-	spread bool
+	spread     bool
+	transposed bool
 
 	planeTaps, rowTaps []taps // of each position of the result
 	runs               []run
@@ -63,10 +64,10 @@ func (a *Axis) transposedTaps(o int, _ bool) taps {
 	return t
 }
 
-func (c *channelwise) bind(e compute.Engine, op reduction, transposed bool) *boxed {
+func (c *channelwise) bind(e compute.Engine, op reduction) *boxed {
 	c.kernel = kernelsOf(e.Path).stencils[op]
 	find, step, shift := (*Axis).forwardTaps, 1, c.width.Stride
-	if transposed {
+	if c.transposed {
 		find, step, shift = (*Axis).transposedTaps, c.width.Stride, 1
 	}
 	for o := range c.depth.Out {
@@ -99,23 +100,23 @@ func (c *channelwise) bind(e compute.Engine, op reduction, transposed bool) *box
 type depthwiseForm struct{}
 
 func (f *Filter) depthwise(s Shape) Layer {
-	c := &channelwise{Shape: s, weights: form(f, depthwiseForm{}, func() []float32 {
+	c := &channelwise{Shape: s, transposed: f.Transposed, weights: form(f, depthwiseForm{}, func() []float32 {
 		weights := compute.Alloc[float32](len(f.Weights))
 		f.Engine.Path.Copy(weights, s.Out, compute.RowMajor(f.Weights, s.Out, s.taps()).T())
 		return weights
 	})}
-	return c.bind(f.Engine, weigh, f.Transposed)
+	return c.bind(f.Engine, weigh)
 }
 
 // MaxPool takes the largest element under each window. Its epilogue has no bias.
 func MaxPool(e compute.Engine, s Shape) Layer {
-	return (&channelwise{Shape: s}).bind(e, largest, false)
+	return (&channelwise{Shape: s}).bind(e, largest)
 }
 
 // AvgPool takes the mean under each window, in which the padding counts if countPads is set. Its
 // epilogue has only After.
 func AvgPool(e compute.Engine, s Shape, countPads bool) Layer {
-	return (&channelwise{Shape: s, average: true, countPads: countPads}).bind(e, sum, false)
+	return (&channelwise{Shape: s, average: true, countPads: countPads}).bind(e, sum)
 }
 
 // stencilCall is pooled because a call through a function value would move it to the heap.
@@ -142,7 +143,7 @@ func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
 		rows: compute.Scratch[tapRow](w, min(c.depth.Window, c.depth.In)*min(c.height.Window, c.height.In)),
 	}
 	for row := b.row; row < b.row+b.rows; row++ {
-		rows := c.tapRows(call.rows, b.plane, row, io.xOrigin)
+		rows := c.tapRows(call.rows, io, b.plane, row)
 		at := c.at(b.plane, row, 0) - io.yOrigin
 		counted := c.planeTaps[b.plane%c.depth.Out].counted * c.rowTaps[row].counted
 		for i := range c.runs {
@@ -160,14 +161,14 @@ func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
 }
 
 // tapRows lists the rows of the input that a row of the result reads, and returns their number.
-func (c *channelwise) tapRows(rows []tapRow, plane, row, origin int) int {
+func (c *channelwise) tapRows(rows []tapRow, io *operands, plane, row int) int {
 	depth, height := &c.planeTaps[plane%c.depth.Out], &c.rowTaps[row]
 	image := plane / c.depth.Out * c.depth.In
 	for i := range depth.count {
 		for j := range height.count {
 			tap := ((depth.tap+i*depth.tapStep)*c.height.Window + height.tap + j*height.tapStep) * c.width.Window
 			pixel := ((image+depth.in+i*depth.inStep)*c.height.In + height.in + j*height.inStep) * c.width.In
-			rows[i*height.count+j] = tapRow{x: pixel*c.In + tap*c.tapPitch() - origin, weights: tap * c.Out}
+			rows[i*height.count+j] = tapRow{x: io.wrap(pixel*c.In) + tap*c.tapPitch(), weights: tap * c.Out}
 		}
 	}
 	return depth.count * height.count
@@ -191,15 +192,16 @@ func (c *channelwise) slide(s *stencil, r *run, x, y []float32, b *box) {
 	if s.rowCount > 0 && c.weights != nil {
 		s.weights, s.weightBytes = c.weights[r.tap*c.Out:], 4*r.tapStep*c.Out
 	}
-	if pixels := s.pixels; r.sharing != nil && pixels >= sharingPixels {
+	kernel := c.kernel
+	if pixels, tile := s.pixels, sharingPixels; r.sharing != nil && pixels >= tile {
 		r.sharing(s)
-		if s.pixels %= sharingPixels; s.pixels == 0 {
+		if s.pixels %= tile; s.pixels == 0 {
 			return
 		}
-		if s.pixels > sharingPixels/2 {
-			s.pixels = sharingPixels // doing one again is quicker than three alone
+		if s.pixels > 2 {
+			s.pixels, kernel = tile, r.sharing // doing a few again is quicker than the rest alone
 		}
 		s.xAt, s.y = s.xAt+(pixels-s.pixels)*s.xStep, s.y[(pixels-s.pixels)*s.yStep:]
 	}
-	c.kernel(s)
+	kernel(s)
 }

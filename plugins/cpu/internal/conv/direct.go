@@ -140,12 +140,12 @@ func (d *direct) windows(io *operands, b *box, scratch []float32) compute.Rows {
 	a := compute.Rows{Data: scratch, Count: b.rows * b.cols, Stride: d.In, Starts: d.starts, Offsets: d.offsets}
 	switch {
 	case d.offsets == nil:
-		a.Data = io.x[d.at(b.plane, b.row, b.col)/d.Pitch*d.In-io.xOrigin:]
+		a.Data = io.from(d.at(b.plane, b.row, b.col) / d.Pitch * d.In)
 	case d.patch != nil:
 		d.patch.fill(d.path, scratch, io, b)
 	default:
 		a.Data = io.x[b.plane/d.depth.Out*d.inPixels()*d.In+b.plane%d.depth.Out*d.depth.Stride*d.planeStep+
-			b.row*d.height.Stride*d.rowStep+b.col*d.width.Stride*d.pixelStep-io.xOrigin:]
+			b.row*d.height.Stride*d.rowStep+b.col*d.width.Stride*d.pixelStep:]
 	}
 	return a
 }

@@ -65,13 +65,24 @@ type Layer interface {
 	Run(x, y []float32, e compute.Epilogue)
 }
 
-// operands may hold just a band of the rows of each image.
+// operands hold whole images or, in a [Pipeline], a few rows of them.
 type operands struct {
-	x, y             []float32
-	xOrigin, yOrigin int // where they start in the whole images
+	x, y    []float32
+	xRing   int // if not 0, offsets into x wrap around here
+	yOrigin int // where y starts in the whole result
 	// Epilogue refers to y as it is here.
 	compute.Epilogue
 }
+
+// wrap turns the offset of a row or a pixel in the whole input into one in x.
+func (io *operands) wrap(offset int) int {
+	if io.xRing > 0 {
+		return offset % io.xRing
+	}
+	return offset
+}
+
+func (io *operands) from(offset int) []float32 { return io.x[io.wrap(offset):] }
 
 // box is a contiguous part of one plane of the result: whole rows, or some of one row.
 type box struct {

@@ -53,7 +53,6 @@ func (p *patch) fill(path compute.Path, dst []float32, io *operands, b *box) {
 		planes, pixel, pitch = p.In, 1, 1
 	}
 	rowSize := p.axes[2].size() * pitch
-	// A short box needs fewer rows, and the others may not have been computed yet.
 	needed := height.length - (p.rows-b.rows)*height.Stride
 	for plane := range planes {
 		image := b.plane/depth.Out*planes + plane
@@ -68,7 +67,7 @@ func (p *patch) fill(path compute.Path, dst []float32, io *operands, b *box) {
 					clear(row)
 				default:
 					start := ((image*depth.In+z)*height.In + y) * p.width.In * pixel
-					p.axes[2].fillRow(path, row, io.x[start-io.xOrigin:], b.col, pixel, pitch)
+					p.axes[2].fillRow(path, row, io.x[start:], b.col, pixel, pitch)
 				}
 			}
 		}

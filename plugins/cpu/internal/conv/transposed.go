@@ -36,9 +36,9 @@ func (f *Filter) transposed(s Shape) Layer {
 		o.tapsEach = 1
 	}
 	o.weights = f.packTransposed(s.taps(), o.tapsEach)
-	sums := &channelwise{Shape: s, spread: true}
+	sums := &channelwise{Shape: s, spread: true, transposed: true}
 	sums.Batch, sums.In = 1, s.taps()*s.Out
-	o.sums = sums.bind(f.Engine, sum, true)
+	o.sums = sums.bind(f.Engine, sum)
 	return o
 }
 
@@ -63,7 +63,7 @@ func (t *tiling) compute(w *compute.Worker, io *operands, b box) {
 		pixel := (b.plane*t.height.In+row/t.height.Stride)*t.width.In + b.col/t.width.Stride
 		at := t.at(b.plane, row, b.col) - io.yOrigin
 		block := compute.Block{
-			A:      compute.Rows{Data: io.x[pixel*t.In-io.xOrigin:], Count: b.cols / t.width.Stride, Stride: t.In},
+			A:      compute.Rows{Data: io.x[pixel*t.In:], Count: b.cols / t.width.Stride, Stride: t.In},
 			Packed: t.weights[row%t.height.Stride], C: io.y[at:], Stride: span,
 			Epilogue: compute.Epilogue{Bias: bias, Activation: io.Activation},
 		}
