@@ -2,6 +2,7 @@ package lower
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/hal/op"
@@ -34,7 +35,7 @@ func (b builder) emit(kind *op.Kind, p op.Params, in []value, computed ...graph.
 
 func (b builder) checked(out []value) []value {
 	check(b.TakeErr())
-	return out
+	return slices.Clone(out) // the node keeps the original
 }
 
 func (b builder) apply(kind *op.Kind, p op.Params, in ...value) value { return b.emit(kind, p, in)[0] }

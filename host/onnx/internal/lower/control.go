@@ -62,6 +62,9 @@ func lowerLoop(n *node) []value {
 		panic(invalid("the body gives %d outputs for %d carried values", len(body.Outputs), len(carried)))
 	}
 	limit, condition := n.argOr(0, integer(math.MaxInt)), n.argOr(1, always)
+	if slices.ContainsFunc(carried, n.isSequence) {
+		return n.unrolled(body, limit, condition, carried)
+	}
 	return n.checked(n.Loop(limit, condition, carried, func(b *graph.Builder, i value, carried []value) []value {
 		return n.body(body, builder{b}, append([]value{i, always}, carried...)...)
 	}))

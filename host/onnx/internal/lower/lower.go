@@ -40,7 +40,7 @@ func operators() table {
 		reductionOperators(), productOperators(), windowOperators(), normalizationOperators(), resizeOperators(),
 		quantizedOperators(), recurrentOperators(), controlOperators(),
 		attentionOperators(), lossOperators(), selectionOperators(), samplingOperators(), signalOperators(),
-		textOperators(),
+		textOperators(), sequenceOperators(),
 	} {
 		maps.Copy(all, family)
 	}
@@ -56,10 +56,10 @@ type importer struct {
 	functions   map[pb.OperatorID]*pb.Function
 	fetch       pb.Fetch
 	constants   map[*pb.Tensor]value
+	sequences   map[value]*sequence // by their stand-ins
 	problems    problems
 	surveyed    map[*pb.Function]bool
-	nodes       int     // lowered so far, in every expansion of a function or a body
-	work        int     // their names and attributes
+	work        int     // done so far, in every expansion of a function or a body
 	precomputed float64 // elements of constants worked out here
 	halted      bool    // a limit is passed
 }
@@ -72,10 +72,14 @@ func Model(m *pb.Model, fetch pb.Fetch) (*graph.Graph, error) {
 	}
 	im := &importer{
 		operators: operators(), fetch: fetch,
-		functions: map[pb.OperatorID]*pb.Function{}, constants: map[*pb.Tensor]value{}, surveyed: map[*pb.Function]bool{},
+		functions: map[pb.OperatorID]*pb.Function{}, constants: map[*pb.Tensor]value{},
+		surveyed: map[*pb.Function]bool{}, sequences: map[value]*sequence{},
 	}
 	for _, f := range m.Functions {
 		im.functions[f.ID] = f
+	}
+	if err := try(func() { expansion{im.functions, map[*pb.Function]extent{}}.measure(m.Graph.Nodes, 0) }); err != nil {
+		return nil, err
 	}
 	s := &scope{importer: im, builder: builder{graph.NewBuilder()}, opset: m.Opsets[""], names: map[string]binding{}}
 	s.declare(m.Graph)
@@ -89,7 +93,7 @@ func Model(m *pb.Model, fetch pb.Fetch) (*graph.Graph, error) {
 	for _, output := range m.Graph.Outputs {
 		s.attempt(place{"output", output.Name}, func() {
 			checkKind(output)
-			s.Output(output.Name, s.lookup(output.Name))
+			s.Output(output.Name, s.tensors(s.lookup(output.Name))[0])
 		})
 	}
 	if err := im.problems.err(); err != nil {

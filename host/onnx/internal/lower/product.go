@@ -1,13 +1,15 @@
 package lower
 
 import (
+	"slices"
+
 	"github.com/gohal/gohal/hal/op"
 	"github.com/gohal/gohal/hal/tensor"
 )
 
 func productOperators() table {
 	return table{
-		"MatMul": {2, 2, "", one(func(n *node) value { return n.vectorsAsMatrices(n.in[0], n.in[1], n.anyMatMul) })},
+		"MatMul": {2, 2, "", one(func(n *node) value { return n.vectorsAsMatrices(n.in[0], n.in[1], builder.anyMatMul) })},
 		"Gemm":   {2, 3, "alpha beta transA transB broadcast", one(gemm)},
 		"Einsum": {1, variadic, "equation", one(einsum)},
 		"Det":    {1, 1, "", wide(determinant)},
@@ -15,15 +17,25 @@ func productOperators() table {
 }
 
 // vectorsAsMatrices multiplies as NumPy does: a vector is a row on the left and a column on the right.
-func (b builder) vectorsAsMatrices(x, y value, multiply func(x, y value) value) value {
-	var added []int
-	if x.Rank() == 1 {
-		x, added = b.unsqueeze(x, 0), append(added, -2)
+func (b builder) vectorsAsMatrices(x, y value, multiply func(b builder, x, y value) value) value {
+	return b.asMatrix(x, 0, func(b builder, x value, row []int) value {
+		return b.asMatrix(y, 1, func(b builder, y value, column []int) value {
+			return b.squeeze(multiply(b, x, y), slices.Concat(row, column)...)
+		})
+	})
+}
+
+// asMatrix calls f with x or, if that is a vector, with an axis added, which it counts from the end.
+func (b builder) asMatrix(x value, axis int, f func(b builder, x value, added []int) value) value {
+	vector := func(b builder) value { return f(b, b.unsqueeze(b.withRank(x, 1), axis), []int{axis - 2}) }
+	other := func(b builder) value { return f(b, x, nil) }
+	switch x.Rank() {
+	case -1:
+		return b.branch(b.equal(b.size(b.shape(x), 0), 1), vector, other)
+	case 1:
+		return vector(b)
 	}
-	if y.Rank() == 1 {
-		y, added = b.unsqueeze(y, 1), append(added, -1)
-	}
-	return b.squeeze(multiply(x, y), added...)
+	return other(b)
 }
 
 // anyMatMul also multiplies the integers that op.MatMul does not, which wrap alike in int64.

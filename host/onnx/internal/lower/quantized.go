@@ -21,10 +21,14 @@ func quantizedOperators() table {
 // vector along an axis, or else a shape that fits already.
 func (b builder) spread(v, x value, axis int) value {
 	switch {
-	case v.Type().Static() && v.Shape().Len() == 1:
+	case v.Type().Static() && v.Shape().Len() == 1,
+		v.Rank() == 1 && x.Rank() >= 0 && axis >= x.Rank(): // the default axis, of a vector
 		return b.scalar(v)
 	case v.Rank() != 1 || axis == -1:
 		return v
+	}
+	if axis < 0 && x.Rank() < 0 {
+		return b.trailing(v, min(-1-axis, tensor.MaxRank))
 	}
 	return b.trailing(v, rank(x)-1-axisOf(x, axis))
 }
@@ -69,8 +73,8 @@ func (n *node) zeroPoint(input int, x value, axis int) value {
 }
 
 func matMulInteger(n *node) value {
-	return n.vectorsAsMatrices(n.in[0], n.in[1], func(x, y value) value {
-		return n.do(op.MatMulInteger, x, y, n.zeroPoint(2, x, -2), n.zeroPoint(3, y, -1))
+	return n.vectorsAsMatrices(n.in[0], n.in[1], func(b builder, x, y value) value {
+		return b.do(op.MatMulInteger, x, y, n.zeroPoint(2, x, -2), n.zeroPoint(3, y, -1))
 	})
 }
 
@@ -83,15 +87,15 @@ func convInteger(n *node) value { return n.integerConv(n.in[1], 2, 3) }
 
 // requantize takes the sums of a QLinear operator to its result. The axes are those of the sums
 // along which the scales of its two operands may vary.
-func (n *node) requantize(sums value, firstAxis, secondAxis int) value {
+func (n *node) requantize(b builder, sums value, firstAxis, secondAxis int) value {
 	scale := func(input, axis int) value { return n.spread(n.widen(n.in[input]), sums, axis) }
 	factor := n.over(n.times(scale(1, firstAxis), scale(4, secondAxis)), scale(6, firstAxis))
-	return n.do(op.Quantize, n.times(n.cast(sums, tensor.Float32), factor), 1, n.spread(n.in[7], sums, firstAxis))
+	return b.do(op.Quantize, b.times(b.cast(sums, tensor.Float32), factor), 1, n.spread(n.in[7], sums, firstAxis))
 }
 
 func qLinearMatMul(n *node) value {
-	return n.vectorsAsMatrices(n.in[0], n.in[3], func(x, y value) value {
-		return n.requantize(n.do(op.MatMulInteger, x, y, n.zeroPoint(2, x, -2), n.zeroPoint(5, y, -1)), -2, -1)
+	return n.vectorsAsMatrices(n.in[0], n.in[3], func(b builder, x, y value) value {
+		return n.requantize(b, b.do(op.MatMulInteger, x, y, n.zeroPoint(2, x, -2), n.zeroPoint(5, y, -1)), -2, -1)
 	})
 }
 
@@ -100,5 +104,5 @@ func qLinearConv(n *node) value {
 	if bias := n.arg(8); bias != nil {
 		sums = n.plus(sums, n.perChannel(bias, sums))
 	}
-	return n.requantize(sums, 1, 1)
+	return n.requantize(n.builder, sums, 1, 1)
 }

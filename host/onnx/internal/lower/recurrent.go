@@ -67,7 +67,7 @@ func (c cell) lower(n *node) []value {
 		states := make([]value, c.states)
 		for i := range states {
 			if initial := n.arg(inputState + i); initial != nil {
-				states[i] = n.pick(swap(n.withRank(initial, 3)), 0, d)
+				states[i] = n.reshape(n.slice(swap(n.withRank(initial, 3)), 0, d, d+1), -1, l.hidden)
 			} else {
 				states[i] = n.zeros(x.DType(), n.size(x, 1), l.hidden)
 			}

@@ -46,9 +46,22 @@ func upsample(n *node) value {
 	return r.apply()
 }
 
+// firstResize is the Resize of opset 10, which rounds up on the axes that shrink.
+func firstResize(n *node) value {
+	if n.choice("mode", "nearest", "linear") == "nearest" && n.arg(1) != nil {
+		scales := n.in[1]
+		if least, ok := known(n.reduce(op.ReduceMin, scales)); !ok || least < 1 {
+			p := op.Params{Coordinates: op.Asymmetric, Rounding: op.RoundUp}
+			n.in[0] = n.applyLate(op.Resize, p, n.in[0], param(op.ParamScales, n.do(op.Min, scales, 1)))
+			n.in[1] = n.do(op.Max, scales, 1)
+		}
+	}
+	return upsample(n)
+}
+
 func resize(n *node) value {
 	if n.opset < 11 {
-		return upsample(n)
+		return firstResize(n)
 	}
 	r := resizing{
 		node: n, axes: n.ints("axes"), scales: n.nonEmpty(2), sizes: n.nonEmpty(3),

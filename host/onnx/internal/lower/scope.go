@@ -11,9 +11,11 @@ import (
 	"github.com/gohal/gohal/host/onnx/internal/pb"
 )
 
-// maxWork bounds the nodes, names and attributes met in one import, so that functions which call
-// each other many times cannot make a small file take long.
-const maxWork = 8 * graph.MaxNodes
+// Work is counted in the names and attributes that are met.
+const (
+	nodeWork = 8
+	maxWork  = 2 * nodeWork * graph.MaxNodes
+)
 
 // scope holds the names of one graph, body or call of a function.
 type scope struct {
@@ -84,12 +86,6 @@ func (s *scope) attempt(at place, f func()) (ok bool) {
 	return err == nil
 }
 
-// halt gives up the whole import, at a limit.
-func (s *scope) halt(format string, args ...any) failure {
-	s.halted = true
-	return invalid(format, args...)
-}
-
 func (s *scope) lowerNodes(nodes []*pb.Node) {
 	for _, source := range nodes {
 		n := &node{scope: s, source: source, name: s.nameOf(source)}
@@ -151,11 +147,12 @@ func (n *node) place() place {
 	return place{quoteIfOdd(id.Name), n.name}
 }
 
+// spend gives up the whole import once it has taken too much work. Bodies may be lowered many
+// times, which no count made beforehand can foresee.
 func (n *node) spend() {
-	source := n.source
-	n.nodes++
-	if n.work += len(source.Inputs) + len(source.Outputs) + len(source.Attributes); n.nodes > graph.MaxNodes || n.work > maxWork {
-		panic(n.halt("with its functions and bodies expanded, the model is past the limit of %d nodes", graph.MaxNodes))
+	n.work += nodeWork + len(n.source.Inputs) + len(n.source.Outputs) + len(n.source.Attributes)
+	if n.halted = n.work > maxWork; n.halted {
+		panic(tooManyNodes())
 	}
 }
 
@@ -196,6 +193,7 @@ func (n *node) lower() []value {
 	if len(n.in) < row.minInputs || len(n.in) > row.maxInputs || slices.Contains(n.in[:row.minInputs], nil) {
 		panic(invalid("an input is missing, or there are too many: it takes %d to %d", row.minInputs, row.maxInputs))
 	}
+	n.checkSequences()
 	n.Name(n.name)
 	out := row.lower(n)
 	for i := range n.source.Outputs {
@@ -208,6 +206,11 @@ func (n *node) lower() []value {
 
 // body lowers a graph that is an attribute of the node into b, and returns its outputs.
 func (n *node) body(g *pb.Graph, b builder, args ...value) []value {
+	return n.tensors(n.bodyOfAny(g, b, args)...)
+}
+
+// bodyOfAny is [node.body] for outputs that may be sequences.
+func (n *node) bodyOfAny(g *pb.Graph, b builder, args []value) []value {
 	if len(args) != len(g.Inputs) {
 		panic(invalid("the body takes %d inputs, not %d", len(g.Inputs), len(args)))
 	}
