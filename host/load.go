@@ -33,14 +33,15 @@ const defaultQueue = 1024
 // [Runtime.DefaultDevices].
 func On(devices ...string) LoadOption {
 	return func(c *loadConfig) {
+		c.devices = nil
 		for _, list := range devices {
 			c.devices = append(c.devices, strings.Split(list, ",")...)
 		}
 	}
 }
 
-// Deny keeps operators ("Conv") or single nodes, by name, off a listed device: the way round one
-// bad kernel.
+// Deny keeps operators ("Conv") or single nodes, by name, off a device or all those of a plugin:
+// the way round one bad kernel.
 func Deny(device string, names ...string) LoadOption {
 	return func(c *loadConfig) { c.denied[device] = append(c.denied[device], names...) }
 }
@@ -183,17 +184,17 @@ func (d *Device) supports(ctx context.Context, queries []hal.Query) ([]string, e
 	return answers, s.explain(err)
 }
 
-// deny applies the deny list, and refuses entries that would do nothing.
+// deny applies the deny list, and refuses entries that are misspelt.
 func (p *placement) deny(g *graph.Graph, list []place.Device) error {
 	for device, names := range p.config.denied {
-		listed := false
-		for i, d := range p.devices {
-			if device == d.id || device == d.plugin.name {
-				list[i].Denied, listed = append(list[i].Denied, names...), true
-			}
+		plugin, index, err := p.rt.resolve(device)
+		if err != nil {
+			return err
 		}
-		if !listed {
-			return invalid("the deny list names %q, which is not one of the model's devices", device)
+		for i, d := range p.devices {
+			if d.plugin == plugin && (d.index == index || !strings.Contains(device, ":")) {
+				list[i].Denied = append(list[i].Denied, names...)
+			}
 		}
 		for _, name := range names {
 			if name == "" || op.Named(name).Opaque() && !mentions(g, name) {

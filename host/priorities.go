@@ -21,7 +21,8 @@ type Priority struct {
 	Plan    *Plan  `json:"plan,omitempty"`
 
 	// Time is the median of a few runs; with a simulator, it is the time to simulate. Modelled is
-	// what simulators give for their share of one run, and is not measured.
+	// what simulators give for their share of one run; it is not measured, and is missing while a
+	// trace is being recorded.
 	Time     time.Duration `json:"time_ns"`
 	Modelled time.Duration `json:"modelled_ns,omitempty"`
 
@@ -30,8 +31,7 @@ type Priority struct {
 }
 
 // ComparePriorities loads and runs a graph under each of several device lists, such as "cuda,cpu"
-// and "cpu". The options must not include [On]. To learn modelled times it records a trace, so
-// none may be under way.
+// and "cpu". Each takes the place of any [On] among the options.
 func (rt *Runtime) ComparePriorities(ctx context.Context, g *graph.Graph, inputs Inputs, lists []string,
 	options ...LoadOption) (Priorities, error) {
 	var first Outputs
@@ -78,19 +78,28 @@ func (p *Priority) measure(ctx context.Context, model *Model, inputs Inputs) (ou
 	if p.Time, err = median(25, time.Second, run); err != nil {
 		return nil, err
 	}
-	rt := model.m.rt
-	if err := rt.StartTrace(ctx); err != nil {
-		return nil, err
+	if slices.ContainsFunc(model.m.stages, func(st *stage) bool { return st.device.Info().Class == hal.Simulator }) {
+		p.Modelled, err = modelledTime(ctx, model.m.rt, run)
+	}
+	return outputs, err
+}
+
+// modelledTime has to record a trace, and gives 0 while the user records one.
+func modelledTime(ctx context.Context, rt *Runtime, run func() error) (sum time.Duration, err error) {
+	if err := rt.StartTrace(ctx); errors.Is(err, hal.ErrBusy) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
 	}
 	failure := run()
 	trace, err := rt.StopTrace(ctx)
 	if err = errors.Join(failure, err); err != nil {
-		return nil, err
+		return 0, err
 	}
 	for _, span := range trace.Spans {
-		p.Modelled += span.Modelled
+		sum += span.Modelled
 	}
-	return outputs, nil
+	return sum, nil
 }
 
 // median times work, after one call to warm it, count times or until the budget is spent.

@@ -58,7 +58,7 @@ Plugins are executables named gohal-plugin-NAME. They are looked for in the fold
 	s := &settings{}
 	s.declare(root)
 	root.AddCommand(devicesCommand(s), runCommand(s), benchCommand(s), testCommand(s), inspectCommand(s),
-		planCommand(s), conformCommand(s), versionCommand(s))
+		planCommand(s), probeCommand(s), conformCommand(s), versionCommand(s))
 	return root
 }
 

@@ -3,25 +3,37 @@ package main
 import (
 	"context"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/host"
 	"github.com/gohal/gohal/host/modeltest"
 	"github.com/gohal/gohal/host/onnx"
+	"github.com/gohal/gohal/host/tensorfile"
 )
 
+type planner struct {
+	*settings
+	inputs    inputFlag
+	dot       bool
+	precision bool
+	rivals    []string
+}
+
 func planCommand(s *settings) *cobra.Command {
-	var inputs inputFlag
-	var dot bool
+	p := &planner{settings: s}
 	command := &cobra.Command{
 		Use:   "plan MODEL",
 		Short: "Show what runs where and why, and the copies between devices",
 		Example: "  gohal plan model.onnx --device npu-sim,cpu --option npu-sim.half=true\n" +
-			"  gohal plan model.onnx --device cuda,cpu --dot | dot -Tsvg > plan.svg",
+			"  gohal plan model.onnx --device cuda,cpu --dot | dot -Tsvg > plan.svg\n" +
+			"  gohal plan model.onnx --device npu-sim,cpu --half --input x.npy --precision\n" +
+			"  gohal plan model.onnx --device cpu --compare cuda,cpu --compare npu-sim,cpu",
 		Args: cobra.ExactArgs(1),
 		RunE: action(func(ctx context.Context, args []string) error {
-			entries, err := inputs.read()
+			entries, err := p.inputs.read()
 			if err != nil {
 				return err
 			}
@@ -29,28 +41,50 @@ func planCommand(s *settings) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			given, err := modeltest.MatchInputs(inputPorts(g), entries)
-			if err != nil {
-				return err
-			}
 			return s.withPlacement(ctx, func(rt *host.Runtime, options []host.LoadOption) error {
-				for name, t := range given {
-					options = append(options, host.WithShape(name, t.Shape()...))
+				if p.precision || len(p.rivals) > 0 {
+					return p.try(ctx, rt, g, entries, options)
 				}
-				switch plan, err := rt.Plan(ctx, g, options...); {
-				case err != nil:
-					return err
-				case s.json:
-					return printJSON(plan)
-				case dot:
-					return plan.WriteDOT(os.Stdout)
-				default:
-					return plan.WriteText(os.Stdout)
-				}
+				return p.show(ctx, rt, g, entries, options)
 			})
 		}),
 	}
-	inputs.declare(command)
-	command.Flags().BoolVar(&dot, "dot", false, "print the plan for Graphviz")
+	p.inputs.declare(command)
+	flags := command.Flags()
+	flags.BoolVar(&p.dot, "dot", false, "print the plan for Graphviz")
+	flags.BoolVar(&p.precision, "precision", false, "compare each node's result with the reference kernels' (slow)")
+	flags.StringArrayVar(&p.rivals, "compare", nil, "run the model under this device `LIST` too; may be repeated")
+	command.MarkFlagsMutuallyExclusive("dot", "precision", "compare")
 	return command
+}
+
+func (p *planner) show(ctx context.Context, rt *host.Runtime, g *graph.Graph, entries []tensorfile.Entry,
+	options []host.LoadOption) error {
+	given, err := modeltest.MatchInputs(inputPorts(g), entries)
+	if err != nil {
+		return err
+	}
+	for name, t := range given {
+		options = append(options, host.WithShape(name, t.Shape()...))
+	}
+	plan, err := rt.Plan(ctx, g, options...)
+	if err == nil && p.dot && !p.json {
+		return plan.WriteDOT(os.Stdout)
+	}
+	return p.report(plan, err)
+}
+
+// try runs the model, on made-up inputs where none are given.
+func (p *planner) try(ctx context.Context, rt *host.Runtime, g *graph.Graph, entries []tensorfile.Entry,
+	options []host.LoadOption) error {
+	tensors, err := orMadeUp(inputPorts(g), entries)
+	if err != nil {
+		return err
+	}
+	inputs := modeltest.AsInputs(tensors)
+	if p.precision {
+		return p.report(rt.CheckPrecision(ctx, g, inputs, options...))
+	}
+	lists := append([]string{strings.Join(p.devices, ",")}, p.rivals...)
+	return p.report(rt.ComparePriorities(ctx, g, inputs, lists, options...))
 }

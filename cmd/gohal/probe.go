@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohal/gohal/host"
+)
+
+func probeCommand(s *settings) *cobra.Command {
+	return &cobra.Command{
+		Use:     "probe",
+		Short:   "Measure what it costs to reach a device: latency, queuing and transfers",
+		Example: "  gohal probe --device cpu\n  gohal probe --device cpu --transport grpc --json",
+		Args:    cobra.NoArgs,
+		RunE: action(func(ctx context.Context, _ []string) error {
+			if len(s.devices) > 1 {
+				return usagef("probe measures one device, and --device lists %d", len(s.devices))
+			}
+			return s.withPlacement(ctx, func(rt *host.Runtime, _ []host.LoadOption) error {
+				device, err := rt.Device(ctx, s.devices[0])
+				if err != nil {
+					return err
+				}
+				return s.report(device.Probe(ctx))
+			})
+		}),
+	}
+}
+
+// textual is a result of the library that can print itself.
+type textual interface{ WriteText(io.Writer) error }
+
+// report prints a result, as JSON if that was asked for, unless err is set.
+func (s *settings) report(result textual, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case s.json:
+		return printJSON(result)
+	}
+	return result.WriteText(os.Stdout)
+}
