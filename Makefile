@@ -6,7 +6,7 @@ BUILD   := CGO_ENABLED=0 $(GO) build -trimpath
 PLUGINS := $(filter-out cuda,$(notdir $(wildcard plugins/*)))
 MAINS   := ./cmd/gohal $(foreach p,$(PLUGINS),./plugins/$(p)/cmd/gohal-plugin-$(p))
 
-.PHONY: build demo test race lint generate install uninstall clean
+.PHONY: build demo test bench race lint generate install uninstall clean
 
 build:
 	$(BUILD) -o bin/ $(MAINS)
@@ -17,6 +17,13 @@ demo: build
 
 test:
 	$(GO) test ./...
+
+# Needs a Python with numpy, onnx and onnxruntime. ARGS may name families: make bench ARGS='-v softmax'
+PYTHON  ?= python3
+THREADS ?= 1
+bench:
+	$(BUILD) -o build/bench-driver ./tests/bench/driver
+	OPENBLAS_NUM_THREADS=$(THREADS) $(PYTHON) -B tests/bench/compare.py --driver build/bench-driver --threads $(THREADS) $(ARGS)
 
 # Needs a C compiler.
 race:
