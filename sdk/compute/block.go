@@ -139,6 +139,8 @@ func (m *multiplication) byPanels(w *Worker) {
 	var scratch []float32
 	if m.Packed == nil {
 		scratch = Scratch[float32](w, slab*span)
+	} else if m.A.Count <= len(m.thin) {
+		span = m.To - m.From // B is read only once
 	}
 	for row := 0; row < m.depth; row += slab {
 		for col := m.From; col < m.To; col += span {
@@ -241,17 +243,24 @@ func (m *multiplication) grid(p *part, row, rows, down int) {
 		t.activation = &m.Activation
 	}
 	panel := m.panel()
-	whole := p.cols / panel
-	if whole > 0 {
-		m.panels(p, row, rows, 0, whole, panel)
+	done, whole := 0, p.cols/panel
+	if rows <= len(m.thin) && whole >= thinPanels[rows-1] {
+		m.aim(p, row, 0, whole/thinPanels[rows-1], panel)
+		m.thin[rows-1](t)
+		done = t.across * thinPanels[rows-1]
+	}
+	if done < whole {
+		m.aim(p, row, done*panel, whole-done, panel)
+		m.tiles[len(m.tiles)-1][rows-1](t)
 	}
 	if rest := p.cols - whole*panel; rest > 0 {
-		m.panels(p, row, rows, whole*panel, 1, rest)
+		m.aim(p, row, whole*panel, 1, rest)
+		m.tiles[(rest-1)/m.lanes][rows-1](t)
 	}
 }
 
-// panels calls the kernel on across panels of the given width, from the part's column skip on.
-func (m *multiplication) panels(p *part, row, rows, skip, across, width int) {
+// aim points the call at across tiles with panels of the given width, from the part's column skip on.
+func (m *multiplication) aim(p *part, row, skip, across, width int) {
 	t := &m.call
 	vectors := ceilDiv(width, m.lanes)
 	t.across, t.lastLanes = across, width-(vectors-1)*m.lanes
@@ -271,5 +280,4 @@ func (m *multiplication) panels(p *part, row, rows, skip, across, width int) {
 	if p.row == 0 && m.Bias != nil {
 		t.bias = m.Bias[p.col+skip:]
 	}
-	m.tiles[vectors-1][rows-1](t)
 }

@@ -39,6 +39,15 @@ func tiles5x2AVX2(tiles *tiles)
 func tiles6x2AVX2(tiles *tiles)
 
 //go:noescape
+func tiles1x8AVX2(tiles *tiles)
+
+//go:noescape
+func tiles2x4AVX2(tiles *tiles)
+
+//go:noescape
+func tiles3x4AVX2(tiles *tiles)
+
+//go:noescape
 func copyRowsAVX2(dst *float32, src *float32, dstStride int, srcStride int, rows int, cols int)
 
 //go:noescape
@@ -118,6 +127,15 @@ func tiles5x4AVX512(tiles *tiles)
 
 //go:noescape
 func tiles6x4AVX512(tiles *tiles)
+
+//go:noescape
+func tiles1x16AVX512(tiles *tiles)
+
+//go:noescape
+func tiles2x8AVX512(tiles *tiles)
+
+//go:noescape
+func tiles3x8AVX512(tiles *tiles)
 
 //go:noescape
 func copyRowsAVX512(dst *float32, src *float32, dstStride int, srcStride int, rows int, cols int)

@@ -228,15 +228,16 @@ taken20:
 	VMOVUPS Y0, (SI)
 
 done21:
-	MOVQ tiles_panelStride+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 24(SP)
-	ADDQ $+32, (SP)
-	DECQ 32(SP)
-	JG   repeat4
-	ADDQ $+1, 8(SP)
-	DECQ 16(SP)
-	JG   repeat1
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+32, (SP)
+	DECQ   32(SP)
+	JG     repeat4
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1
 	VZEROUPPER
 	RET
 
@@ -530,15 +531,16 @@ taken44:
 	VMOVUPS Y1, (DI)
 
 done45:
-	MOVQ tiles_panelStride+0(AX), SI
-	SHLQ $0x02, SI
-	ADDQ SI, 24(SP)
-	ADDQ $+32, (SP)
-	DECQ 32(SP)
-	JG   repeat28
-	ADDQ $+2, 8(SP)
-	DECQ 16(SP)
-	JG   repeat25
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+32, (SP)
+	DECQ   32(SP)
+	JG     repeat28
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat25
 	VZEROUPPER
 	RET
 
@@ -854,15 +856,16 @@ taken68:
 	VMOVUPS Y2, (R8)
 
 done69:
-	MOVQ tiles_panelStride+0(AX), DI
-	SHLQ $0x02, DI
-	ADDQ DI, 24(SP)
-	ADDQ $+32, (SP)
-	DECQ 32(SP)
-	JG   repeat52
-	ADDQ $+3, 8(SP)
-	DECQ 16(SP)
-	JG   repeat49
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+32, (SP)
+	DECQ   32(SP)
+	JG     repeat52
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat49
 	VZEROUPPER
 	RET
 
@@ -1214,15 +1217,16 @@ taken92:
 	VMOVUPS Y3, (R9)
 
 done93:
-	MOVQ tiles_panelStride+0(AX), R8
-	SHLQ $0x02, R8
-	ADDQ R8, 24(SP)
-	ADDQ $+32, (SP)
-	DECQ 32(SP)
-	JG   repeat76
-	ADDQ $+4, 8(SP)
-	DECQ 16(SP)
-	JG   repeat73
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+32, (SP)
+	DECQ   32(SP)
+	JG     repeat76
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat73
 	VZEROUPPER
 	RET
 
@@ -1616,15 +1620,16 @@ taken116:
 	VMOVUPS Y4, (R10)
 
 done117:
-	MOVQ tiles_panelStride+0(AX), R9
-	SHLQ $0x02, R9
-	ADDQ R9, 24(SP)
-	ADDQ $+32, (SP)
-	DECQ 32(SP)
-	JG   repeat100
-	ADDQ $+5, 8(SP)
-	DECQ 16(SP)
-	JG   repeat97
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+32, (SP)
+	DECQ   32(SP)
+	JG     repeat100
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat97
 	VZEROUPPER
 	RET
 
@@ -2060,15 +2065,16 @@ taken140:
 	VMOVUPS Y5, (R11)
 
 done141:
-	MOVQ tiles_panelStride+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, 24(SP)
-	ADDQ $+32, (SP)
-	DECQ 32(SP)
-	JG   repeat124
-	ADDQ $+6, 8(SP)
-	DECQ 16(SP)
-	JG   repeat121
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+32, (SP)
+	DECQ   32(SP)
+	JG     repeat124
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat121
 	VZEROUPPER
 	RET
 
@@ -2336,15 +2342,16 @@ taken164:
 	VMOVUPS Y1, 32(SI)
 
 done165:
-	MOVQ tiles_panelStride+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat148
-	ADDQ $+1, 8(SP)
-	DECQ 16(SP)
-	JG   repeat145
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat148
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat145
 	VZEROUPPER
 	RET
 
@@ -2671,15 +2678,16 @@ taken188:
 	VMOVUPS Y3, 32(DI)
 
 done189:
-	MOVQ tiles_panelStride+0(AX), SI
-	SHLQ $0x02, SI
-	ADDQ SI, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat172
-	ADDQ $+2, 8(SP)
-	DECQ 16(SP)
-	JG   repeat169
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat172
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat169
 	VZEROUPPER
 	RET
 
@@ -3072,15 +3080,16 @@ taken212:
 	VMOVUPS Y5, 32(R8)
 
 done213:
-	MOVQ tiles_panelStride+0(AX), DI
-	SHLQ $0x02, DI
-	ADDQ DI, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat196
-	ADDQ $+3, 8(SP)
-	DECQ 16(SP)
-	JG   repeat193
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat196
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat193
 	VZEROUPPER
 	RET
 
@@ -3523,15 +3532,16 @@ taken236:
 	VMOVUPS Y7, 32(R9)
 
 done237:
-	MOVQ tiles_panelStride+0(AX), R8
-	SHLQ $0x02, R8
-	ADDQ R8, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat220
-	ADDQ $+4, 8(SP)
-	DECQ 16(SP)
-	JG   repeat217
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat220
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat217
 	VZEROUPPER
 	RET
 
@@ -4036,15 +4046,16 @@ taken260:
 	VMOVUPS Y9, 32(R10)
 
 done261:
-	MOVQ tiles_panelStride+0(AX), R9
-	SHLQ $0x02, R9
-	ADDQ R9, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat244
-	ADDQ $+5, 8(SP)
-	DECQ 16(SP)
-	JG   repeat241
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat244
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat241
 	VZEROUPPER
 	RET
 
@@ -4611,15 +4622,1419 @@ taken284:
 	VMOVUPS Y11, 32(R11)
 
 done285:
-	MOVQ tiles_panelStride+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat268
-	ADDQ $+6, 8(SP)
-	DECQ 16(SP)
-	JG   repeat265
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat268
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat265
+	VZEROUPPER
+	RET
+
+// func tiles1x8AVX2(tiles *tiles)
+// Requires: AVX, AVX2, FMA3
+TEXT ·tiles1x8AVX2(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, CX
+	MOVQ CX, 8(SP)
+	MOVQ tiles_down+0(AX), CX
+	MOVQ CX, 16(SP)
+
+repeat289:
+	MOVQ    tiles_a+0(AX), DX
+	MOVQ    8(SP), CX
+	MOVQ    tiles_starts+0(AX), BX
+	TESTQ   BX, BX
+	JZ      taken290
+	MOVLQSX (BX)(CX*4), CX
+	LEAQ    (DX)(CX*4), CX
+	JMP     done291
+
+taken290:
+	MOVQ  tiles_aStride+0(AX), BX
+	SHLQ  $0x02, BX
+	IMULQ BX, CX
+	LEAQ  (DX)(CX*1), CX
+
+done291:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), DX
+	MOVQ DX, 24(SP)
+	MOVQ tiles_across+0(AX), DX
+	MOVQ DX, 32(SP)
+
+repeat292:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVQ         tiles_bias+0(AX), DX
+	TESTQ        DX, DX
+	JZ           skip293
+	ADDQ         (SP), DX
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken294
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y7
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      64(DX), Y2
+	VMOVUPS      96(DX), Y3
+	VMOVUPS      128(DX), Y4
+	VMOVUPS      160(DX), Y5
+	VMOVUPS      192(DX), Y6
+	VMASKMOVPS   224(DX), Y7, Y7
+	JMP          done295
+
+taken294:
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	VMOVUPS 128(DX), Y4
+	VMOVUPS 160(DX), Y5
+	VMOVUPS 192(DX), Y6
+	VMOVUPS 224(DX), Y7
+
+done295:
+skip293:
+	MOVQ 24(SP), DX
+	MOVQ tiles_panelStride+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ DX, BX
+	MOVQ tiles_panelStride+0(AX), SI
+	SHLQ $0x02, SI
+	ADDQ BX, SI
+	MOVQ tiles_panelStride+0(AX), DI
+	SHLQ $0x02, DI
+	ADDQ SI, DI
+	MOVQ tiles_bStride+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tiles_offsets+0(AX), R9
+	MOVQ tiles_depth+0(AX), R10
+	CMPQ R10, $+4
+	JL   done297
+
+loop296:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Y8
+	VMOVUPS      (DX), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(DX), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      (BX), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      32(BX), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      (SI), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      32(SI), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	MOVLQSX      4(R9), R11
+	VBROADCASTSS (CX)(R11*4), Y8
+	VMOVUPS      (DX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(DX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      (BX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      32(BX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      (SI)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      32(SI)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      (DI)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      32(DI)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	LEAQ         (DX)(R8*2), DX
+	LEAQ         (BX)(R8*2), BX
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VBROADCASTSS (CX)(R11*4), Y8
+	VMOVUPS      (DX), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(DX), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      (BX), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      32(BX), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      (SI), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      32(SI), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	MOVLQSX      12(R9), R11
+	VBROADCASTSS (CX)(R11*4), Y8
+	VMOVUPS      (DX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(DX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      (BX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      32(BX)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      (SI)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      32(SI)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      (DI)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      32(DI)(R8*1), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	LEAQ         (DX)(R8*2), DX
+	LEAQ         (BX)(R8*2), BX
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop296
+
+done297:
+	CMPQ R10, $+1
+	JL   done299
+
+loop298:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Y8
+	VMOVUPS      (DX), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(DX), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      (BX), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      32(BX), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      (SI), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      32(SI), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      (DI), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      32(DI), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         R8, DX
+	ADDQ         R8, BX
+	ADDQ         R8, SI
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop298
+
+done299:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip300
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken301
+	MOVQ         tiles_lastLanes+0(AX), DX
+	VMOVQ        DX, X8
+	VPBROADCASTD X8, Y8
+	VPCMPGTD     table978975db<>+0(SB), Y8, Y8
+	MOVQ         tiles_addendStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         8(SP), BX
+	IMULQ        DX, BX
+	ADDQ         tiles_addend+0(AX), BX
+	ADDQ         (SP), BX
+	VADDPS       (BX), Y0, Y0
+	VADDPS       32(BX), Y1, Y1
+	VADDPS       64(BX), Y2, Y2
+	VADDPS       96(BX), Y3, Y3
+	VADDPS       128(BX), Y4, Y4
+	VADDPS       160(BX), Y5, Y5
+	VADDPS       192(BX), Y6, Y6
+	VMASKMOVPS   224(BX), Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	JMP          done302
+
+taken301:
+	MOVQ   tiles_addendStride+0(AX), DX
+	SHLQ   $0x02, DX
+	MOVQ   8(SP), BX
+	IMULQ  DX, BX
+	ADDQ   tiles_addend+0(AX), BX
+	ADDQ   (SP), BX
+	VADDPS (BX), Y0, Y0
+	VADDPS 32(BX), Y1, Y1
+	VADDPS 64(BX), Y2, Y2
+	VADDPS 96(BX), Y3, Y3
+	VADDPS 128(BX), Y4, Y4
+	VADDPS 160(BX), Y5, Y5
+	VADDPS 192(BX), Y6, Y6
+	VADDPS 224(BX), Y7, Y7
+
+done302:
+skip300:
+	MOVQ         tiles_activation+0(AX), DX
+	TESTB        $0x07, Activation_Stages+0(DX)
+	JZ           skip303
+	TESTB        $0x01, Activation_Stages+0(DX)
+	JZ           skip304
+	VBROADCASTSS Activation_Slope+0(DX), Y8
+	VXORPS       Y9, Y9, Y9
+	VMULPS       Y8, Y0, Y10
+	VCMPPS       $0x11, Y9, Y0, Y11
+	VBLENDVPS    Y11, Y10, Y0, Y0
+	VMULPS       Y8, Y1, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VBLENDVPS    Y11, Y10, Y1, Y1
+	VMULPS       Y8, Y2, Y10
+	VCMPPS       $0x11, Y9, Y2, Y11
+	VBLENDVPS    Y11, Y10, Y2, Y2
+	VMULPS       Y8, Y3, Y10
+	VCMPPS       $0x11, Y9, Y3, Y11
+	VBLENDVPS    Y11, Y10, Y3, Y3
+	VMULPS       Y8, Y4, Y10
+	VCMPPS       $0x11, Y9, Y4, Y11
+	VBLENDVPS    Y11, Y10, Y4, Y4
+	VMULPS       Y8, Y5, Y10
+	VCMPPS       $0x11, Y9, Y5, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	VMULPS       Y8, Y6, Y10
+	VCMPPS       $0x11, Y9, Y6, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VMULPS       Y8, Y7, Y10
+	VCMPPS       $0x11, Y9, Y7, Y8
+	VBLENDVPS    Y8, Y10, Y7, Y7
+
+skip304:
+	TESTB        $0x02, Activation_Stages+0(DX)
+	JZ           skip305
+	VBROADCASTSS Activation_GateShift+0(DX), Y8
+	VBROADCASTSS Activation_GateMax+0(DX), Y9
+	VXORPS       Y10, Y10, Y10
+	VADDPS       Y8, Y0, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y0, Y0
+	VADDPS       Y8, Y1, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y1, Y1
+	VADDPS       Y8, Y2, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y2, Y2
+	VADDPS       Y8, Y3, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y3, Y3
+	VADDPS       Y8, Y4, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VADDPS       Y8, Y5, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y5, Y5
+	VADDPS       Y8, Y6, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y6, Y6
+	VADDPS       Y8, Y7, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y7, Y7
+
+skip305:
+	TESTB        $0x04, Activation_Stages+0(DX)
+	JZ           skip306
+	VBROADCASTSS Activation_Scale+0(DX), Y8
+	VBROADCASTSS Activation_Shift+0(DX), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VFMADD213PS  Y9, Y8, Y6
+	VFMADD213PS  Y9, Y8, Y7
+
+skip306:
+skip303:
+	TESTB        $0x08, Activation_Stages+0(DX)
+	JZ           skip307
+	VBROADCASTSS Activation_Min+0(DX), Y8
+	VBROADCASTSS Activation_Max+0(DX), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip307:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken308
+	MOVQ         tiles_cStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         8(SP), BX
+	IMULQ        DX, BX
+	ADDQ         tiles_c+0(AX), BX
+	ADDQ         (SP), BX
+	VMOVUPS      Y0, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      Y3, 96(BX)
+	VMOVUPS      Y4, 128(BX)
+	VMOVUPS      Y5, 160(BX)
+	VMOVUPS      Y6, 192(BX)
+	MOVQ         tiles_cStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         8(SP), BX
+	IMULQ        DX, BX
+	ADDQ         tiles_c+0(AX), BX
+	ADDQ         (SP), BX
+	ADDQ         $+224, BX
+	MOVQ         tiles_lastLanes+0(AX), SI
+	TESTB        $0x04, SI
+	JZ           skip310
+	MOVQ         BX, DI
+	VMOVUPS      X7, (DI)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         DX, DI
+	ADDQ         $+16, BX
+
+skip310:
+	TESTB     $0x02, SI
+	JZ        skip311
+	MOVQ      BX, DI
+	VMOVSD    X7, (DI)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      DX, DI
+	ADDQ      $+8, BX
+
+skip311:
+	TESTB  $0x01, SI
+	JZ     skip312
+	MOVQ   BX, SI
+	VMOVSS X7, (SI)
+	ADDQ   DX, SI
+	ADDQ   $+4, BX
+
+skip312:
+	JMP done309
+
+taken308:
+	MOVQ    tiles_cStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    8(SP), BX
+	IMULQ   DX, BX
+	ADDQ    tiles_c+0(AX), BX
+	ADDQ    (SP), BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	VMOVUPS Y4, 128(BX)
+	VMOVUPS Y5, 160(BX)
+	VMOVUPS Y6, 192(BX)
+	VMOVUPS Y7, 224(BX)
+
+done309:
+	MOVQ   tiles_panelStride+0(AX), DX
+	SHLQ   $0x02, DX
+	IMUL3Q $+4, DX, DX
+	ADDQ   DX, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat292
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat289
+	VZEROUPPER
+	RET
+
+// func tiles2x4AVX2(tiles *tiles)
+// Requires: AVX, AVX2, FMA3
+TEXT ·tiles2x4AVX2(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, CX
+	MOVQ CX, 8(SP)
+	MOVQ tiles_down+0(AX), CX
+	MOVQ CX, 16(SP)
+
+repeat313:
+	MOVQ    tiles_a+0(AX), BX
+	MOVQ    8(SP), DX
+	MOVQ    tiles_starts+0(AX), SI
+	TESTQ   SI, SI
+	JZ      taken314
+	MOVLQSX (SI)(DX*4), CX
+	LEAQ    (BX)(CX*4), CX
+	MOVLQSX 4(SI)(DX*4), DX
+	LEAQ    (BX)(DX*4), DX
+	JMP     done315
+
+taken314:
+	MOVQ  tiles_aStride+0(AX), SI
+	SHLQ  $0x02, SI
+	IMULQ SI, DX
+	LEAQ  (BX)(DX*1), CX
+	LEAQ  (CX)(SI*1), DX
+
+done315:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), BX
+	MOVQ BX, 24(SP)
+	MOVQ tiles_across+0(AX), BX
+	MOVQ BX, 32(SP)
+
+repeat316:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVQ         tiles_bias+0(AX), BX
+	TESTQ        BX, BX
+	JZ           skip317
+	ADDQ         (SP), BX
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken318
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y3
+	VMOVUPS      (BX), Y0
+	VMOVUPS      32(BX), Y1
+	VMOVUPS      64(BX), Y2
+	VMASKMOVPS   96(BX), Y3, Y3
+	JMP          done319
+
+taken318:
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+
+done319:
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y3, Y7
+
+skip317:
+	MOVQ 24(SP), BX
+	MOVQ tiles_panelStride+0(AX), SI
+	SHLQ $0x02, SI
+	ADDQ BX, SI
+	MOVQ tiles_bStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tiles_offsets+0(AX), R8
+	MOVQ tiles_depth+0(AX), R9
+	CMPQ R9, $+4
+	JL   done321
+
+loop320:
+	MOVLQSX      (R8), R10
+	VBROADCASTSS (CX)(R10*4), Y8
+	VBROADCASTSS (DX)(R10*4), Y9
+	VMOVUPS      (BX), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(BX), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      (SI), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      32(SI), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	MOVLQSX      4(R8), R10
+	VBROADCASTSS (CX)(R10*4), Y8
+	VBROADCASTSS (DX)(R10*4), Y9
+	VMOVUPS      (BX)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(BX)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      (SI)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      32(SI)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (SI)(DI*2), SI
+	MOVLQSX      8(R8), R10
+	VBROADCASTSS (CX)(R10*4), Y8
+	VBROADCASTSS (DX)(R10*4), Y9
+	VMOVUPS      (BX), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(BX), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      (SI), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      32(SI), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	MOVLQSX      12(R8), R10
+	VBROADCASTSS (CX)(R10*4), Y8
+	VBROADCASTSS (DX)(R10*4), Y9
+	VMOVUPS      (BX)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(BX)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      (SI)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      32(SI)(DI*1), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (SI)(DI*2), SI
+	ADDQ         $+16, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop320
+
+done321:
+	CMPQ R9, $+1
+	JL   done323
+
+loop322:
+	MOVLQSX      (R8), R10
+	VBROADCASTSS (CX)(R10*4), Y8
+	VBROADCASTSS (DX)(R10*4), Y9
+	VMOVUPS      (BX), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(BX), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      (SI), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      32(SI), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         DI, BX
+	ADDQ         DI, SI
+	ADDQ         $+4, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop322
+
+done323:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip324
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken325
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X8
+	VPBROADCASTD X8, Y8
+	VPCMPGTD     table978975db<>+0(SB), Y8, Y8
+	MOVQ         tiles_addendStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_addend+0(AX), SI
+	ADDQ         (SP), SI
+	VADDPS       (SI), Y0, Y0
+	VADDPS       32(SI), Y1, Y1
+	VADDPS       64(SI), Y2, Y2
+	VMASKMOVPS   96(SI), Y8, Y9
+	VADDPS       Y9, Y3, Y3
+	ADDQ         BX, SI
+	VADDPS       (SI), Y4, Y4
+	VADDPS       32(SI), Y5, Y5
+	VADDPS       64(SI), Y6, Y6
+	VMASKMOVPS   96(SI), Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	JMP          done326
+
+taken325:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
+	VADDPS (SI), Y0, Y0
+	VADDPS 32(SI), Y1, Y1
+	VADDPS 64(SI), Y2, Y2
+	VADDPS 96(SI), Y3, Y3
+	ADDQ   BX, SI
+	VADDPS (SI), Y4, Y4
+	VADDPS 32(SI), Y5, Y5
+	VADDPS 64(SI), Y6, Y6
+	VADDPS 96(SI), Y7, Y7
+
+done326:
+skip324:
+	MOVQ         tiles_activation+0(AX), BX
+	TESTB        $0x07, Activation_Stages+0(BX)
+	JZ           skip327
+	TESTB        $0x01, Activation_Stages+0(BX)
+	JZ           skip328
+	VBROADCASTSS Activation_Slope+0(BX), Y8
+	VXORPS       Y9, Y9, Y9
+	VMULPS       Y8, Y0, Y10
+	VCMPPS       $0x11, Y9, Y0, Y11
+	VBLENDVPS    Y11, Y10, Y0, Y0
+	VMULPS       Y8, Y1, Y10
+	VCMPPS       $0x11, Y9, Y1, Y11
+	VBLENDVPS    Y11, Y10, Y1, Y1
+	VMULPS       Y8, Y2, Y10
+	VCMPPS       $0x11, Y9, Y2, Y11
+	VBLENDVPS    Y11, Y10, Y2, Y2
+	VMULPS       Y8, Y3, Y10
+	VCMPPS       $0x11, Y9, Y3, Y11
+	VBLENDVPS    Y11, Y10, Y3, Y3
+	VMULPS       Y8, Y4, Y10
+	VCMPPS       $0x11, Y9, Y4, Y11
+	VBLENDVPS    Y11, Y10, Y4, Y4
+	VMULPS       Y8, Y5, Y10
+	VCMPPS       $0x11, Y9, Y5, Y11
+	VBLENDVPS    Y11, Y10, Y5, Y5
+	VMULPS       Y8, Y6, Y10
+	VCMPPS       $0x11, Y9, Y6, Y11
+	VBLENDVPS    Y11, Y10, Y6, Y6
+	VMULPS       Y8, Y7, Y10
+	VCMPPS       $0x11, Y9, Y7, Y8
+	VBLENDVPS    Y8, Y10, Y7, Y7
+
+skip328:
+	TESTB        $0x02, Activation_Stages+0(BX)
+	JZ           skip329
+	VBROADCASTSS Activation_GateShift+0(BX), Y8
+	VBROADCASTSS Activation_GateMax+0(BX), Y9
+	VXORPS       Y10, Y10, Y10
+	VADDPS       Y8, Y0, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y0, Y0
+	VADDPS       Y8, Y1, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y1, Y1
+	VADDPS       Y8, Y2, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y2, Y2
+	VADDPS       Y8, Y3, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y3, Y3
+	VADDPS       Y8, Y4, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y4, Y4
+	VADDPS       Y8, Y5, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y5, Y5
+	VADDPS       Y8, Y6, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y6, Y6
+	VADDPS       Y8, Y7, Y11
+	VMAXPS       Y10, Y11, Y11
+	VMINPS       Y9, Y11, Y11
+	VMULPS       Y11, Y7, Y7
+
+skip329:
+	TESTB        $0x04, Activation_Stages+0(BX)
+	JZ           skip330
+	VBROADCASTSS Activation_Scale+0(BX), Y8
+	VBROADCASTSS Activation_Shift+0(BX), Y9
+	VFMADD213PS  Y9, Y8, Y0
+	VFMADD213PS  Y9, Y8, Y1
+	VFMADD213PS  Y9, Y8, Y2
+	VFMADD213PS  Y9, Y8, Y3
+	VFMADD213PS  Y9, Y8, Y4
+	VFMADD213PS  Y9, Y8, Y5
+	VFMADD213PS  Y9, Y8, Y6
+	VFMADD213PS  Y9, Y8, Y7
+
+skip330:
+skip327:
+	TESTB        $0x08, Activation_Stages+0(BX)
+	JZ           skip331
+	VBROADCASTSS Activation_Min+0(BX), Y8
+	VBROADCASTSS Activation_Max+0(BX), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+skip331:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken332
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      Y2, 64(SI)
+	ADDQ         BX, SI
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      Y5, 32(SI)
+	VMOVUPS      Y6, 64(SI)
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+96, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	TESTB        $0x04, DI
+	JZ           skip334
+	MOVQ         SI, R8
+	VMOVUPS      X3, (R8)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         BX, R8
+	VMOVUPS      X7, (R8)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         BX, R8
+	ADDQ         $+16, SI
+
+skip334:
+	TESTB     $0x02, DI
+	JZ        skip335
+	MOVQ      SI, R8
+	VMOVSD    X3, (R8)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      BX, R8
+	VMOVSD    X7, (R8)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      BX, R8
+	ADDQ      $+8, SI
+
+skip335:
+	TESTB  $0x01, DI
+	JZ     skip336
+	MOVQ   SI, DI
+	VMOVSS X3, (DI)
+	ADDQ   BX, DI
+	VMOVSS X7, (DI)
+	ADDQ   BX, DI
+	ADDQ   $+4, SI
+
+skip336:
+	JMP done333
+
+taken332:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	ADDQ    BX, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	VMOVUPS Y6, 64(SI)
+	VMOVUPS Y7, 96(SI)
+
+done333:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+2, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat316
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat313
+	VZEROUPPER
+	RET
+
+// func tiles3x4AVX2(tiles *tiles)
+// Requires: AVX, AVX2, FMA3
+TEXT ·tiles3x4AVX2(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, CX
+	MOVQ CX, 8(SP)
+	MOVQ tiles_down+0(AX), CX
+	MOVQ CX, 16(SP)
+
+repeat337:
+	MOVQ    tiles_a+0(AX), SI
+	MOVQ    8(SP), BX
+	MOVQ    tiles_starts+0(AX), DI
+	TESTQ   DI, DI
+	JZ      taken338
+	MOVLQSX (DI)(BX*4), CX
+	LEAQ    (SI)(CX*4), CX
+	MOVLQSX 4(DI)(BX*4), DX
+	LEAQ    (SI)(DX*4), DX
+	MOVLQSX 8(DI)(BX*4), BX
+	LEAQ    (SI)(BX*4), BX
+	JMP     done339
+
+taken338:
+	MOVQ  tiles_aStride+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ DI, BX
+	LEAQ  (SI)(BX*1), CX
+	LEAQ  (CX)(DI*1), DX
+	LEAQ  (DX)(DI*1), BX
+
+done339:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), SI
+	MOVQ SI, 24(SP)
+	MOVQ tiles_across+0(AX), SI
+	MOVQ SI, 32(SP)
+
+repeat340:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	MOVQ         tiles_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip341
+	ADDQ         (SP), SI
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken342
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y3
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
+	VMOVUPS      64(SI), Y2
+	VMASKMOVPS   96(SI), Y3, Y3
+	JMP          done343
+
+taken342:
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVUPS 64(SI), Y2
+	VMOVUPS 96(SI), Y3
+
+done343:
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y3, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y2, Y10
+	VMOVAPS Y3, Y11
+
+skip341:
+	MOVQ 24(SP), SI
+	MOVQ tiles_panelStride+0(AX), DI
+	SHLQ $0x02, DI
+	ADDQ SI, DI
+	MOVQ tiles_bStride+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tiles_offsets+0(AX), R9
+	MOVQ tiles_depth+0(AX), R10
+	CMPQ R10, $+4
+	JL   done345
+
+loop344:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Y12
+	VBROADCASTSS (DX)(R11*4), Y13
+	VBROADCASTSS (BX)(R11*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      (DI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      32(DI), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	MOVLQSX      4(R9), R11
+	VBROADCASTSS (CX)(R11*4), Y12
+	VBROADCASTSS (DX)(R11*4), Y13
+	VBROADCASTSS (BX)(R11*4), Y14
+	VMOVUPS      (SI)(R8*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(SI)(R8*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      (DI)(R8*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      32(DI)(R8*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VBROADCASTSS (CX)(R11*4), Y12
+	VBROADCASTSS (DX)(R11*4), Y13
+	VBROADCASTSS (BX)(R11*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      (DI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      32(DI), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	MOVLQSX      12(R9), R11
+	VBROADCASTSS (CX)(R11*4), Y12
+	VBROADCASTSS (DX)(R11*4), Y13
+	VBROADCASTSS (BX)(R11*4), Y14
+	VMOVUPS      (SI)(R8*1), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(SI)(R8*1), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      (DI)(R8*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      32(DI)(R8*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop344
+
+done345:
+	CMPQ R10, $+1
+	JL   done347
+
+loop346:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Y12
+	VBROADCASTSS (DX)(R11*4), Y13
+	VBROADCASTSS (BX)(R11*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      (DI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      32(DI), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         R8, SI
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop346
+
+done347:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip348
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken349
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X12
+	VPBROADCASTD X12, Y12
+	VPCMPGTD     table978975db<>+0(SB), Y12, Y12
+	MOVQ         tiles_addendStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_addend+0(AX), DI
+	ADDQ         (SP), DI
+	VADDPS       (DI), Y0, Y0
+	VADDPS       32(DI), Y1, Y1
+	VADDPS       64(DI), Y2, Y2
+	VMASKMOVPS   96(DI), Y12, Y13
+	VADDPS       Y13, Y3, Y3
+	ADDQ         SI, DI
+	VADDPS       (DI), Y4, Y4
+	VADDPS       32(DI), Y5, Y5
+	VADDPS       64(DI), Y6, Y6
+	VMASKMOVPS   96(DI), Y12, Y13
+	VADDPS       Y13, Y7, Y7
+	ADDQ         SI, DI
+	VADDPS       (DI), Y8, Y8
+	VADDPS       32(DI), Y9, Y9
+	VADDPS       64(DI), Y10, Y10
+	VMASKMOVPS   96(DI), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	JMP          done350
+
+taken349:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS 64(DI), Y2, Y2
+	VADDPS 96(DI), Y3, Y3
+	ADDQ   SI, DI
+	VADDPS (DI), Y4, Y4
+	VADDPS 32(DI), Y5, Y5
+	VADDPS 64(DI), Y6, Y6
+	VADDPS 96(DI), Y7, Y7
+	ADDQ   SI, DI
+	VADDPS (DI), Y8, Y8
+	VADDPS 32(DI), Y9, Y9
+	VADDPS 64(DI), Y10, Y10
+	VADDPS 96(DI), Y11, Y11
+
+done350:
+skip348:
+	MOVQ         tiles_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip351
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip352
+	VBROADCASTSS Activation_Slope+0(SI), Y12
+	VXORPS       Y13, Y13, Y13
+	VMULPS       Y12, Y0, Y14
+	VCMPPS       $0x11, Y13, Y0, Y15
+	VBLENDVPS    Y15, Y14, Y0, Y0
+	VMULPS       Y12, Y1, Y14
+	VCMPPS       $0x11, Y13, Y1, Y15
+	VBLENDVPS    Y15, Y14, Y1, Y1
+	VMULPS       Y12, Y2, Y14
+	VCMPPS       $0x11, Y13, Y2, Y15
+	VBLENDVPS    Y15, Y14, Y2, Y2
+	VMULPS       Y12, Y3, Y14
+	VCMPPS       $0x11, Y13, Y3, Y15
+	VBLENDVPS    Y15, Y14, Y3, Y3
+	VMULPS       Y12, Y4, Y14
+	VCMPPS       $0x11, Y13, Y4, Y15
+	VBLENDVPS    Y15, Y14, Y4, Y4
+	VMULPS       Y12, Y5, Y14
+	VCMPPS       $0x11, Y13, Y5, Y15
+	VBLENDVPS    Y15, Y14, Y5, Y5
+	VMULPS       Y12, Y6, Y14
+	VCMPPS       $0x11, Y13, Y6, Y15
+	VBLENDVPS    Y15, Y14, Y6, Y6
+	VMULPS       Y12, Y7, Y14
+	VCMPPS       $0x11, Y13, Y7, Y15
+	VBLENDVPS    Y15, Y14, Y7, Y7
+	VMULPS       Y12, Y8, Y14
+	VCMPPS       $0x11, Y13, Y8, Y15
+	VBLENDVPS    Y15, Y14, Y8, Y8
+	VMULPS       Y12, Y9, Y14
+	VCMPPS       $0x11, Y13, Y9, Y15
+	VBLENDVPS    Y15, Y14, Y9, Y9
+	VMULPS       Y12, Y10, Y14
+	VCMPPS       $0x11, Y13, Y10, Y15
+	VBLENDVPS    Y15, Y14, Y10, Y10
+	VMULPS       Y12, Y11, Y14
+	VCMPPS       $0x11, Y13, Y11, Y12
+	VBLENDVPS    Y12, Y14, Y11, Y11
+
+skip352:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip353
+	VBROADCASTSS Activation_GateShift+0(SI), Y12
+	VBROADCASTSS Activation_GateMax+0(SI), Y13
+	VXORPS       Y14, Y14, Y14
+	VADDPS       Y12, Y0, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y0, Y0
+	VADDPS       Y12, Y1, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y1, Y1
+	VADDPS       Y12, Y2, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y2, Y2
+	VADDPS       Y12, Y3, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y3, Y3
+	VADDPS       Y12, Y4, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y4, Y4
+	VADDPS       Y12, Y5, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y5, Y5
+	VADDPS       Y12, Y6, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y6, Y6
+	VADDPS       Y12, Y7, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y7, Y7
+	VADDPS       Y12, Y8, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y8, Y8
+	VADDPS       Y12, Y9, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y9, Y9
+	VADDPS       Y12, Y10, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y10, Y10
+	VADDPS       Y12, Y11, Y15
+	VMAXPS       Y14, Y15, Y15
+	VMINPS       Y13, Y15, Y15
+	VMULPS       Y15, Y11, Y11
+
+skip353:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip354
+	VBROADCASTSS Activation_Scale+0(SI), Y12
+	VBROADCASTSS Activation_Shift+0(SI), Y13
+	VFMADD213PS  Y13, Y12, Y0
+	VFMADD213PS  Y13, Y12, Y1
+	VFMADD213PS  Y13, Y12, Y2
+	VFMADD213PS  Y13, Y12, Y3
+	VFMADD213PS  Y13, Y12, Y4
+	VFMADD213PS  Y13, Y12, Y5
+	VFMADD213PS  Y13, Y12, Y6
+	VFMADD213PS  Y13, Y12, Y7
+	VFMADD213PS  Y13, Y12, Y8
+	VFMADD213PS  Y13, Y12, Y9
+	VFMADD213PS  Y13, Y12, Y10
+	VFMADD213PS  Y13, Y12, Y11
+
+skip354:
+skip351:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip355
+	VBROADCASTSS Activation_Min+0(SI), Y12
+	VBROADCASTSS Activation_Max+0(SI), Y13
+	VMAXPS       Y0, Y12, Y0
+	VMINPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMINPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMINPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMINPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMINPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMINPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMINPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMINPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMINPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y12, Y9
+	VMINPS       Y9, Y13, Y9
+	VMAXPS       Y10, Y12, Y10
+	VMINPS       Y10, Y13, Y10
+	VMAXPS       Y11, Y12, Y11
+	VMINPS       Y11, Y13, Y11
+
+skip355:
+	CMPQ         tiles_lastLanes+0(AX), $+8
+	JEQ          taken356
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	ADDQ         SI, DI
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	ADDQ         SI, DI
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      Y9, 32(DI)
+	VMOVUPS      Y10, 64(DI)
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+96, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	TESTB        $0x04, R8
+	JZ           skip358
+	MOVQ         DI, R9
+	VMOVUPS      X3, (R9)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         SI, R9
+	VMOVUPS      X7, (R9)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         SI, R9
+	VMOVUPS      X11, (R9)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         SI, R9
+	ADDQ         $+16, DI
+
+skip358:
+	TESTB     $0x02, R8
+	JZ        skip359
+	MOVQ      DI, R9
+	VMOVSD    X3, (R9)
+	VUNPCKHPD X3, X3, X3
+	ADDQ      SI, R9
+	VMOVSD    X7, (R9)
+	VUNPCKHPD X7, X7, X7
+	ADDQ      SI, R9
+	VMOVSD    X11, (R9)
+	VUNPCKHPD X11, X11, X11
+	ADDQ      SI, R9
+	ADDQ      $+8, DI
+
+skip359:
+	TESTB  $0x01, R8
+	JZ     skip360
+	MOVQ   DI, R8
+	VMOVSS X3, (R8)
+	ADDQ   SI, R8
+	VMOVSS X7, (R8)
+	ADDQ   SI, R8
+	VMOVSS X11, (R8)
+	ADDQ   SI, R8
+	ADDQ   $+4, DI
+
+skip360:
+	JMP done357
+
+taken356:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    SI, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	VMOVUPS Y6, 64(DI)
+	VMOVUPS Y7, 96(DI)
+	ADDQ    SI, DI
+	VMOVUPS Y8, (DI)
+	VMOVUPS Y9, 32(DI)
+	VMOVUPS Y10, 64(DI)
+	VMOVUPS Y11, 96(DI)
+
+done357:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+2, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat340
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat337
 	VZEROUPPER
 	RET
 
@@ -4637,21 +6052,21 @@ TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DI
 	SUBQ $+32, DI
 
-repeat289:
+repeat361:
 	MOVQ $+0, R8
 
-next290:
+next362:
 	VMOVUPS (CX)(R8*1), Y0
 	VMOVUPS Y0, (AX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, DI
-	JL      next290
+	JL      next362
 	VMOVUPS (CX)(DI*1), Y0
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    SI, CX
 	ADDQ    BX, AX
 	DECQ    DX
-	JG      repeat289
+	JG      repeat361
 	VZEROUPPER
 	RET
 
@@ -4666,9 +6081,9 @@ TEXT ·dotsAVX2(SB), NOSPLIT, $0-56
 	MOVQ rowStride+32(FP), SI
 	SHLQ $0x02, SI
 	CMPQ DX, $+8
-	JL   done292
+	JL   done364
 
-loop291:
+loop363:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4681,9 +6096,9 @@ loop291:
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+8
-	JL     done294
+	JL     done366
 
-loop293:
+loop365:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Y8
 	VFMADD231PS (R10), Y8, Y0
@@ -4706,11 +6121,11 @@ loop293:
 	ADDQ        $+32, R8
 	SUBQ        $+8, R9
 	CMPQ        R9, $+8
-	JGE         loop293
+	JGE         loop365
 
-done294:
+done366:
 	TESTQ        R9, R9
-	JLE          skip295
+	JLE          skip367
 	VMOVQ        R9, X8
 	VPBROADCASTD X8, Y8
 	VPCMPGTD     table978975db<>+0(SB), Y8, Y8
@@ -4743,7 +6158,7 @@ done294:
 	ADDQ         $+32, DI
 	ADDQ         $+32, R8
 
-skip295:
+skip367:
 	VEXTRACTF128 $0x01, Y0, X8
 	VADDPS       X8, X0, X0
 	VPERMILPS    $0x4e, X0, X8
@@ -4818,21 +6233,21 @@ skip295:
 	ADDQ         SI, CX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop291
+	JGE          loop363
 
-done292:
+done364:
 	CMPQ DX, $+1
-	JL   done297
+	JL   done369
 
-loop296:
+loop368:
 	VXORPS Y0, Y0, Y0
 	MOVQ   x+8(FP), DI
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+8
-	JL     done299
+	JL     done371
 
-loop298:
+loop370:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Y1
 	VFMADD231PS (R10), Y1, Y0
@@ -4841,11 +6256,11 @@ loop298:
 	ADDQ        $+32, R8
 	SUBQ        $+8, R9
 	CMPQ        R9, $+8
-	JGE         loop298
+	JGE         loop370
 
-done299:
+done371:
 	TESTQ        R9, R9
-	JLE          skip300
+	JLE          skip372
 	VMOVQ        R9, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     table978975db<>+0(SB), Y1, Y1
@@ -4857,7 +6272,7 @@ done299:
 	ADDQ         $+32, DI
 	ADDQ         $+32, R8
 
-skip300:
+skip372:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VPERMILPS    $0x4e, X0, X1
@@ -4869,9 +6284,9 @@ skip300:
 	ADDQ         SI, CX
 	SUBQ         $+1, DX
 	CMPQ         DX, $+1
-	JGE          loop296
+	JGE          loop368
 
-done297:
+done369:
 	VZEROUPPER
 	RET
 
@@ -4886,7 +6301,7 @@ TEXT ·transpose8AVX2(SB), NOSPLIT, $0-40
 	MOVQ srcStride+24(FP), SI
 	SHLQ $0x02, SI
 
-repeat301:
+repeat373:
 	MOVQ        CX, DI
 	VMOVUPS     (DI), X0
 	VINSERTF128 $0x01, (DI)(SI*4), Y0, Y0
@@ -4918,7 +6333,7 @@ repeat301:
 	ADDQ        BX, AX
 	ADDQ        $+16, CX
 	DECQ        DX
-	JG          repeat301
+	JG          repeat373
 	VZEROUPPER
 	RET
 
@@ -4932,49 +6347,49 @@ TEXT ·tiles1x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat302:
+repeat374:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken303
+	JZ      taken375
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done304
+	JMP     done376
 
-taken303:
+taken375:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done304:
+done376:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat305:
+repeat377:
 	VXORPS       Z0, Z0, Z0
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip306
+	JZ           skip378
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken307
+	JEQ          taken379
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (BX), K1, Z0
-	JMP          done308
+	JMP          done380
 
-taken307:
+taken379:
 	VMOVUPS (BX), Z0
 
-done308:
-skip306:
+done380:
+skip378:
 	MOVQ   24(SP), BX
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4984,9 +6399,9 @@ skip306:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done310
+	JL     done382
 
-loop309:
+loop381:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -5010,13 +6425,13 @@ loop309:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop309
+	JGE          loop381
 
-done310:
+done382:
 	CMPQ R8, $+1
-	JL   done312
+	JL   done384
 
-loop311:
+loop383:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z4
 	VBROADCASTSS (DX)(R9*4), Z5
@@ -5025,16 +6440,16 @@ loop311:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop311
+	JGE          loop383
 
-done312:
+done384:
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z3, Z0, Z0
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip313
+	JEQ          skip385
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken314
+	JEQ          taken386
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X1
 	VPBROADCASTD X1, Z1
@@ -5047,9 +6462,9 @@ done312:
 	ADDQ         (SP), SI
 	VMOVUPS.Z    (SI), K1, Z1
 	VADDPS       Z1, Z0, Z0
-	JMP          done315
+	JMP          done387
 
-taken314:
+taken386:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -5058,22 +6473,22 @@ taken314:
 	ADDQ   (SP), SI
 	VADDPS (SI), Z0, Z0
 
-done315:
-skip313:
+done387:
+skip385:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip316
+	JZ           skip388
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip317
+	JZ           skip389
 	VBROADCASTSS Activation_Slope+0(BX), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip317:
+skip389:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip318
+	JZ           skip390
 	VBROADCASTSS Activation_GateShift+0(BX), Z1
 	VBROADCASTSS Activation_GateMax+0(BX), Z2
 	VXORPS       Z3, Z3, Z3
@@ -5082,25 +6497,25 @@ skip317:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip318:
+skip390:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip319
+	JZ           skip391
 	VBROADCASTSS Activation_Scale+0(BX), Z1
 	VBROADCASTSS Activation_Shift+0(BX), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip319:
-skip316:
+skip391:
+skip388:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip320
+	JZ           skip392
 	VBROADCASTSS Activation_Min+0(BX), Z1
 	VBROADCASTSS Activation_Max+0(BX), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip320:
+skip392:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken321
+	JEQ          taken393
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -5114,9 +6529,9 @@ skip320:
 	VPCMPGTD     table978975db<>+0(SB), Z1, K1
 	VMOVUPS      Z0, K1, (SI)
 	ADDQ         BX, SI
-	JMP          done322
+	JMP          done394
 
-taken321:
+taken393:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -5125,16 +6540,17 @@ taken321:
 	ADDQ    (SP), SI
 	VMOVUPS Z0, (SI)
 
-done322:
-	MOVQ tiles_panelStride+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat305
-	ADDQ $+1, 8(SP)
-	DECQ 16(SP)
-	JG   repeat302
+done394:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat377
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat374
 	VZEROUPPER
 	RET
 
@@ -5148,55 +6564,55 @@ TEXT ·tiles2x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat323:
+repeat395:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken324
+	JZ      taken396
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done325
+	JMP     done397
 
-taken324:
+taken396:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done325:
+done397:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat326:
+repeat398:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip327
+	JZ           skip399
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken328
+	JEQ          taken400
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (SI), K1, Z0
-	JMP          done329
+	JMP          done401
 
-taken328:
+taken400:
 	VMOVUPS (SI), Z0
 
-done329:
+done401:
 	VMOVAPS Z0, Z1
 
-skip327:
+skip399:
 	MOVQ   24(SP), SI
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
@@ -5209,9 +6625,9 @@ skip327:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done331
+	JL     done403
 
-loop330:
+loop402:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -5243,13 +6659,13 @@ loop330:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop330
+	JGE          loop402
 
-done331:
+done403:
 	CMPQ R9, $+1
-	JL   done333
+	JL   done405
 
-loop332:
+loop404:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z8
 	VBROADCASTSS (DX)(R10*4), Z9
@@ -5260,9 +6676,9 @@ loop332:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop332
+	JGE          loop404
 
-done333:
+done405:
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z4, Z0, Z0
@@ -5270,9 +6686,9 @@ done333:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip334
+	JEQ          skip406
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken335
+	JEQ          taken407
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X2
 	VPBROADCASTD X2, Z2
@@ -5288,9 +6704,9 @@ done333:
 	ADDQ         SI, DI
 	VMOVUPS.Z    (DI), K1, Z2
 	VADDPS       Z2, Z1, Z1
-	JMP          done336
+	JMP          done408
 
-taken335:
+taken407:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -5301,13 +6717,13 @@ taken335:
 	ADDQ   SI, DI
 	VADDPS (DI), Z1, Z1
 
-done336:
-skip334:
+done408:
+skip406:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip337
+	JZ           skip409
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip338
+	JZ           skip410
 	VBROADCASTSS Activation_Slope+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -5317,9 +6733,9 @@ skip334:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip338:
+skip410:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip339
+	JZ           skip411
 	VBROADCASTSS Activation_GateShift+0(SI), Z2
 	VBROADCASTSS Activation_GateMax+0(SI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -5332,18 +6748,18 @@ skip338:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip339:
+skip411:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip340
+	JZ           skip412
 	VBROADCASTSS Activation_Scale+0(SI), Z2
 	VBROADCASTSS Activation_Shift+0(SI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip340:
-skip337:
+skip412:
+skip409:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip341
+	JZ           skip413
 	VBROADCASTSS Activation_Min+0(SI), Z2
 	VBROADCASTSS Activation_Max+0(SI), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -5351,9 +6767,9 @@ skip337:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip341:
+skip413:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken342
+	JEQ          taken414
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -5369,9 +6785,9 @@ skip341:
 	ADDQ         SI, DI
 	VMOVUPS      Z1, K1, (DI)
 	ADDQ         SI, DI
-	JMP          done343
+	JMP          done415
 
-taken342:
+taken414:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -5382,16 +6798,17 @@ taken342:
 	ADDQ    SI, DI
 	VMOVUPS Z1, (DI)
 
-done343:
-	MOVQ tiles_panelStride+0(AX), SI
-	SHLQ $0x02, SI
-	ADDQ SI, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat326
-	ADDQ $+2, 8(SP)
-	DECQ 16(SP)
-	JG   repeat323
+done415:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat398
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat395
 	VZEROUPPER
 	RET
 
@@ -5405,21 +6822,21 @@ TEXT ·tiles3x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat344:
+repeat416:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken345
+	JZ      taken417
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done346
+	JMP     done418
 
-taken345:
+taken417:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -5427,38 +6844,38 @@ taken345:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done346:
+done418:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat347:
+repeat419:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip348
+	JZ           skip420
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken349
+	JEQ          taken421
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (DI), K1, Z0
-	JMP          done350
+	JMP          done422
 
-taken349:
+taken421:
 	VMOVUPS (DI), Z0
 
-done350:
+done422:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 
-skip348:
+skip420:
 	MOVQ   24(SP), DI
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
@@ -5471,9 +6888,9 @@ skip348:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done352
+	JL     done424
 
-loop351:
+loop423:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -5513,13 +6930,13 @@ loop351:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop351
+	JGE          loop423
 
-done352:
+done424:
 	CMPQ R10, $+1
-	JL   done354
+	JL   done426
 
-loop353:
+loop425:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z9
 	VBROADCASTSS (DX)(R11*4), Z10
@@ -5532,9 +6949,9 @@ loop353:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop353
+	JGE          loop425
 
-done354:
+done426:
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z5, Z2, Z2
@@ -5542,9 +6959,9 @@ done354:
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip355
+	JEQ          skip427
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken356
+	JEQ          taken428
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X3
 	VPBROADCASTD X3, Z3
@@ -5563,9 +6980,9 @@ done354:
 	ADDQ         DI, R8
 	VMOVUPS.Z    (R8), K1, Z3
 	VADDPS       Z3, Z2, Z2
-	JMP          done357
+	JMP          done429
 
-taken356:
+taken428:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -5578,13 +6995,13 @@ taken356:
 	ADDQ   DI, R8
 	VADDPS (R8), Z2, Z2
 
-done357:
-skip355:
+done429:
+skip427:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip358
+	JZ           skip430
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip359
+	JZ           skip431
 	VBROADCASTSS Activation_Slope+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z3, Z0, Z5
@@ -5597,9 +7014,9 @@ skip355:
 	VCMPPS       $0x11, Z4, Z2, K1
 	VBLENDMPS    Z5, Z2, K1, Z2
 
-skip359:
+skip431:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip360
+	JZ           skip432
 	VBROADCASTSS Activation_GateShift+0(DI), Z3
 	VBROADCASTSS Activation_GateMax+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
@@ -5616,19 +7033,19 @@ skip359:
 	VMINPS       Z4, Z6, Z6
 	VMULPS       Z6, Z2, Z2
 
-skip360:
+skip432:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip361
+	JZ           skip433
 	VBROADCASTSS Activation_Scale+0(DI), Z3
 	VBROADCASTSS Activation_Shift+0(DI), Z4
 	VFMADD213PS  Z4, Z3, Z0
 	VFMADD213PS  Z4, Z3, Z1
 	VFMADD213PS  Z4, Z3, Z2
 
-skip361:
-skip358:
+skip433:
+skip430:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip362
+	JZ           skip434
 	VBROADCASTSS Activation_Min+0(DI), Z3
 	VBROADCASTSS Activation_Max+0(DI), Z4
 	VMAXPS       Z0, Z3, Z0
@@ -5638,9 +7055,9 @@ skip358:
 	VMAXPS       Z2, Z3, Z2
 	VMINPS       Z2, Z4, Z2
 
-skip362:
+skip434:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken363
+	JEQ          taken435
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -5658,9 +7075,9 @@ skip362:
 	ADDQ         DI, R8
 	VMOVUPS      Z2, K1, (R8)
 	ADDQ         DI, R8
-	JMP          done364
+	JMP          done436
 
-taken363:
+taken435:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -5673,16 +7090,17 @@ taken363:
 	ADDQ    DI, R8
 	VMOVUPS Z2, (R8)
 
-done364:
-	MOVQ tiles_panelStride+0(AX), DI
-	SHLQ $0x02, DI
-	ADDQ DI, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat347
-	ADDQ $+3, 8(SP)
-	DECQ 16(SP)
-	JG   repeat344
+done436:
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat419
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat416
 	VZEROUPPER
 	RET
 
@@ -5696,12 +7114,12 @@ TEXT ·tiles4x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat365:
+repeat437:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken366
+	JZ      taken438
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -5710,9 +7128,9 @@ repeat365:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done367
+	JMP     done439
 
-taken366:
+taken438:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -5721,40 +7139,40 @@ taken366:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done367:
+done439:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat368:
+repeat440:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip369
+	JZ           skip441
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken370
+	JEQ          taken442
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (R8), K1, Z0
-	JMP          done371
+	JMP          done443
 
-taken370:
+taken442:
 	VMOVUPS (R8), Z0
 
-done371:
+done443:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 
-skip369:
+skip441:
 	MOVQ   24(SP), R8
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -5765,9 +7183,9 @@ skip369:
 	MOVQ   tiles_offsets+0(AX), R10
 	MOVQ   tiles_depth+0(AX), R11
 	CMPQ   R11, $+4
-	JL     done373
+	JL     done445
 
-loop372:
+loop444:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -5815,13 +7233,13 @@ loop372:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop372
+	JGE          loop444
 
-done373:
+done445:
 	CMPQ R11, $+1
-	JL   done375
+	JL   done447
 
-loop374:
+loop446:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z8
 	VBROADCASTSS (DX)(R12*4), Z9
@@ -5836,17 +7254,17 @@ loop374:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop374
+	JGE          loop446
 
-done375:
+done447:
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z7, Z3, Z3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip376
+	JEQ          skip448
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken377
+	JEQ          taken449
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X4
 	VPBROADCASTD X4, Z4
@@ -5868,9 +7286,9 @@ done375:
 	ADDQ         R8, R9
 	VMOVUPS.Z    (R9), K1, Z4
 	VADDPS       Z4, Z3, Z3
-	JMP          done378
+	JMP          done450
 
-taken377:
+taken449:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -5885,13 +7303,13 @@ taken377:
 	ADDQ   R8, R9
 	VADDPS (R9), Z3, Z3
 
-done378:
-skip376:
+done450:
+skip448:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip379
+	JZ           skip451
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip380
+	JZ           skip452
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -5907,9 +7325,9 @@ skip376:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip380:
+skip452:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip381
+	JZ           skip453
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -5930,9 +7348,9 @@ skip380:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip381:
+skip453:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip382
+	JZ           skip454
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -5940,10 +7358,10 @@ skip381:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip382:
-skip379:
+skip454:
+skip451:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip383
+	JZ           skip455
 	VBROADCASTSS Activation_Min+0(R8), Z4
 	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -5955,9 +7373,9 @@ skip379:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip383:
+skip455:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken384
+	JEQ          taken456
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -5977,9 +7395,9 @@ skip383:
 	ADDQ         R8, R9
 	VMOVUPS      Z3, K1, (R9)
 	ADDQ         R8, R9
-	JMP          done385
+	JMP          done457
 
-taken384:
+taken456:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -5994,16 +7412,17 @@ taken384:
 	ADDQ    R8, R9
 	VMOVUPS Z3, (R9)
 
-done385:
-	MOVQ tiles_panelStride+0(AX), R8
-	SHLQ $0x02, R8
-	ADDQ R8, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat368
-	ADDQ $+4, 8(SP)
-	DECQ 16(SP)
-	JG   repeat365
+done457:
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat440
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat437
 	VZEROUPPER
 	RET
 
@@ -6017,12 +7436,12 @@ TEXT ·tiles5x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat386:
+repeat458:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken387
+	JZ      taken459
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -6033,9 +7452,9 @@ repeat386:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done388
+	JMP     done460
 
-taken387:
+taken459:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -6045,14 +7464,14 @@ taken387:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done388:
+done460:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat389:
+repeat461:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -6060,27 +7479,27 @@ repeat389:
 	VXORPS       Z4, Z4, Z4
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip390
+	JZ           skip462
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken391
+	JEQ          taken463
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (R9), K1, Z0
-	JMP          done392
+	JMP          done464
 
-taken391:
+taken463:
 	VMOVUPS (R9), Z0
 
-done392:
+done464:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 
-skip390:
+skip462:
 	MOVQ   24(SP), R9
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
@@ -6092,9 +7511,9 @@ skip390:
 	MOVQ   tiles_offsets+0(AX), R11
 	MOVQ   tiles_depth+0(AX), R12
 	CMPQ   R12, $+4
-	JL     done394
+	JL     done466
 
-loop393:
+loop465:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -6150,13 +7569,13 @@ loop393:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop393
+	JGE          loop465
 
-done394:
+done466:
 	CMPQ R12, $+1
-	JL   done396
+	JL   done468
 
-loop395:
+loop467:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z10
 	VBROADCASTSS (DX)(R13*4), Z11
@@ -6173,18 +7592,18 @@ loop395:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop395
+	JGE          loop467
 
-done396:
+done468:
 	VADDPS       Z5, Z0, Z0
 	VADDPS       Z6, Z1, Z1
 	VADDPS       Z7, Z2, Z2
 	VADDPS       Z8, Z3, Z3
 	VADDPS       Z9, Z4, Z4
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip397
+	JEQ          skip469
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken398
+	JEQ          taken470
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X5
 	VPBROADCASTD X5, Z5
@@ -6209,9 +7628,9 @@ done396:
 	ADDQ         R9, R10
 	VMOVUPS.Z    (R10), K1, Z5
 	VADDPS       Z5, Z4, Z4
-	JMP          done399
+	JMP          done471
 
-taken398:
+taken470:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -6228,13 +7647,13 @@ taken398:
 	ADDQ   R9, R10
 	VADDPS (R10), Z4, Z4
 
-done399:
-skip397:
+done471:
+skip469:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip400
+	JZ           skip472
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip401
+	JZ           skip473
 	VBROADCASTSS Activation_Slope+0(R9), Z5
 	VXORPS       Z6, Z6, Z6
 	VMULPS       Z5, Z0, Z7
@@ -6253,9 +7672,9 @@ skip397:
 	VCMPPS       $0x11, Z6, Z4, K1
 	VBLENDMPS    Z7, Z4, K1, Z4
 
-skip401:
+skip473:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip402
+	JZ           skip474
 	VBROADCASTSS Activation_GateShift+0(R9), Z5
 	VBROADCASTSS Activation_GateMax+0(R9), Z6
 	VXORPS       Z7, Z7, Z7
@@ -6280,9 +7699,9 @@ skip401:
 	VMINPS       Z6, Z8, Z8
 	VMULPS       Z8, Z4, Z4
 
-skip402:
+skip474:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip403
+	JZ           skip475
 	VBROADCASTSS Activation_Scale+0(R9), Z5
 	VBROADCASTSS Activation_Shift+0(R9), Z6
 	VFMADD213PS  Z6, Z5, Z0
@@ -6291,10 +7710,10 @@ skip402:
 	VFMADD213PS  Z6, Z5, Z3
 	VFMADD213PS  Z6, Z5, Z4
 
-skip403:
-skip400:
+skip475:
+skip472:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip404
+	JZ           skip476
 	VBROADCASTSS Activation_Min+0(R9), Z5
 	VBROADCASTSS Activation_Max+0(R9), Z6
 	VMAXPS       Z0, Z5, Z0
@@ -6308,9 +7727,9 @@ skip400:
 	VMAXPS       Z4, Z5, Z4
 	VMINPS       Z4, Z6, Z4
 
-skip404:
+skip476:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken405
+	JEQ          taken477
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -6332,9 +7751,9 @@ skip404:
 	ADDQ         R9, R10
 	VMOVUPS      Z4, K1, (R10)
 	ADDQ         R9, R10
-	JMP          done406
+	JMP          done478
 
-taken405:
+taken477:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -6351,16 +7770,17 @@ taken405:
 	ADDQ    R9, R10
 	VMOVUPS Z4, (R10)
 
-done406:
-	MOVQ tiles_panelStride+0(AX), R9
-	SHLQ $0x02, R9
-	ADDQ R9, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat389
-	ADDQ $+5, 8(SP)
-	DECQ 16(SP)
-	JG   repeat386
+done478:
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat461
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat458
 	VZEROUPPER
 	RET
 
@@ -6374,12 +7794,12 @@ TEXT ·tiles6x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat407:
+repeat479:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken408
+	JZ      taken480
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -6392,9 +7812,9 @@ repeat407:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done409
+	JMP     done481
 
-taken408:
+taken480:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -6405,14 +7825,14 @@ taken408:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done409:
+done481:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat410:
+repeat482:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -6421,28 +7841,28 @@ repeat410:
 	VXORPS       Z5, Z5, Z5
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip411
+	JZ           skip483
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken412
+	JEQ          taken484
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (R10), K1, Z0
-	JMP          done413
+	JMP          done485
 
-taken412:
+taken484:
 	VMOVUPS (R10), Z0
 
-done413:
+done485:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
 
-skip411:
+skip483:
 	MOVQ   24(SP), R10
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -6455,9 +7875,9 @@ skip411:
 	MOVQ   tiles_offsets+0(AX), R12
 	MOVQ   tiles_depth+0(AX), R13
 	CMPQ   R13, $+4
-	JL     done415
+	JL     done487
 
-loop414:
+loop486:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -6521,13 +7941,13 @@ loop414:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop414
+	JGE          loop486
 
-done415:
+done487:
 	CMPQ R13, $+1
-	JL   done417
+	JL   done489
 
-loop416:
+loop488:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z12
 	VBROADCASTSS (DX)(R14*4), Z13
@@ -6546,9 +7966,9 @@ loop416:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop416
+	JGE          loop488
 
-done417:
+done489:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -6556,9 +7976,9 @@ done417:
 	VADDPS       Z10, Z4, Z4
 	VADDPS       Z11, Z5, Z5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip418
+	JEQ          skip490
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken419
+	JEQ          taken491
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X6
 	VPBROADCASTD X6, Z6
@@ -6586,9 +8006,9 @@ done417:
 	ADDQ         R10, R11
 	VMOVUPS.Z    (R11), K1, Z6
 	VADDPS       Z6, Z5, Z5
-	JMP          done420
+	JMP          done492
 
-taken419:
+taken491:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -6607,13 +8027,13 @@ taken419:
 	ADDQ   R10, R11
 	VADDPS (R11), Z5, Z5
 
-done420:
-skip418:
+done492:
+skip490:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip421
+	JZ           skip493
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip422
+	JZ           skip494
 	VBROADCASTSS Activation_Slope+0(R10), Z6
 	VXORPS       Z7, Z7, Z7
 	VMULPS       Z6, Z0, Z8
@@ -6635,9 +8055,9 @@ skip418:
 	VCMPPS       $0x11, Z7, Z5, K1
 	VBLENDMPS    Z8, Z5, K1, Z5
 
-skip422:
+skip494:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip423
+	JZ           skip495
 	VBROADCASTSS Activation_GateShift+0(R10), Z6
 	VBROADCASTSS Activation_GateMax+0(R10), Z7
 	VXORPS       Z8, Z8, Z8
@@ -6666,9 +8086,9 @@ skip422:
 	VMINPS       Z7, Z9, Z9
 	VMULPS       Z9, Z5, Z5
 
-skip423:
+skip495:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip424
+	JZ           skip496
 	VBROADCASTSS Activation_Scale+0(R10), Z6
 	VBROADCASTSS Activation_Shift+0(R10), Z7
 	VFMADD213PS  Z7, Z6, Z0
@@ -6678,10 +8098,10 @@ skip423:
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
 
-skip424:
-skip421:
+skip496:
+skip493:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip425
+	JZ           skip497
 	VBROADCASTSS Activation_Min+0(R10), Z6
 	VBROADCASTSS Activation_Max+0(R10), Z7
 	VMAXPS       Z0, Z6, Z0
@@ -6697,9 +8117,9 @@ skip421:
 	VMAXPS       Z5, Z6, Z5
 	VMINPS       Z5, Z7, Z5
 
-skip425:
+skip497:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken426
+	JEQ          taken498
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -6723,9 +8143,9 @@ skip425:
 	ADDQ         R10, R11
 	VMOVUPS      Z5, K1, (R11)
 	ADDQ         R10, R11
-	JMP          done427
+	JMP          done499
 
-taken426:
+taken498:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -6744,16 +8164,17 @@ taken426:
 	ADDQ    R10, R11
 	VMOVUPS Z5, (R11)
 
-done427:
-	MOVQ tiles_panelStride+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, 24(SP)
-	ADDQ $+64, (SP)
-	DECQ 32(SP)
-	JG   repeat410
-	ADDQ $+6, 8(SP)
-	DECQ 16(SP)
-	JG   repeat407
+done499:
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat482
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat479
 	VZEROUPPER
 	RET
 
@@ -6767,52 +8188,52 @@ TEXT ·tiles1x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat428:
+repeat500:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken429
+	JZ      taken501
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done430
+	JMP     done502
 
-taken429:
+taken501:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done430:
+done502:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat431:
+repeat503:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip432
+	JZ           skip504
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken433
+	JEQ          taken505
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (BX), Z0
 	VMOVUPS.Z    64(BX), K1, Z1
-	JMP          done434
+	JMP          done506
 
-taken433:
+taken505:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 
-done434:
-skip432:
+done506:
+skip504:
 	MOVQ   24(SP), BX
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
@@ -6825,9 +8246,9 @@ skip432:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done436
+	JL     done508
 
-loop435:
+loop507:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -6859,13 +8280,13 @@ loop435:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop435
+	JGE          loop507
 
-done436:
+done508:
 	CMPQ R8, $+1
-	JL   done438
+	JL   done510
 
-loop437:
+loop509:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -6876,9 +8297,9 @@ loop437:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop437
+	JGE          loop509
 
-done438:
+done510:
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z4, Z0, Z0
@@ -6886,9 +8307,9 @@ done438:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip439
+	JEQ          skip511
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken440
+	JEQ          taken512
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X2
 	VPBROADCASTD X2, Z2
@@ -6902,9 +8323,9 @@ done438:
 	VADDPS       (SI), Z0, Z0
 	VMOVUPS.Z    64(SI), K1, Z2
 	VADDPS       Z2, Z1, Z1
-	JMP          done441
+	JMP          done513
 
-taken440:
+taken512:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -6914,13 +8335,13 @@ taken440:
 	VADDPS (SI), Z0, Z0
 	VADDPS 64(SI), Z1, Z1
 
-done441:
-skip439:
+done513:
+skip511:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip442
+	JZ           skip514
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip443
+	JZ           skip515
 	VBROADCASTSS Activation_Slope+0(BX), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -6930,9 +8351,9 @@ skip439:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip443:
+skip515:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip444
+	JZ           skip516
 	VBROADCASTSS Activation_GateShift+0(BX), Z2
 	VBROADCASTSS Activation_GateMax+0(BX), Z3
 	VXORPS       Z4, Z4, Z4
@@ -6945,18 +8366,18 @@ skip443:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip444:
+skip516:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip445
+	JZ           skip517
 	VBROADCASTSS Activation_Scale+0(BX), Z2
 	VBROADCASTSS Activation_Shift+0(BX), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip445:
-skip442:
+skip517:
+skip514:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip446
+	JZ           skip518
 	VBROADCASTSS Activation_Min+0(BX), Z2
 	VBROADCASTSS Activation_Max+0(BX), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -6964,9 +8385,9 @@ skip442:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip446:
+skip518:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken447
+	JEQ          taken519
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -6987,9 +8408,9 @@ skip446:
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      Z1, K1, (SI)
 	ADDQ         BX, SI
-	JMP          done448
+	JMP          done520
 
-taken447:
+taken519:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -6999,16 +8420,17 @@ taken447:
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
 
-done448:
-	MOVQ tiles_panelStride+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 24(SP)
-	ADDQ $+128, (SP)
-	DECQ 32(SP)
-	JG   repeat431
-	ADDQ $+1, 8(SP)
-	DECQ 16(SP)
-	JG   repeat428
+done520:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat503
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat500
 	VZEROUPPER
 	RET
 
@@ -7022,60 +8444,60 @@ TEXT ·tiles2x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat449:
+repeat521:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken450
+	JZ      taken522
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done451
+	JMP     done523
 
-taken450:
+taken522:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done451:
+done523:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat452:
+repeat524:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip453
+	JZ           skip525
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken454
+	JEQ          taken526
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (SI), Z0
 	VMOVUPS.Z    64(SI), K1, Z1
-	JMP          done455
+	JMP          done527
 
-taken454:
+taken526:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 
-done455:
+done527:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 
-skip453:
+skip525:
 	MOVQ   24(SP), SI
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -7086,9 +8508,9 @@ skip453:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done457
+	JL     done529
 
-loop456:
+loop528:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -7132,13 +8554,13 @@ loop456:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop456
+	JGE          loop528
 
-done457:
+done529:
 	CMPQ R9, $+1
-	JL   done459
+	JL   done531
 
-loop458:
+loop530:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z8
 	VMOVUPS      64(SI), Z9
@@ -7152,17 +8574,17 @@ loop458:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop458
+	JGE          loop530
 
-done459:
+done531:
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z7, Z3, Z3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip460
+	JEQ          skip532
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken461
+	JEQ          taken533
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X4
 	VPBROADCASTD X4, Z4
@@ -7180,9 +8602,9 @@ done459:
 	VADDPS       (DI), Z2, Z2
 	VMOVUPS.Z    64(DI), K1, Z4
 	VADDPS       Z4, Z3, Z3
-	JMP          done462
+	JMP          done534
 
-taken461:
+taken533:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -7195,13 +8617,13 @@ taken461:
 	VADDPS (DI), Z2, Z2
 	VADDPS 64(DI), Z3, Z3
 
-done462:
-skip460:
+done534:
+skip532:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip463
+	JZ           skip535
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip464
+	JZ           skip536
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -7217,9 +8639,9 @@ skip460:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip464:
+skip536:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip465
+	JZ           skip537
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -7240,9 +8662,9 @@ skip464:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip465:
+skip537:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip466
+	JZ           skip538
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -7250,10 +8672,10 @@ skip465:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip466:
-skip463:
+skip538:
+skip535:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip467
+	JZ           skip539
 	VBROADCASTSS Activation_Min+0(SI), Z4
 	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -7265,9 +8687,9 @@ skip463:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip467:
+skip539:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken468
+	JEQ          taken540
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -7292,9 +8714,9 @@ skip467:
 	ADDQ         SI, DI
 	VMOVUPS      Z3, K1, (DI)
 	ADDQ         SI, DI
-	JMP          done469
+	JMP          done541
 
-taken468:
+taken540:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -7307,16 +8729,17 @@ taken468:
 	VMOVUPS Z2, (DI)
 	VMOVUPS Z3, 64(DI)
 
-done469:
-	MOVQ tiles_panelStride+0(AX), SI
-	SHLQ $0x02, SI
-	ADDQ SI, 24(SP)
-	ADDQ $+128, (SP)
-	DECQ 32(SP)
-	JG   repeat452
-	ADDQ $+2, 8(SP)
-	DECQ 16(SP)
-	JG   repeat449
+done541:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat524
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat521
 	VZEROUPPER
 	RET
 
@@ -7330,21 +8753,21 @@ TEXT ·tiles3x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat470:
+repeat542:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken471
+	JZ      taken543
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done472
+	JMP     done544
 
-taken471:
+taken543:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -7352,14 +8775,14 @@ taken471:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done472:
+done544:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat473:
+repeat545:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -7368,29 +8791,29 @@ repeat473:
 	VXORPS       Z5, Z5, Z5
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip474
+	JZ           skip546
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken475
+	JEQ          taken547
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (DI), Z0
 	VMOVUPS.Z    64(DI), K1, Z1
-	JMP          done476
+	JMP          done548
 
-taken475:
+taken547:
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-done476:
+done548:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 
-skip474:
+skip546:
 	MOVQ   24(SP), DI
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -7403,9 +8826,9 @@ skip474:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done478
+	JL     done550
 
-loop477:
+loop549:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -7461,13 +8884,13 @@ loop477:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop477
+	JGE          loop549
 
-done478:
+done550:
 	CMPQ R10, $+1
-	JL   done480
+	JL   done552
 
-loop479:
+loop551:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
@@ -7484,9 +8907,9 @@ loop479:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop479
+	JGE          loop551
 
-done480:
+done552:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -7494,9 +8917,9 @@ done480:
 	VADDPS       Z10, Z4, Z4
 	VADDPS       Z11, Z5, Z5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip481
+	JEQ          skip553
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken482
+	JEQ          taken554
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X6
 	VPBROADCASTD X6, Z6
@@ -7518,9 +8941,9 @@ done480:
 	VADDPS       (R8), Z4, Z4
 	VMOVUPS.Z    64(R8), K1, Z6
 	VADDPS       Z6, Z5, Z5
-	JMP          done483
+	JMP          done555
 
-taken482:
+taken554:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -7536,13 +8959,13 @@ taken482:
 	VADDPS (R8), Z4, Z4
 	VADDPS 64(R8), Z5, Z5
 
-done483:
-skip481:
+done555:
+skip553:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip484
+	JZ           skip556
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip485
+	JZ           skip557
 	VBROADCASTSS Activation_Slope+0(DI), Z6
 	VXORPS       Z7, Z7, Z7
 	VMULPS       Z6, Z0, Z8
@@ -7564,9 +8987,9 @@ skip481:
 	VCMPPS       $0x11, Z7, Z5, K1
 	VBLENDMPS    Z8, Z5, K1, Z5
 
-skip485:
+skip557:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip486
+	JZ           skip558
 	VBROADCASTSS Activation_GateShift+0(DI), Z6
 	VBROADCASTSS Activation_GateMax+0(DI), Z7
 	VXORPS       Z8, Z8, Z8
@@ -7595,9 +9018,9 @@ skip485:
 	VMINPS       Z7, Z9, Z9
 	VMULPS       Z9, Z5, Z5
 
-skip486:
+skip558:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip487
+	JZ           skip559
 	VBROADCASTSS Activation_Scale+0(DI), Z6
 	VBROADCASTSS Activation_Shift+0(DI), Z7
 	VFMADD213PS  Z7, Z6, Z0
@@ -7607,10 +9030,10 @@ skip486:
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
 
-skip487:
-skip484:
+skip559:
+skip556:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip488
+	JZ           skip560
 	VBROADCASTSS Activation_Min+0(DI), Z6
 	VBROADCASTSS Activation_Max+0(DI), Z7
 	VMAXPS       Z0, Z6, Z0
@@ -7626,9 +9049,9 @@ skip484:
 	VMAXPS       Z5, Z6, Z5
 	VMINPS       Z5, Z7, Z5
 
-skip488:
+skip560:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken489
+	JEQ          taken561
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -7657,9 +9080,9 @@ skip488:
 	ADDQ         DI, R8
 	VMOVUPS      Z5, K1, (R8)
 	ADDQ         DI, R8
-	JMP          done490
+	JMP          done562
 
-taken489:
+taken561:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -7675,16 +9098,17 @@ taken489:
 	VMOVUPS Z4, (R8)
 	VMOVUPS Z5, 64(R8)
 
-done490:
-	MOVQ tiles_panelStride+0(AX), DI
-	SHLQ $0x02, DI
-	ADDQ DI, 24(SP)
-	ADDQ $+128, (SP)
-	DECQ 32(SP)
-	JG   repeat473
-	ADDQ $+3, 8(SP)
-	DECQ 16(SP)
-	JG   repeat470
+done562:
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat545
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat542
 	VZEROUPPER
 	RET
 
@@ -7698,12 +9122,12 @@ TEXT ·tiles4x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat491:
+repeat563:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken492
+	JZ      taken564
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -7712,9 +9136,9 @@ repeat491:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done493
+	JMP     done565
 
-taken492:
+taken564:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -7723,14 +9147,14 @@ taken492:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done493:
+done565:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat494:
+repeat566:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -7741,23 +9165,23 @@ repeat494:
 	VXORPS       Z7, Z7, Z7
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip495
+	JZ           skip567
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken496
+	JEQ          taken568
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (R8), Z0
 	VMOVUPS.Z    64(R8), K1, Z1
-	JMP          done497
+	JMP          done569
 
-taken496:
+taken568:
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 
-done497:
+done569:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -7765,16 +9189,16 @@ done497:
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
 
-skip495:
+skip567:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done499
+	JL   done571
 
-loop498:
+loop570:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -7842,13 +9266,13 @@ loop498:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop498
+	JGE          loop570
 
-done499:
+done571:
 	CMPQ R11, $+1
-	JL   done501
+	JL   done573
 
-loop500:
+loop572:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
@@ -7868,13 +9292,13 @@ loop500:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop500
+	JGE          loop572
 
-done501:
+done573:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip502
+	JEQ          skip574
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken503
+	JEQ          taken575
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X8
 	VPBROADCASTD X8, Z8
@@ -7900,9 +9324,9 @@ done501:
 	VADDPS       (R9), Z6, Z6
 	VMOVUPS.Z    64(R9), K1, Z8
 	VADDPS       Z8, Z7, Z7
-	JMP          done504
+	JMP          done576
 
-taken503:
+taken575:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -7921,13 +9345,13 @@ taken503:
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
 
-done504:
-skip502:
+done576:
+skip574:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip505
+	JZ           skip577
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip506
+	JZ           skip578
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -7955,9 +9379,9 @@ skip502:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip506:
+skip578:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip507
+	JZ           skip579
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -7994,9 +9418,9 @@ skip506:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip507:
+skip579:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip508
+	JZ           skip580
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -8008,10 +9432,10 @@ skip507:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip508:
-skip505:
+skip580:
+skip577:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip509
+	JZ           skip581
 	VBROADCASTSS Activation_Min+0(R8), Z8
 	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -8031,9 +9455,9 @@ skip505:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip509:
+skip581:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken510
+	JEQ          taken582
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -8066,9 +9490,9 @@ skip509:
 	ADDQ         R8, R9
 	VMOVUPS      Z7, K1, (R9)
 	ADDQ         R8, R9
-	JMP          done511
+	JMP          done583
 
-taken510:
+taken582:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -8087,16 +9511,17 @@ taken510:
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
 
-done511:
-	MOVQ tiles_panelStride+0(AX), R8
-	SHLQ $0x02, R8
-	ADDQ R8, 24(SP)
-	ADDQ $+128, (SP)
-	DECQ 32(SP)
-	JG   repeat494
-	ADDQ $+4, 8(SP)
-	DECQ 16(SP)
-	JG   repeat491
+done583:
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat566
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat563
 	VZEROUPPER
 	RET
 
@@ -8110,12 +9535,12 @@ TEXT ·tiles5x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat512:
+repeat584:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken513
+	JZ      taken585
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -8126,9 +9551,9 @@ repeat512:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done514
+	JMP     done586
 
-taken513:
+taken585:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -8138,14 +9563,14 @@ taken513:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done514:
+done586:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat515:
+repeat587:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -8158,23 +9583,23 @@ repeat515:
 	VXORPS       Z9, Z9, Z9
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip516
+	JZ           skip588
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken517
+	JEQ          taken589
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (R9), Z0
 	VMOVUPS.Z    64(R9), K1, Z1
-	JMP          done518
+	JMP          done590
 
-taken517:
+taken589:
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 
-done518:
+done590:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -8184,16 +9609,16 @@ done518:
 	VMOVAPS Z0, Z8
 	VMOVAPS Z1, Z9
 
-skip516:
+skip588:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done520
+	JL   done592
 
-loop519:
+loop591:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -8273,13 +9698,13 @@ loop519:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop519
+	JGE          loop591
 
-done520:
+done592:
 	CMPQ R12, $+1
-	JL   done522
+	JL   done594
 
-loop521:
+loop593:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z10
 	VMOVUPS      64(R9), Z11
@@ -8302,13 +9727,13 @@ loop521:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop521
+	JGE          loop593
 
-done522:
+done594:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip523
+	JEQ          skip595
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken524
+	JEQ          taken596
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X10
 	VPBROADCASTD X10, Z10
@@ -8338,9 +9763,9 @@ done522:
 	VADDPS       (R10), Z8, Z8
 	VMOVUPS.Z    64(R10), K1, Z10
 	VADDPS       Z10, Z9, Z9
-	JMP          done525
+	JMP          done597
 
-taken524:
+taken596:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -8362,13 +9787,13 @@ taken524:
 	VADDPS (R10), Z8, Z8
 	VADDPS 64(R10), Z9, Z9
 
-done525:
-skip523:
+done597:
+skip595:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip526
+	JZ           skip598
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip527
+	JZ           skip599
 	VBROADCASTSS Activation_Slope+0(R9), Z10
 	VXORPS       Z11, Z11, Z11
 	VMULPS       Z10, Z0, Z12
@@ -8402,9 +9827,9 @@ skip523:
 	VCMPPS       $0x11, Z11, Z9, K1
 	VBLENDMPS    Z12, Z9, K1, Z9
 
-skip527:
+skip599:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip528
+	JZ           skip600
 	VBROADCASTSS Activation_GateShift+0(R9), Z10
 	VBROADCASTSS Activation_GateMax+0(R9), Z11
 	VXORPS       Z12, Z12, Z12
@@ -8449,9 +9874,9 @@ skip527:
 	VMINPS       Z11, Z13, Z13
 	VMULPS       Z13, Z9, Z9
 
-skip528:
+skip600:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip529
+	JZ           skip601
 	VBROADCASTSS Activation_Scale+0(R9), Z10
 	VBROADCASTSS Activation_Shift+0(R9), Z11
 	VFMADD213PS  Z11, Z10, Z0
@@ -8465,10 +9890,10 @@ skip528:
 	VFMADD213PS  Z11, Z10, Z8
 	VFMADD213PS  Z11, Z10, Z9
 
-skip529:
-skip526:
+skip601:
+skip598:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip530
+	JZ           skip602
 	VBROADCASTSS Activation_Min+0(R9), Z10
 	VBROADCASTSS Activation_Max+0(R9), Z11
 	VMAXPS       Z0, Z10, Z0
@@ -8492,9 +9917,9 @@ skip526:
 	VMAXPS       Z9, Z10, Z9
 	VMINPS       Z9, Z11, Z9
 
-skip530:
+skip602:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken531
+	JEQ          taken603
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -8531,9 +9956,9 @@ skip530:
 	ADDQ         R9, R10
 	VMOVUPS      Z9, K1, (R10)
 	ADDQ         R9, R10
-	JMP          done532
+	JMP          done604
 
-taken531:
+taken603:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -8555,16 +9980,17 @@ taken531:
 	VMOVUPS Z8, (R10)
 	VMOVUPS Z9, 64(R10)
 
-done532:
-	MOVQ tiles_panelStride+0(AX), R9
-	SHLQ $0x02, R9
-	ADDQ R9, 24(SP)
-	ADDQ $+128, (SP)
-	DECQ 32(SP)
-	JG   repeat515
-	ADDQ $+5, 8(SP)
-	DECQ 16(SP)
-	JG   repeat512
+done604:
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat587
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat584
 	VZEROUPPER
 	RET
 
@@ -8578,12 +10004,12 @@ TEXT ·tiles6x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat533:
+repeat605:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken534
+	JZ      taken606
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -8596,9 +10022,9 @@ repeat533:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done535
+	JMP     done607
 
-taken534:
+taken606:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -8609,14 +10035,14 @@ taken534:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done535:
+done607:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat536:
+repeat608:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -8631,23 +10057,23 @@ repeat536:
 	VXORPS       Z11, Z11, Z11
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip537
+	JZ           skip609
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken538
+	JEQ          taken610
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (R10), Z0
 	VMOVUPS.Z    64(R10), K1, Z1
-	JMP          done539
+	JMP          done611
 
-taken538:
+taken610:
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 
-done539:
+done611:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -8659,16 +10085,16 @@ done539:
 	VMOVAPS Z0, Z10
 	VMOVAPS Z1, Z11
 
-skip537:
+skip609:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done541
+	JL   done613
 
-loop540:
+loop612:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -8760,13 +10186,13 @@ loop540:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop540
+	JGE          loop612
 
-done541:
+done613:
 	CMPQ R13, $+1
-	JL   done543
+	JL   done615
 
-loop542:
+loop614:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
@@ -8792,13 +10218,13 @@ loop542:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop542
+	JGE          loop614
 
-done543:
+done615:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip544
+	JEQ          skip616
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken545
+	JEQ          taken617
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X12
 	VPBROADCASTD X12, Z12
@@ -8832,9 +10258,9 @@ done543:
 	VADDPS       (R11), Z10, Z10
 	VMOVUPS.Z    64(R11), K1, Z12
 	VADDPS       Z12, Z11, Z11
-	JMP          done546
+	JMP          done618
 
-taken545:
+taken617:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -8859,13 +10285,13 @@ taken545:
 	VADDPS (R11), Z10, Z10
 	VADDPS 64(R11), Z11, Z11
 
-done546:
-skip544:
+done618:
+skip616:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip547
+	JZ           skip619
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip548
+	JZ           skip620
 	VBROADCASTSS Activation_Slope+0(R10), Z12
 	VXORPS       Z13, Z13, Z13
 	VMULPS       Z12, Z0, Z14
@@ -8905,9 +10331,9 @@ skip544:
 	VCMPPS       $0x11, Z13, Z11, K1
 	VBLENDMPS    Z14, Z11, K1, Z11
 
-skip548:
+skip620:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip549
+	JZ           skip621
 	VBROADCASTSS Activation_GateShift+0(R10), Z12
 	VBROADCASTSS Activation_GateMax+0(R10), Z13
 	VXORPS       Z14, Z14, Z14
@@ -8960,9 +10386,9 @@ skip548:
 	VMINPS       Z13, Z15, Z15
 	VMULPS       Z15, Z11, Z11
 
-skip549:
+skip621:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip550
+	JZ           skip622
 	VBROADCASTSS Activation_Scale+0(R10), Z12
 	VBROADCASTSS Activation_Shift+0(R10), Z13
 	VFMADD213PS  Z13, Z12, Z0
@@ -8978,10 +10404,10 @@ skip549:
 	VFMADD213PS  Z13, Z12, Z10
 	VFMADD213PS  Z13, Z12, Z11
 
-skip550:
-skip547:
+skip622:
+skip619:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip551
+	JZ           skip623
 	VBROADCASTSS Activation_Min+0(R10), Z12
 	VBROADCASTSS Activation_Max+0(R10), Z13
 	VMAXPS       Z0, Z12, Z0
@@ -9009,9 +10435,9 @@ skip547:
 	VMAXPS       Z11, Z12, Z11
 	VMINPS       Z11, Z13, Z11
 
-skip551:
+skip623:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken552
+	JEQ          taken624
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -9052,9 +10478,9 @@ skip551:
 	ADDQ         R10, R11
 	VMOVUPS      Z11, K1, (R11)
 	ADDQ         R10, R11
-	JMP          done553
+	JMP          done625
 
-taken552:
+taken624:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -9079,16 +10505,17 @@ taken552:
 	VMOVUPS Z10, (R11)
 	VMOVUPS Z11, 64(R11)
 
-done553:
-	MOVQ tiles_panelStride+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, 24(SP)
-	ADDQ $+128, (SP)
-	DECQ 32(SP)
-	JG   repeat536
-	ADDQ $+6, 8(SP)
-	DECQ 16(SP)
-	JG   repeat533
+done625:
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat608
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat605
 	VZEROUPPER
 	RET
 
@@ -9102,39 +10529,39 @@ TEXT ·tiles1x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat554:
+repeat626:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken555
+	JZ      taken627
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done556
+	JMP     done628
 
-taken555:
+taken627:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done556:
+done628:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat557:
+repeat629:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip558
+	JZ           skip630
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken559
+	JEQ          taken631
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
@@ -9142,15 +10569,15 @@ repeat557:
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS.Z    128(BX), K1, Z2
-	JMP          done560
+	JMP          done632
 
-taken559:
+taken631:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 
-done560:
-skip558:
+done632:
+skip630:
 	MOVQ   24(SP), BX
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
@@ -9163,9 +10590,9 @@ skip558:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done562
+	JL     done634
 
-loop561:
+loop633:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -9205,13 +10632,13 @@ loop561:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop561
+	JGE          loop633
 
-done562:
+done634:
 	CMPQ R8, $+1
-	JL   done564
+	JL   done636
 
-loop563:
+loop635:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
@@ -9224,9 +10651,9 @@ loop563:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop563
+	JGE          loop635
 
-done564:
+done636:
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z5, Z2, Z2
@@ -9234,9 +10661,9 @@ done564:
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip565
+	JEQ          skip637
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken566
+	JEQ          taken638
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X3
 	VPBROADCASTD X3, Z3
@@ -9251,9 +10678,9 @@ done564:
 	VADDPS       64(SI), Z1, Z1
 	VMOVUPS.Z    128(SI), K1, Z3
 	VADDPS       Z3, Z2, Z2
-	JMP          done567
+	JMP          done639
 
-taken566:
+taken638:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -9264,13 +10691,13 @@ taken566:
 	VADDPS 64(SI), Z1, Z1
 	VADDPS 128(SI), Z2, Z2
 
-done567:
-skip565:
+done639:
+skip637:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip568
+	JZ           skip640
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip569
+	JZ           skip641
 	VBROADCASTSS Activation_Slope+0(BX), Z3
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z3, Z0, Z5
@@ -9283,9 +10710,9 @@ skip565:
 	VCMPPS       $0x11, Z4, Z2, K1
 	VBLENDMPS    Z5, Z2, K1, Z2
 
-skip569:
+skip641:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip570
+	JZ           skip642
 	VBROADCASTSS Activation_GateShift+0(BX), Z3
 	VBROADCASTSS Activation_GateMax+0(BX), Z4
 	VXORPS       Z5, Z5, Z5
@@ -9302,19 +10729,19 @@ skip569:
 	VMINPS       Z4, Z6, Z6
 	VMULPS       Z6, Z2, Z2
 
-skip570:
+skip642:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip571
+	JZ           skip643
 	VBROADCASTSS Activation_Scale+0(BX), Z3
 	VBROADCASTSS Activation_Shift+0(BX), Z4
 	VFMADD213PS  Z4, Z3, Z0
 	VFMADD213PS  Z4, Z3, Z1
 	VFMADD213PS  Z4, Z3, Z2
 
-skip571:
-skip568:
+skip643:
+skip640:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip572
+	JZ           skip644
 	VBROADCASTSS Activation_Min+0(BX), Z3
 	VBROADCASTSS Activation_Max+0(BX), Z4
 	VMAXPS       Z0, Z3, Z0
@@ -9324,9 +10751,9 @@ skip568:
 	VMAXPS       Z2, Z3, Z2
 	VMINPS       Z2, Z4, Z2
 
-skip572:
+skip644:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken573
+	JEQ          taken645
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -9348,9 +10775,9 @@ skip572:
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      Z2, K1, (SI)
 	ADDQ         BX, SI
-	JMP          done574
+	JMP          done646
 
-taken573:
+taken645:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -9361,16 +10788,17 @@ taken573:
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 
-done574:
-	MOVQ tiles_panelStride+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 24(SP)
-	ADDQ $+192, (SP)
-	DECQ 32(SP)
-	JG   repeat557
-	ADDQ $+1, 8(SP)
-	DECQ 16(SP)
-	JG   repeat554
+done646:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat629
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat626
 	VZEROUPPER
 	RET
 
@@ -9384,33 +10812,33 @@ TEXT ·tiles2x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat575:
+repeat647:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken576
+	JZ      taken648
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done577
+	JMP     done649
 
-taken576:
+taken648:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done577:
+done649:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat578:
+repeat650:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -9419,10 +10847,10 @@ repeat578:
 	VXORPS       Z5, Z5, Z5
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip579
+	JZ           skip651
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken580
+	JEQ          taken652
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -9430,19 +10858,19 @@ repeat578:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VMOVUPS.Z    128(SI), K1, Z2
-	JMP          done581
+	JMP          done653
 
-taken580:
+taken652:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 	VMOVUPS 128(SI), Z2
 
-done581:
+done653:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
 
-skip579:
+skip651:
 	MOVQ   24(SP), SI
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -9455,9 +10883,9 @@ skip579:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done583
+	JL     done655
 
-loop582:
+loop654:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -9513,13 +10941,13 @@ loop582:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop582
+	JGE          loop654
 
-done583:
+done655:
 	CMPQ R9, $+1
-	JL   done585
+	JL   done657
 
-loop584:
+loop656:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z12
 	VMOVUPS      64(SI), Z13
@@ -9536,9 +10964,9 @@ loop584:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop584
+	JGE          loop656
 
-done585:
+done657:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -9546,9 +10974,9 @@ done585:
 	VADDPS       Z10, Z4, Z4
 	VADDPS       Z11, Z5, Z5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip586
+	JEQ          skip658
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken587
+	JEQ          taken659
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X6
 	VPBROADCASTD X6, Z6
@@ -9568,9 +10996,9 @@ done585:
 	VADDPS       64(DI), Z4, Z4
 	VMOVUPS.Z    128(DI), K1, Z6
 	VADDPS       Z6, Z5, Z5
-	JMP          done588
+	JMP          done660
 
-taken587:
+taken659:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -9585,13 +11013,13 @@ taken587:
 	VADDPS 64(DI), Z4, Z4
 	VADDPS 128(DI), Z5, Z5
 
-done588:
-skip586:
+done660:
+skip658:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip589
+	JZ           skip661
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip590
+	JZ           skip662
 	VBROADCASTSS Activation_Slope+0(SI), Z6
 	VXORPS       Z7, Z7, Z7
 	VMULPS       Z6, Z0, Z8
@@ -9613,9 +11041,9 @@ skip586:
 	VCMPPS       $0x11, Z7, Z5, K1
 	VBLENDMPS    Z8, Z5, K1, Z5
 
-skip590:
+skip662:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip591
+	JZ           skip663
 	VBROADCASTSS Activation_GateShift+0(SI), Z6
 	VBROADCASTSS Activation_GateMax+0(SI), Z7
 	VXORPS       Z8, Z8, Z8
@@ -9644,9 +11072,9 @@ skip590:
 	VMINPS       Z7, Z9, Z9
 	VMULPS       Z9, Z5, Z5
 
-skip591:
+skip663:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip592
+	JZ           skip664
 	VBROADCASTSS Activation_Scale+0(SI), Z6
 	VBROADCASTSS Activation_Shift+0(SI), Z7
 	VFMADD213PS  Z7, Z6, Z0
@@ -9656,10 +11084,10 @@ skip591:
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
 
-skip592:
-skip589:
+skip664:
+skip661:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip593
+	JZ           skip665
 	VBROADCASTSS Activation_Min+0(SI), Z6
 	VBROADCASTSS Activation_Max+0(SI), Z7
 	VMAXPS       Z0, Z6, Z0
@@ -9675,9 +11103,9 @@ skip589:
 	VMAXPS       Z5, Z6, Z5
 	VMINPS       Z5, Z7, Z5
 
-skip593:
+skip665:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken594
+	JEQ          taken666
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -9704,9 +11132,9 @@ skip593:
 	ADDQ         SI, DI
 	VMOVUPS      Z5, K1, (DI)
 	ADDQ         SI, DI
-	JMP          done595
+	JMP          done667
 
-taken594:
+taken666:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -9721,16 +11149,17 @@ taken594:
 	VMOVUPS Z4, 64(DI)
 	VMOVUPS Z5, 128(DI)
 
-done595:
-	MOVQ tiles_panelStride+0(AX), SI
-	SHLQ $0x02, SI
-	ADDQ SI, 24(SP)
-	ADDQ $+192, (SP)
-	DECQ 32(SP)
-	JG   repeat578
-	ADDQ $+2, 8(SP)
-	DECQ 16(SP)
-	JG   repeat575
+done667:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat650
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat647
 	VZEROUPPER
 	RET
 
@@ -9744,21 +11173,21 @@ TEXT ·tiles3x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat596:
+repeat668:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken597
+	JZ      taken669
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done598
+	JMP     done670
 
-taken597:
+taken669:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -9766,14 +11195,14 @@ taken597:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done598:
+done670:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat599:
+repeat671:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -9785,10 +11214,10 @@ repeat599:
 	VXORPS       Z8, Z8, Z8
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip600
+	JZ           skip672
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken601
+	JEQ          taken673
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
@@ -9796,14 +11225,14 @@ repeat599:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VMOVUPS.Z    128(DI), K1, Z2
-	JMP          done602
+	JMP          done674
 
-taken601:
+taken673:
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 
-done602:
+done674:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -9811,16 +11240,16 @@ done602:
 	VMOVAPS Z1, Z7
 	VMOVAPS Z2, Z8
 
-skip600:
+skip672:
 	MOVQ 24(SP), DI
 	MOVQ tiles_bStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done604
+	JL   done676
 
-loop603:
+loop675:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -9892,13 +11321,13 @@ loop603:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop603
+	JGE          loop675
 
-done604:
+done676:
 	CMPQ R10, $+1
-	JL   done606
+	JL   done678
 
-loop605:
+loop677:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
@@ -9919,13 +11348,13 @@ loop605:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop605
+	JGE          loop677
 
-done606:
+done678:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip607
+	JEQ          skip679
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken608
+	JEQ          taken680
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X9
 	VPBROADCASTD X9, Z9
@@ -9950,9 +11379,9 @@ done606:
 	VADDPS       64(R8), Z7, Z7
 	VMOVUPS.Z    128(R8), K1, Z9
 	VADDPS       Z9, Z8, Z8
-	JMP          done609
+	JMP          done681
 
-taken608:
+taken680:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -9971,13 +11400,13 @@ taken608:
 	VADDPS 64(R8), Z7, Z7
 	VADDPS 128(R8), Z8, Z8
 
-done609:
-skip607:
+done681:
+skip679:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip610
+	JZ           skip682
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip611
+	JZ           skip683
 	VBROADCASTSS Activation_Slope+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
 	VMULPS       Z9, Z0, Z11
@@ -10008,9 +11437,9 @@ skip607:
 	VCMPPS       $0x11, Z10, Z8, K1
 	VBLENDMPS    Z11, Z8, K1, Z8
 
-skip611:
+skip683:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip612
+	JZ           skip684
 	VBROADCASTSS Activation_GateShift+0(DI), Z9
 	VBROADCASTSS Activation_GateMax+0(DI), Z10
 	VXORPS       Z11, Z11, Z11
@@ -10051,9 +11480,9 @@ skip611:
 	VMINPS       Z10, Z12, Z12
 	VMULPS       Z12, Z8, Z8
 
-skip612:
+skip684:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip613
+	JZ           skip685
 	VBROADCASTSS Activation_Scale+0(DI), Z9
 	VBROADCASTSS Activation_Shift+0(DI), Z10
 	VFMADD213PS  Z10, Z9, Z0
@@ -10066,10 +11495,10 @@ skip612:
 	VFMADD213PS  Z10, Z9, Z7
 	VFMADD213PS  Z10, Z9, Z8
 
-skip613:
-skip610:
+skip685:
+skip682:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip614
+	JZ           skip686
 	VBROADCASTSS Activation_Min+0(DI), Z9
 	VBROADCASTSS Activation_Max+0(DI), Z10
 	VMAXPS       Z0, Z9, Z0
@@ -10091,9 +11520,9 @@ skip610:
 	VMAXPS       Z8, Z9, Z8
 	VMINPS       Z8, Z10, Z8
 
-skip614:
+skip686:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken615
+	JEQ          taken687
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -10125,9 +11554,9 @@ skip614:
 	ADDQ         DI, R8
 	VMOVUPS      Z8, K1, (R8)
 	ADDQ         DI, R8
-	JMP          done616
+	JMP          done688
 
-taken615:
+taken687:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -10146,16 +11575,17 @@ taken615:
 	VMOVUPS Z7, 64(R8)
 	VMOVUPS Z8, 128(R8)
 
-done616:
-	MOVQ tiles_panelStride+0(AX), DI
-	SHLQ $0x02, DI
-	ADDQ DI, 24(SP)
-	ADDQ $+192, (SP)
-	DECQ 32(SP)
-	JG   repeat599
-	ADDQ $+3, 8(SP)
-	DECQ 16(SP)
-	JG   repeat596
+done688:
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat671
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat668
 	VZEROUPPER
 	RET
 
@@ -10169,12 +11599,12 @@ TEXT ·tiles4x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat617:
+repeat689:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken618
+	JZ      taken690
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -10183,9 +11613,9 @@ repeat617:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done619
+	JMP     done691
 
-taken618:
+taken690:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -10194,14 +11624,14 @@ taken618:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done619:
+done691:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat620:
+repeat692:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -10216,10 +11646,10 @@ repeat620:
 	VXORPS       Z11, Z11, Z11
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip621
+	JZ           skip693
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken622
+	JEQ          taken694
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -10227,14 +11657,14 @@ repeat620:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS.Z    128(R8), K1, Z2
-	JMP          done623
+	JMP          done695
 
-taken622:
+taken694:
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
 
-done623:
+done695:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -10245,16 +11675,16 @@ done623:
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
 
-skip621:
+skip693:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done625
+	JL   done697
 
-loop624:
+loop696:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -10342,13 +11772,13 @@ loop624:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop624
+	JGE          loop696
 
-done625:
+done697:
 	CMPQ R11, $+1
-	JL   done627
+	JL   done699
 
-loop626:
+loop698:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
@@ -10373,13 +11803,13 @@ loop626:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop626
+	JGE          loop698
 
-done627:
+done699:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip628
+	JEQ          skip700
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken629
+	JEQ          taken701
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X12
 	VPBROADCASTD X12, Z12
@@ -10409,9 +11839,9 @@ done627:
 	VADDPS       64(R9), Z10, Z10
 	VMOVUPS.Z    128(R9), K1, Z12
 	VADDPS       Z12, Z11, Z11
-	JMP          done630
+	JMP          done702
 
-taken629:
+taken701:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -10434,13 +11864,13 @@ taken629:
 	VADDPS 64(R9), Z10, Z10
 	VADDPS 128(R9), Z11, Z11
 
-done630:
-skip628:
+done702:
+skip700:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip631
+	JZ           skip703
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip632
+	JZ           skip704
 	VBROADCASTSS Activation_Slope+0(R8), Z12
 	VXORPS       Z13, Z13, Z13
 	VMULPS       Z12, Z0, Z14
@@ -10480,9 +11910,9 @@ skip628:
 	VCMPPS       $0x11, Z13, Z11, K1
 	VBLENDMPS    Z14, Z11, K1, Z11
 
-skip632:
+skip704:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip633
+	JZ           skip705
 	VBROADCASTSS Activation_GateShift+0(R8), Z12
 	VBROADCASTSS Activation_GateMax+0(R8), Z13
 	VXORPS       Z14, Z14, Z14
@@ -10535,9 +11965,9 @@ skip632:
 	VMINPS       Z13, Z15, Z15
 	VMULPS       Z15, Z11, Z11
 
-skip633:
+skip705:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip634
+	JZ           skip706
 	VBROADCASTSS Activation_Scale+0(R8), Z12
 	VBROADCASTSS Activation_Shift+0(R8), Z13
 	VFMADD213PS  Z13, Z12, Z0
@@ -10553,10 +11983,10 @@ skip633:
 	VFMADD213PS  Z13, Z12, Z10
 	VFMADD213PS  Z13, Z12, Z11
 
-skip634:
-skip631:
+skip706:
+skip703:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip635
+	JZ           skip707
 	VBROADCASTSS Activation_Min+0(R8), Z12
 	VBROADCASTSS Activation_Max+0(R8), Z13
 	VMAXPS       Z0, Z12, Z0
@@ -10584,9 +12014,9 @@ skip631:
 	VMAXPS       Z11, Z12, Z11
 	VMINPS       Z11, Z13, Z11
 
-skip635:
+skip707:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken636
+	JEQ          taken708
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -10623,9 +12053,9 @@ skip635:
 	ADDQ         R8, R9
 	VMOVUPS      Z11, K1, (R9)
 	ADDQ         R8, R9
-	JMP          done637
+	JMP          done709
 
-taken636:
+taken708:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -10648,16 +12078,17 @@ taken636:
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
 
-done637:
-	MOVQ tiles_panelStride+0(AX), R8
-	SHLQ $0x02, R8
-	ADDQ R8, 24(SP)
-	ADDQ $+192, (SP)
-	DECQ 32(SP)
-	JG   repeat620
-	ADDQ $+4, 8(SP)
-	DECQ 16(SP)
-	JG   repeat617
+done709:
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat692
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat689
 	VZEROUPPER
 	RET
 
@@ -10671,12 +12102,12 @@ TEXT ·tiles5x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat638:
+repeat710:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken639
+	JZ      taken711
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -10687,9 +12118,9 @@ repeat638:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done640
+	JMP     done712
 
-taken639:
+taken711:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -10699,14 +12130,14 @@ taken639:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done640:
+done712:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat641:
+repeat713:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -10724,10 +12155,10 @@ repeat641:
 	VXORPS       Z14, Z14, Z14
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip642
+	JZ           skip714
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken643
+	JEQ          taken715
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
@@ -10735,14 +12166,14 @@ repeat641:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VMOVUPS.Z    128(R9), K1, Z2
-	JMP          done644
+	JMP          done716
 
-taken643:
+taken715:
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 	VMOVUPS 128(R9), Z2
 
-done644:
+done716:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -10756,16 +12187,16 @@ done644:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 
-skip642:
+skip714:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done646
+	JL   done718
 
-loop645:
+loop717:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -10869,13 +12300,13 @@ loop645:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop645
+	JGE          loop717
 
-done646:
+done718:
 	CMPQ R12, $+1
-	JL   done648
+	JL   done720
 
-loop647:
+loop719:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z15
 	VMOVUPS      64(R9), Z16
@@ -10904,13 +12335,13 @@ loop647:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop647
+	JGE          loop719
 
-done648:
+done720:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip649
+	JEQ          skip721
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken650
+	JEQ          taken722
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X15
 	VPBROADCASTD X15, Z15
@@ -10945,9 +12376,9 @@ done648:
 	VADDPS       64(R10), Z13, Z13
 	VMOVUPS.Z    128(R10), K1, Z15
 	VADDPS       Z15, Z14, Z14
-	JMP          done651
+	JMP          done723
 
-taken650:
+taken722:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -10974,13 +12405,13 @@ taken650:
 	VADDPS 64(R10), Z13, Z13
 	VADDPS 128(R10), Z14, Z14
 
-done651:
-skip649:
+done723:
+skip721:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip652
+	JZ           skip724
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip653
+	JZ           skip725
 	VBROADCASTSS Activation_Slope+0(R9), Z15
 	VXORPS       Z16, Z16, Z16
 	VMULPS       Z15, Z0, Z17
@@ -11029,9 +12460,9 @@ skip649:
 	VCMPPS       $0x11, Z16, Z14, K1
 	VBLENDMPS    Z17, Z14, K1, Z14
 
-skip653:
+skip725:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip654
+	JZ           skip726
 	VBROADCASTSS Activation_GateShift+0(R9), Z15
 	VBROADCASTSS Activation_GateMax+0(R9), Z16
 	VXORPS       Z17, Z17, Z17
@@ -11096,9 +12527,9 @@ skip653:
 	VMINPS       Z16, Z18, Z18
 	VMULPS       Z18, Z14, Z14
 
-skip654:
+skip726:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip655
+	JZ           skip727
 	VBROADCASTSS Activation_Scale+0(R9), Z15
 	VBROADCASTSS Activation_Shift+0(R9), Z16
 	VFMADD213PS  Z16, Z15, Z0
@@ -11117,10 +12548,10 @@ skip654:
 	VFMADD213PS  Z16, Z15, Z13
 	VFMADD213PS  Z16, Z15, Z14
 
-skip655:
-skip652:
+skip727:
+skip724:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip656
+	JZ           skip728
 	VBROADCASTSS Activation_Min+0(R9), Z15
 	VBROADCASTSS Activation_Max+0(R9), Z16
 	VMAXPS       Z0, Z15, Z0
@@ -11154,9 +12585,9 @@ skip652:
 	VMAXPS       Z14, Z15, Z14
 	VMINPS       Z14, Z16, Z14
 
-skip656:
+skip728:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken657
+	JEQ          taken729
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -11198,9 +12629,9 @@ skip656:
 	ADDQ         R9, R10
 	VMOVUPS      Z14, K1, (R10)
 	ADDQ         R9, R10
-	JMP          done658
+	JMP          done730
 
-taken657:
+taken729:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -11227,16 +12658,17 @@ taken657:
 	VMOVUPS Z13, 64(R10)
 	VMOVUPS Z14, 128(R10)
 
-done658:
-	MOVQ tiles_panelStride+0(AX), R9
-	SHLQ $0x02, R9
-	ADDQ R9, 24(SP)
-	ADDQ $+192, (SP)
-	DECQ 32(SP)
-	JG   repeat641
-	ADDQ $+5, 8(SP)
-	DECQ 16(SP)
-	JG   repeat638
+done730:
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat713
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat710
 	VZEROUPPER
 	RET
 
@@ -11250,12 +12682,12 @@ TEXT ·tiles6x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat659:
+repeat731:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken660
+	JZ      taken732
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -11268,9 +12700,9 @@ repeat659:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done661
+	JMP     done733
 
-taken660:
+taken732:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -11281,14 +12713,14 @@ taken660:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done661:
+done733:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat662:
+repeat734:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -11309,10 +12741,10 @@ repeat662:
 	VXORPS       Z17, Z17, Z17
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip663
+	JZ           skip735
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken664
+	JEQ          taken736
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
@@ -11320,14 +12752,14 @@ repeat662:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VMOVUPS.Z    128(R10), K1, Z2
-	JMP          done665
+	JMP          done737
 
-taken664:
+taken736:
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 	VMOVUPS 128(R10), Z2
 
-done665:
+done737:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -11344,16 +12776,16 @@ done665:
 	VMOVAPS Z1, Z16
 	VMOVAPS Z2, Z17
 
-skip663:
+skip735:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done667
+	JL   done739
 
-loop666:
+loop738:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -11473,13 +12905,13 @@ loop666:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop666
+	JGE          loop738
 
-done667:
+done739:
 	CMPQ R13, $+1
-	JL   done669
+	JL   done741
 
-loop668:
+loop740:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z18
 	VMOVUPS      64(R10), Z19
@@ -11512,13 +12944,13 @@ loop668:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop668
+	JGE          loop740
 
-done669:
+done741:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip670
+	JEQ          skip742
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken671
+	JEQ          taken743
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X18
 	VPBROADCASTD X18, Z18
@@ -11558,9 +12990,9 @@ done669:
 	VADDPS       64(R11), Z16, Z16
 	VMOVUPS.Z    128(R11), K1, Z18
 	VADDPS       Z18, Z17, Z17
-	JMP          done672
+	JMP          done744
 
-taken671:
+taken743:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -11591,13 +13023,13 @@ taken671:
 	VADDPS 64(R11), Z16, Z16
 	VADDPS 128(R11), Z17, Z17
 
-done672:
-skip670:
+done744:
+skip742:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip673
+	JZ           skip745
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip674
+	JZ           skip746
 	VBROADCASTSS Activation_Slope+0(R10), Z18
 	VXORPS       Z19, Z19, Z19
 	VMULPS       Z18, Z0, Z20
@@ -11655,9 +13087,9 @@ skip670:
 	VCMPPS       $0x11, Z19, Z17, K1
 	VBLENDMPS    Z20, Z17, K1, Z17
 
-skip674:
+skip746:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip675
+	JZ           skip747
 	VBROADCASTSS Activation_GateShift+0(R10), Z18
 	VBROADCASTSS Activation_GateMax+0(R10), Z19
 	VXORPS       Z20, Z20, Z20
@@ -11734,9 +13166,9 @@ skip674:
 	VMINPS       Z19, Z21, Z21
 	VMULPS       Z21, Z17, Z17
 
-skip675:
+skip747:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip676
+	JZ           skip748
 	VBROADCASTSS Activation_Scale+0(R10), Z18
 	VBROADCASTSS Activation_Shift+0(R10), Z19
 	VFMADD213PS  Z19, Z18, Z0
@@ -11758,10 +13190,10 @@ skip675:
 	VFMADD213PS  Z19, Z18, Z16
 	VFMADD213PS  Z19, Z18, Z17
 
-skip676:
-skip673:
+skip748:
+skip745:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip677
+	JZ           skip749
 	VBROADCASTSS Activation_Min+0(R10), Z18
 	VBROADCASTSS Activation_Max+0(R10), Z19
 	VMAXPS       Z0, Z18, Z0
@@ -11801,9 +13233,9 @@ skip673:
 	VMAXPS       Z17, Z18, Z17
 	VMINPS       Z17, Z19, Z17
 
-skip677:
+skip749:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken678
+	JEQ          taken750
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -11850,9 +13282,9 @@ skip677:
 	ADDQ         R10, R11
 	VMOVUPS      Z17, K1, (R11)
 	ADDQ         R10, R11
-	JMP          done679
+	JMP          done751
 
-taken678:
+taken750:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -11883,16 +13315,17 @@ taken678:
 	VMOVUPS Z16, 64(R11)
 	VMOVUPS Z17, 128(R11)
 
-done679:
-	MOVQ tiles_panelStride+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, 24(SP)
-	ADDQ $+192, (SP)
-	DECQ 32(SP)
-	JG   repeat662
-	ADDQ $+6, 8(SP)
-	DECQ 16(SP)
-	JG   repeat659
+done751:
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat734
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat731
 	VZEROUPPER
 	RET
 
@@ -11906,40 +13339,40 @@ TEXT ·tiles1x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat680:
+repeat752:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken681
+	JZ      taken753
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done682
+	JMP     done754
 
-taken681:
+taken753:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done682:
+done754:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat683:
+repeat755:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip684
+	JZ           skip756
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken685
+	JEQ          taken757
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
@@ -11948,16 +13381,16 @@ repeat683:
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS.Z    192(BX), K1, Z3
-	JMP          done686
+	JMP          done758
 
-taken685:
+taken757:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
-done686:
-skip684:
+done758:
+skip756:
 	MOVQ   24(SP), BX
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -11968,9 +13401,9 @@ skip684:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done688
+	JL     done760
 
-loop687:
+loop759:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -12018,13 +13451,13 @@ loop687:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop687
+	JGE          loop759
 
-done688:
+done760:
 	CMPQ R8, $+1
-	JL   done690
+	JL   done762
 
-loop689:
+loop761:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -12039,17 +13472,17 @@ loop689:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop689
+	JGE          loop761
 
-done690:
+done762:
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z7, Z3, Z3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip691
+	JEQ          skip763
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken692
+	JEQ          taken764
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X4
 	VPBROADCASTD X4, Z4
@@ -12065,9 +13498,9 @@ done690:
 	VADDPS       128(SI), Z2, Z2
 	VMOVUPS.Z    192(SI), K1, Z4
 	VADDPS       Z4, Z3, Z3
-	JMP          done693
+	JMP          done765
 
-taken692:
+taken764:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -12079,13 +13512,13 @@ taken692:
 	VADDPS 128(SI), Z2, Z2
 	VADDPS 192(SI), Z3, Z3
 
-done693:
-skip691:
+done765:
+skip763:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip694
+	JZ           skip766
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip695
+	JZ           skip767
 	VBROADCASTSS Activation_Slope+0(BX), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -12101,9 +13534,9 @@ skip691:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip695:
+skip767:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip696
+	JZ           skip768
 	VBROADCASTSS Activation_GateShift+0(BX), Z4
 	VBROADCASTSS Activation_GateMax+0(BX), Z5
 	VXORPS       Z6, Z6, Z6
@@ -12124,9 +13557,9 @@ skip695:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip696:
+skip768:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip697
+	JZ           skip769
 	VBROADCASTSS Activation_Scale+0(BX), Z4
 	VBROADCASTSS Activation_Shift+0(BX), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -12134,10 +13567,10 @@ skip696:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip697:
-skip694:
+skip769:
+skip766:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip698
+	JZ           skip770
 	VBROADCASTSS Activation_Min+0(BX), Z4
 	VBROADCASTSS Activation_Max+0(BX), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -12149,9 +13582,9 @@ skip694:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip698:
+skip770:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken699
+	JEQ          taken771
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -12174,9 +13607,9 @@ skip698:
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      Z3, K1, (SI)
 	ADDQ         BX, SI
-	JMP          done700
+	JMP          done772
 
-taken699:
+taken771:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -12188,16 +13621,17 @@ taken699:
 	VMOVUPS Z2, 128(SI)
 	VMOVUPS Z3, 192(SI)
 
-done700:
-	MOVQ tiles_panelStride+0(AX), BX
-	SHLQ $0x02, BX
-	ADDQ BX, 24(SP)
-	ADDQ $+256, (SP)
-	DECQ 32(SP)
-	JG   repeat683
-	ADDQ $+1, 8(SP)
-	DECQ 16(SP)
-	JG   repeat680
+done772:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat755
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat752
 	VZEROUPPER
 	RET
 
@@ -12211,33 +13645,33 @@ TEXT ·tiles2x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat701:
+repeat773:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken702
+	JZ      taken774
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done703
+	JMP     done775
 
-taken702:
+taken774:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done703:
+done775:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat704:
+repeat776:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -12248,10 +13682,10 @@ repeat704:
 	VXORPS       Z7, Z7, Z7
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip705
+	JZ           skip777
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken706
+	JEQ          taken778
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -12260,30 +13694,30 @@ repeat704:
 	VMOVUPS      64(SI), Z1
 	VMOVUPS      128(SI), Z2
 	VMOVUPS.Z    192(SI), K1, Z3
-	JMP          done707
+	JMP          done779
 
-taken706:
+taken778:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 	VMOVUPS 128(SI), Z2
 	VMOVUPS 192(SI), Z3
 
-done707:
+done779:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
 	VMOVAPS Z3, Z7
 
-skip705:
+skip777:
 	MOVQ 24(SP), SI
 	MOVQ tiles_bStride+0(AX), DI
 	SHLQ $0x02, DI
 	MOVQ tiles_offsets+0(AX), R8
 	MOVQ tiles_depth+0(AX), R9
 	CMPQ R9, $+4
-	JL   done709
+	JL   done781
 
-loop708:
+loop780:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -12351,13 +13785,13 @@ loop708:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop708
+	JGE          loop780
 
-done709:
+done781:
 	CMPQ R9, $+1
-	JL   done711
+	JL   done783
 
-loop710:
+loop782:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z8
 	VMOVUPS      64(SI), Z9
@@ -12377,13 +13811,13 @@ loop710:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop710
+	JGE          loop782
 
-done711:
+done783:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip712
+	JEQ          skip784
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken713
+	JEQ          taken785
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X8
 	VPBROADCASTD X8, Z8
@@ -12405,9 +13839,9 @@ done711:
 	VADDPS       128(DI), Z6, Z6
 	VMOVUPS.Z    192(DI), K1, Z8
 	VADDPS       Z8, Z7, Z7
-	JMP          done714
+	JMP          done786
 
-taken713:
+taken785:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -12424,13 +13858,13 @@ taken713:
 	VADDPS 128(DI), Z6, Z6
 	VADDPS 192(DI), Z7, Z7
 
-done714:
-skip712:
+done786:
+skip784:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip715
+	JZ           skip787
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip716
+	JZ           skip788
 	VBROADCASTSS Activation_Slope+0(SI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -12458,9 +13892,9 @@ skip712:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip716:
+skip788:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip717
+	JZ           skip789
 	VBROADCASTSS Activation_GateShift+0(SI), Z8
 	VBROADCASTSS Activation_GateMax+0(SI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -12497,9 +13931,9 @@ skip716:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip717:
+skip789:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip718
+	JZ           skip790
 	VBROADCASTSS Activation_Scale+0(SI), Z8
 	VBROADCASTSS Activation_Shift+0(SI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -12511,10 +13945,10 @@ skip717:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip718:
-skip715:
+skip790:
+skip787:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip719
+	JZ           skip791
 	VBROADCASTSS Activation_Min+0(SI), Z8
 	VBROADCASTSS Activation_Max+0(SI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -12534,9 +13968,9 @@ skip715:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip719:
+skip791:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken720
+	JEQ          taken792
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -12565,9 +13999,9 @@ skip719:
 	ADDQ         SI, DI
 	VMOVUPS      Z7, K1, (DI)
 	ADDQ         SI, DI
-	JMP          done721
+	JMP          done793
 
-taken720:
+taken792:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -12584,16 +14018,17 @@ taken720:
 	VMOVUPS Z6, 128(DI)
 	VMOVUPS Z7, 192(DI)
 
-done721:
-	MOVQ tiles_panelStride+0(AX), SI
-	SHLQ $0x02, SI
-	ADDQ SI, 24(SP)
-	ADDQ $+256, (SP)
-	DECQ 32(SP)
-	JG   repeat704
-	ADDQ $+2, 8(SP)
-	DECQ 16(SP)
-	JG   repeat701
+done793:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat776
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat773
 	VZEROUPPER
 	RET
 
@@ -12607,21 +14042,21 @@ TEXT ·tiles3x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat722:
+repeat794:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken723
+	JZ      taken795
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done724
+	JMP     done796
 
-taken723:
+taken795:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -12629,14 +14064,14 @@ taken723:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done724:
+done796:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat725:
+repeat797:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -12651,10 +14086,10 @@ repeat725:
 	VXORPS       Z11, Z11, Z11
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip726
+	JZ           skip798
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken727
+	JEQ          taken799
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
@@ -12663,15 +14098,15 @@ repeat725:
 	VMOVUPS      64(DI), Z1
 	VMOVUPS      128(DI), Z2
 	VMOVUPS.Z    192(DI), K1, Z3
-	JMP          done728
+	JMP          done800
 
-taken727:
+taken799:
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 	VMOVUPS 192(DI), Z3
 
-done728:
+done800:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -12681,16 +14116,16 @@ done728:
 	VMOVAPS Z2, Z10
 	VMOVAPS Z3, Z11
 
-skip726:
+skip798:
 	MOVQ 24(SP), DI
 	MOVQ tiles_bStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done730
+	JL   done802
 
-loop729:
+loop801:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -12778,13 +14213,13 @@ loop729:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop729
+	JGE          loop801
 
-done730:
+done802:
 	CMPQ R10, $+1
-	JL   done732
+	JL   done804
 
-loop731:
+loop803:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
@@ -12809,13 +14244,13 @@ loop731:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop731
+	JGE          loop803
 
-done732:
+done804:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip733
+	JEQ          skip805
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken734
+	JEQ          taken806
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X12
 	VPBROADCASTD X12, Z12
@@ -12843,9 +14278,9 @@ done732:
 	VADDPS       128(R8), Z10, Z10
 	VMOVUPS.Z    192(R8), K1, Z12
 	VADDPS       Z12, Z11, Z11
-	JMP          done735
+	JMP          done807
 
-taken734:
+taken806:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -12867,13 +14302,13 @@ taken734:
 	VADDPS 128(R8), Z10, Z10
 	VADDPS 192(R8), Z11, Z11
 
-done735:
-skip733:
+done807:
+skip805:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip736
+	JZ           skip808
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip737
+	JZ           skip809
 	VBROADCASTSS Activation_Slope+0(DI), Z12
 	VXORPS       Z13, Z13, Z13
 	VMULPS       Z12, Z0, Z14
@@ -12913,9 +14348,9 @@ skip733:
 	VCMPPS       $0x11, Z13, Z11, K1
 	VBLENDMPS    Z14, Z11, K1, Z11
 
-skip737:
+skip809:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip738
+	JZ           skip810
 	VBROADCASTSS Activation_GateShift+0(DI), Z12
 	VBROADCASTSS Activation_GateMax+0(DI), Z13
 	VXORPS       Z14, Z14, Z14
@@ -12968,9 +14403,9 @@ skip737:
 	VMINPS       Z13, Z15, Z15
 	VMULPS       Z15, Z11, Z11
 
-skip738:
+skip810:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip739
+	JZ           skip811
 	VBROADCASTSS Activation_Scale+0(DI), Z12
 	VBROADCASTSS Activation_Shift+0(DI), Z13
 	VFMADD213PS  Z13, Z12, Z0
@@ -12986,10 +14421,10 @@ skip738:
 	VFMADD213PS  Z13, Z12, Z10
 	VFMADD213PS  Z13, Z12, Z11
 
-skip739:
-skip736:
+skip811:
+skip808:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip740
+	JZ           skip812
 	VBROADCASTSS Activation_Min+0(DI), Z12
 	VBROADCASTSS Activation_Max+0(DI), Z13
 	VMAXPS       Z0, Z12, Z0
@@ -13017,9 +14452,9 @@ skip736:
 	VMAXPS       Z11, Z12, Z11
 	VMINPS       Z11, Z13, Z11
 
-skip740:
+skip812:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken741
+	JEQ          taken813
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -13054,9 +14489,9 @@ skip740:
 	ADDQ         DI, R8
 	VMOVUPS      Z11, K1, (R8)
 	ADDQ         DI, R8
-	JMP          done742
+	JMP          done814
 
-taken741:
+taken813:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -13078,16 +14513,17 @@ taken741:
 	VMOVUPS Z10, 128(R8)
 	VMOVUPS Z11, 192(R8)
 
-done742:
-	MOVQ tiles_panelStride+0(AX), DI
-	SHLQ $0x02, DI
-	ADDQ DI, 24(SP)
-	ADDQ $+256, (SP)
-	DECQ 32(SP)
-	JG   repeat725
-	ADDQ $+3, 8(SP)
-	DECQ 16(SP)
-	JG   repeat722
+done814:
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat797
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat794
 	VZEROUPPER
 	RET
 
@@ -13101,12 +14537,12 @@ TEXT ·tiles4x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat743:
+repeat815:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken744
+	JZ      taken816
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -13115,9 +14551,9 @@ repeat743:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done745
+	JMP     done817
 
-taken744:
+taken816:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -13126,14 +14562,14 @@ taken744:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done745:
+done817:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat746:
+repeat818:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -13152,10 +14588,10 @@ repeat746:
 	VXORPS       Z15, Z15, Z15
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip747
+	JZ           skip819
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken748
+	JEQ          taken820
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -13164,15 +14600,15 @@ repeat746:
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
 	VMOVUPS.Z    192(R8), K1, Z3
-	JMP          done749
+	JMP          done821
 
-taken748:
+taken820:
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
 	VMOVUPS 192(R8), Z3
 
-done749:
+done821:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -13186,16 +14622,16 @@ done749:
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
 
-skip747:
+skip819:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done751
+	JL   done823
 
-loop750:
+loop822:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -13303,13 +14739,13 @@ loop750:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop750
+	JGE          loop822
 
-done751:
+done823:
 	CMPQ R11, $+1
-	JL   done753
+	JL   done825
 
-loop752:
+loop824:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
@@ -13339,13 +14775,13 @@ loop752:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop752
+	JGE          loop824
 
-done753:
+done825:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip754
+	JEQ          skip826
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken755
+	JEQ          taken827
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X16
 	VPBROADCASTD X16, Z16
@@ -13379,9 +14815,9 @@ done753:
 	VADDPS       128(R9), Z14, Z14
 	VMOVUPS.Z    192(R9), K1, Z16
 	VADDPS       Z16, Z15, Z15
-	JMP          done756
+	JMP          done828
 
-taken755:
+taken827:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -13408,13 +14844,13 @@ taken755:
 	VADDPS 128(R9), Z14, Z14
 	VADDPS 192(R9), Z15, Z15
 
-done756:
-skip754:
+done828:
+skip826:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip757
+	JZ           skip829
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip758
+	JZ           skip830
 	VBROADCASTSS Activation_Slope+0(R8), Z16
 	VXORPS       Z17, Z17, Z17
 	VMULPS       Z16, Z0, Z18
@@ -13466,9 +14902,9 @@ skip754:
 	VCMPPS       $0x11, Z17, Z15, K1
 	VBLENDMPS    Z18, Z15, K1, Z15
 
-skip758:
+skip830:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip759
+	JZ           skip831
 	VBROADCASTSS Activation_GateShift+0(R8), Z16
 	VBROADCASTSS Activation_GateMax+0(R8), Z17
 	VXORPS       Z18, Z18, Z18
@@ -13537,9 +14973,9 @@ skip758:
 	VMINPS       Z17, Z19, Z19
 	VMULPS       Z19, Z15, Z15
 
-skip759:
+skip831:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip760
+	JZ           skip832
 	VBROADCASTSS Activation_Scale+0(R8), Z16
 	VBROADCASTSS Activation_Shift+0(R8), Z17
 	VFMADD213PS  Z17, Z16, Z0
@@ -13559,10 +14995,10 @@ skip759:
 	VFMADD213PS  Z17, Z16, Z14
 	VFMADD213PS  Z17, Z16, Z15
 
-skip760:
-skip757:
+skip832:
+skip829:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip761
+	JZ           skip833
 	VBROADCASTSS Activation_Min+0(R8), Z16
 	VBROADCASTSS Activation_Max+0(R8), Z17
 	VMAXPS       Z0, Z16, Z0
@@ -13598,9 +15034,9 @@ skip757:
 	VMAXPS       Z15, Z16, Z15
 	VMINPS       Z15, Z17, Z15
 
-skip761:
+skip833:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken762
+	JEQ          taken834
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -13641,9 +15077,9 @@ skip761:
 	ADDQ         R8, R9
 	VMOVUPS      Z15, K1, (R9)
 	ADDQ         R8, R9
-	JMP          done763
+	JMP          done835
 
-taken762:
+taken834:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -13670,16 +15106,17 @@ taken762:
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
 
-done763:
-	MOVQ tiles_panelStride+0(AX), R8
-	SHLQ $0x02, R8
-	ADDQ R8, 24(SP)
-	ADDQ $+256, (SP)
-	DECQ 32(SP)
-	JG   repeat746
-	ADDQ $+4, 8(SP)
-	DECQ 16(SP)
-	JG   repeat743
+done835:
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat818
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat815
 	VZEROUPPER
 	RET
 
@@ -13693,12 +15130,12 @@ TEXT ·tiles5x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat764:
+repeat836:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken765
+	JZ      taken837
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -13709,9 +15146,9 @@ repeat764:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done766
+	JMP     done838
 
-taken765:
+taken837:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -13721,14 +15158,14 @@ taken765:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done766:
+done838:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat767:
+repeat839:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -13751,10 +15188,10 @@ repeat767:
 	VXORPS       Z19, Z19, Z19
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip768
+	JZ           skip840
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken769
+	JEQ          taken841
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
@@ -13763,15 +15200,15 @@ repeat767:
 	VMOVUPS      64(R9), Z1
 	VMOVUPS      128(R9), Z2
 	VMOVUPS.Z    192(R9), K1, Z3
-	JMP          done770
+	JMP          done842
 
-taken769:
+taken841:
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 	VMOVUPS 128(R9), Z2
 	VMOVUPS 192(R9), Z3
 
-done770:
+done842:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -13789,16 +15226,16 @@ done770:
 	VMOVAPS Z2, Z18
 	VMOVAPS Z3, Z19
 
-skip768:
+skip840:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done772
+	JL   done844
 
-loop771:
+loop843:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -13926,13 +15363,13 @@ loop771:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop771
+	JGE          loop843
 
-done772:
+done844:
 	CMPQ R12, $+1
-	JL   done774
+	JL   done846
 
-loop773:
+loop845:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z20
 	VMOVUPS      64(R9), Z21
@@ -13967,13 +15404,13 @@ loop773:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop773
+	JGE          loop845
 
-done774:
+done846:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip775
+	JEQ          skip847
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken776
+	JEQ          taken848
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X20
 	VPBROADCASTD X20, Z20
@@ -14013,9 +15450,9 @@ done774:
 	VADDPS       128(R10), Z18, Z18
 	VMOVUPS.Z    192(R10), K1, Z20
 	VADDPS       Z20, Z19, Z19
-	JMP          done777
+	JMP          done849
 
-taken776:
+taken848:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -14047,13 +15484,13 @@ taken776:
 	VADDPS 128(R10), Z18, Z18
 	VADDPS 192(R10), Z19, Z19
 
-done777:
-skip775:
+done849:
+skip847:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip778
+	JZ           skip850
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip779
+	JZ           skip851
 	VBROADCASTSS Activation_Slope+0(R9), Z20
 	VXORPS       Z21, Z21, Z21
 	VMULPS       Z20, Z0, Z22
@@ -14117,9 +15554,9 @@ skip775:
 	VCMPPS       $0x11, Z21, Z19, K1
 	VBLENDMPS    Z22, Z19, K1, Z19
 
-skip779:
+skip851:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip780
+	JZ           skip852
 	VBROADCASTSS Activation_GateShift+0(R9), Z20
 	VBROADCASTSS Activation_GateMax+0(R9), Z21
 	VXORPS       Z22, Z22, Z22
@@ -14204,9 +15641,9 @@ skip779:
 	VMINPS       Z21, Z23, Z23
 	VMULPS       Z23, Z19, Z19
 
-skip780:
+skip852:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip781
+	JZ           skip853
 	VBROADCASTSS Activation_Scale+0(R9), Z20
 	VBROADCASTSS Activation_Shift+0(R9), Z21
 	VFMADD213PS  Z21, Z20, Z0
@@ -14230,10 +15667,10 @@ skip780:
 	VFMADD213PS  Z21, Z20, Z18
 	VFMADD213PS  Z21, Z20, Z19
 
-skip781:
-skip778:
+skip853:
+skip850:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip782
+	JZ           skip854
 	VBROADCASTSS Activation_Min+0(R9), Z20
 	VBROADCASTSS Activation_Max+0(R9), Z21
 	VMAXPS       Z0, Z20, Z0
@@ -14277,9 +15714,9 @@ skip778:
 	VMAXPS       Z19, Z20, Z19
 	VMINPS       Z19, Z21, Z19
 
-skip782:
+skip854:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken783
+	JEQ          taken855
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -14326,9 +15763,9 @@ skip782:
 	ADDQ         R9, R10
 	VMOVUPS      Z19, K1, (R10)
 	ADDQ         R9, R10
-	JMP          done784
+	JMP          done856
 
-taken783:
+taken855:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -14360,16 +15797,17 @@ taken783:
 	VMOVUPS Z18, 128(R10)
 	VMOVUPS Z19, 192(R10)
 
-done784:
-	MOVQ tiles_panelStride+0(AX), R9
-	SHLQ $0x02, R9
-	ADDQ R9, 24(SP)
-	ADDQ $+256, (SP)
-	DECQ 32(SP)
-	JG   repeat767
-	ADDQ $+5, 8(SP)
-	DECQ 16(SP)
-	JG   repeat764
+done856:
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat839
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat836
 	VZEROUPPER
 	RET
 
@@ -14383,12 +15821,12 @@ TEXT ·tiles6x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat785:
+repeat857:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken786
+	JZ      taken858
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -14401,9 +15839,9 @@ repeat785:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done787
+	JMP     done859
 
-taken786:
+taken858:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -14414,14 +15852,14 @@ taken786:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done787:
+done859:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat788:
+repeat860:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -14448,10 +15886,10 @@ repeat788:
 	VXORPS       Z23, Z23, Z23
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip789
+	JZ           skip861
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken790
+	JEQ          taken862
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
@@ -14460,15 +15898,15 @@ repeat788:
 	VMOVUPS      64(R10), Z1
 	VMOVUPS      128(R10), Z2
 	VMOVUPS.Z    192(R10), K1, Z3
-	JMP          done791
+	JMP          done863
 
-taken790:
+taken862:
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 	VMOVUPS 128(R10), Z2
 	VMOVUPS 192(R10), Z3
 
-done791:
+done863:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -14490,16 +15928,16 @@ done791:
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
 
-skip789:
+skip861:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done793
+	JL   done865
 
-loop792:
+loop864:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -14647,13 +16085,13 @@ loop792:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop792
+	JGE          loop864
 
-done793:
+done865:
 	CMPQ R13, $+1
-	JL   done795
+	JL   done867
 
-loop794:
+loop866:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z24
 	VMOVUPS      64(R10), Z25
@@ -14693,13 +16131,13 @@ loop794:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop794
+	JGE          loop866
 
-done795:
+done867:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip796
+	JEQ          skip868
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken797
+	JEQ          taken869
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X24
 	VPBROADCASTD X24, Z24
@@ -14745,9 +16183,9 @@ done795:
 	VADDPS       128(R11), Z22, Z22
 	VMOVUPS.Z    192(R11), K1, Z24
 	VADDPS       Z24, Z23, Z23
-	JMP          done798
+	JMP          done870
 
-taken797:
+taken869:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -14784,13 +16222,13 @@ taken797:
 	VADDPS 128(R11), Z22, Z22
 	VADDPS 192(R11), Z23, Z23
 
-done798:
-skip796:
+done870:
+skip868:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip799
+	JZ           skip871
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip800
+	JZ           skip872
 	VBROADCASTSS Activation_Slope+0(R10), Z24
 	VXORPS       Z25, Z25, Z25
 	VMULPS       Z24, Z0, Z26
@@ -14866,9 +16304,9 @@ skip796:
 	VCMPPS       $0x11, Z25, Z23, K1
 	VBLENDMPS    Z26, Z23, K1, Z23
 
-skip800:
+skip872:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip801
+	JZ           skip873
 	VBROADCASTSS Activation_GateShift+0(R10), Z24
 	VBROADCASTSS Activation_GateMax+0(R10), Z25
 	VXORPS       Z26, Z26, Z26
@@ -14969,9 +16407,9 @@ skip800:
 	VMINPS       Z25, Z27, Z27
 	VMULPS       Z27, Z23, Z23
 
-skip801:
+skip873:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip802
+	JZ           skip874
 	VBROADCASTSS Activation_Scale+0(R10), Z24
 	VBROADCASTSS Activation_Shift+0(R10), Z25
 	VFMADD213PS  Z25, Z24, Z0
@@ -14999,10 +16437,10 @@ skip801:
 	VFMADD213PS  Z25, Z24, Z22
 	VFMADD213PS  Z25, Z24, Z23
 
-skip802:
-skip799:
+skip874:
+skip871:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip803
+	JZ           skip875
 	VBROADCASTSS Activation_Min+0(R10), Z24
 	VBROADCASTSS Activation_Max+0(R10), Z25
 	VMAXPS       Z0, Z24, Z0
@@ -15054,9 +16492,9 @@ skip799:
 	VMAXPS       Z23, Z24, Z23
 	VMINPS       Z23, Z25, Z23
 
-skip803:
+skip875:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken804
+	JEQ          taken876
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -15109,9 +16547,9 @@ skip803:
 	ADDQ         R10, R11
 	VMOVUPS      Z23, K1, (R11)
 	ADDQ         R10, R11
-	JMP          done805
+	JMP          done877
 
-taken804:
+taken876:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -15148,16 +16586,2023 @@ taken804:
 	VMOVUPS Z22, 128(R11)
 	VMOVUPS Z23, 192(R11)
 
-done805:
-	MOVQ tiles_panelStride+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, 24(SP)
-	ADDQ $+256, (SP)
-	DECQ 32(SP)
-	JG   repeat788
-	ADDQ $+6, 8(SP)
-	DECQ 16(SP)
-	JG   repeat785
+done877:
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat860
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat857
+	VZEROUPPER
+	RET
+
+// func tiles1x16AVX512(tiles *tiles)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tiles1x16AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, CX
+	MOVQ CX, 8(SP)
+	MOVQ tiles_down+0(AX), CX
+	MOVQ CX, 16(SP)
+
+repeat878:
+	MOVQ    tiles_a+0(AX), DX
+	MOVQ    8(SP), CX
+	MOVQ    tiles_starts+0(AX), BX
+	TESTQ   BX, BX
+	JZ      taken879
+	MOVLQSX (BX)(CX*4), CX
+	LEAQ    (DX)(CX*4), CX
+	JMP     done880
+
+taken879:
+	MOVQ  tiles_aStride+0(AX), BX
+	SHLQ  $0x02, BX
+	IMULQ BX, CX
+	LEAQ  (DX)(CX*1), CX
+
+done880:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), DX
+	MOVQ DX, 24(SP)
+	MOVQ tiles_across+0(AX), DX
+	MOVQ DX, 32(SP)
+
+repeat881:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         tiles_bias+0(AX), DX
+	TESTQ        DX, DX
+	JZ           skip882
+	ADDQ         (SP), DX
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken883
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	VMOVUPS      128(DX), Z2
+	VMOVUPS      192(DX), Z3
+	VMOVUPS      256(DX), Z4
+	VMOVUPS      320(DX), Z5
+	VMOVUPS      384(DX), Z6
+	VMOVUPS      448(DX), Z7
+	VMOVUPS      512(DX), Z8
+	VMOVUPS      576(DX), Z9
+	VMOVUPS      640(DX), Z10
+	VMOVUPS      704(DX), Z11
+	VMOVUPS      768(DX), Z12
+	VMOVUPS      832(DX), Z13
+	VMOVUPS      896(DX), Z14
+	VMOVUPS.Z    960(DX), K1, Z15
+	JMP          done884
+
+taken883:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	VMOVUPS 256(DX), Z4
+	VMOVUPS 320(DX), Z5
+	VMOVUPS 384(DX), Z6
+	VMOVUPS 448(DX), Z7
+	VMOVUPS 512(DX), Z8
+	VMOVUPS 576(DX), Z9
+	VMOVUPS 640(DX), Z10
+	VMOVUPS 704(DX), Z11
+	VMOVUPS 768(DX), Z12
+	VMOVUPS 832(DX), Z13
+	VMOVUPS 896(DX), Z14
+	VMOVUPS 960(DX), Z15
+
+done884:
+skip882:
+	MOVQ 24(SP), DX
+	MOVQ tiles_panelStride+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ DX, BX
+	MOVQ tiles_panelStride+0(AX), SI
+	SHLQ $0x02, SI
+	ADDQ BX, SI
+	MOVQ tiles_panelStride+0(AX), DI
+	SHLQ $0x02, DI
+	ADDQ SI, DI
+	MOVQ tiles_bStride+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tiles_offsets+0(AX), R9
+	MOVQ tiles_depth+0(AX), R10
+	CMPQ R10, $+4
+	JL   done886
+
+loop885:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX), Z17
+	VFMADD231PS  Z17, Z16, Z0
+	VMOVUPS      64(DX), Z17
+	VFMADD231PS  Z17, Z16, Z1
+	VMOVUPS      128(DX), Z17
+	VFMADD231PS  Z17, Z16, Z2
+	VMOVUPS      192(DX), Z17
+	VFMADD231PS  Z17, Z16, Z3
+	VMOVUPS      (BX), Z17
+	VFMADD231PS  Z17, Z16, Z4
+	VMOVUPS      64(BX), Z17
+	VFMADD231PS  Z17, Z16, Z5
+	VMOVUPS      128(BX), Z17
+	VFMADD231PS  Z17, Z16, Z6
+	VMOVUPS      192(BX), Z17
+	VFMADD231PS  Z17, Z16, Z7
+	VMOVUPS      (SI), Z17
+	VFMADD231PS  Z17, Z16, Z8
+	VMOVUPS      64(SI), Z17
+	VFMADD231PS  Z17, Z16, Z9
+	VMOVUPS      128(SI), Z17
+	VFMADD231PS  Z17, Z16, Z10
+	VMOVUPS      192(SI), Z17
+	VFMADD231PS  Z17, Z16, Z11
+	VMOVUPS      (DI), Z17
+	VFMADD231PS  Z17, Z16, Z12
+	VMOVUPS      64(DI), Z17
+	VFMADD231PS  Z17, Z16, Z13
+	VMOVUPS      128(DI), Z17
+	VFMADD231PS  Z17, Z16, Z14
+	VMOVUPS      192(DI), Z17
+	VFMADD231PS  Z17, Z16, Z15
+	MOVLQSX      4(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z0
+	VMOVUPS      64(DX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z1
+	VMOVUPS      128(DX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z2
+	VMOVUPS      192(DX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z3
+	VMOVUPS      (BX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z4
+	VMOVUPS      64(BX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z5
+	VMOVUPS      128(BX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z6
+	VMOVUPS      192(BX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z7
+	VMOVUPS      (SI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z8
+	VMOVUPS      64(SI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z9
+	VMOVUPS      128(SI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z10
+	VMOVUPS      192(SI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z11
+	VMOVUPS      (DI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z12
+	VMOVUPS      64(DI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z13
+	VMOVUPS      128(DI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z14
+	VMOVUPS      192(DI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z15
+	LEAQ         (DX)(R8*2), DX
+	LEAQ         (BX)(R8*2), BX
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX), Z17
+	VFMADD231PS  Z17, Z16, Z0
+	VMOVUPS      64(DX), Z17
+	VFMADD231PS  Z17, Z16, Z1
+	VMOVUPS      128(DX), Z17
+	VFMADD231PS  Z17, Z16, Z2
+	VMOVUPS      192(DX), Z17
+	VFMADD231PS  Z17, Z16, Z3
+	VMOVUPS      (BX), Z17
+	VFMADD231PS  Z17, Z16, Z4
+	VMOVUPS      64(BX), Z17
+	VFMADD231PS  Z17, Z16, Z5
+	VMOVUPS      128(BX), Z17
+	VFMADD231PS  Z17, Z16, Z6
+	VMOVUPS      192(BX), Z17
+	VFMADD231PS  Z17, Z16, Z7
+	VMOVUPS      (SI), Z17
+	VFMADD231PS  Z17, Z16, Z8
+	VMOVUPS      64(SI), Z17
+	VFMADD231PS  Z17, Z16, Z9
+	VMOVUPS      128(SI), Z17
+	VFMADD231PS  Z17, Z16, Z10
+	VMOVUPS      192(SI), Z17
+	VFMADD231PS  Z17, Z16, Z11
+	VMOVUPS      (DI), Z17
+	VFMADD231PS  Z17, Z16, Z12
+	VMOVUPS      64(DI), Z17
+	VFMADD231PS  Z17, Z16, Z13
+	VMOVUPS      128(DI), Z17
+	VFMADD231PS  Z17, Z16, Z14
+	VMOVUPS      192(DI), Z17
+	VFMADD231PS  Z17, Z16, Z15
+	MOVLQSX      12(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z0
+	VMOVUPS      64(DX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z1
+	VMOVUPS      128(DX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z2
+	VMOVUPS      192(DX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z3
+	VMOVUPS      (BX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z4
+	VMOVUPS      64(BX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z5
+	VMOVUPS      128(BX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z6
+	VMOVUPS      192(BX)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z7
+	VMOVUPS      (SI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z8
+	VMOVUPS      64(SI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z9
+	VMOVUPS      128(SI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z10
+	VMOVUPS      192(SI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z11
+	VMOVUPS      (DI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z12
+	VMOVUPS      64(DI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z13
+	VMOVUPS      128(DI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z14
+	VMOVUPS      192(DI)(R8*1), Z17
+	VFMADD231PS  Z17, Z16, Z15
+	LEAQ         (DX)(R8*2), DX
+	LEAQ         (BX)(R8*2), BX
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop885
+
+done886:
+	CMPQ R10, $+1
+	JL   done888
+
+loop887:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX), Z17
+	VFMADD231PS  Z17, Z16, Z0
+	VMOVUPS      64(DX), Z17
+	VFMADD231PS  Z17, Z16, Z1
+	VMOVUPS      128(DX), Z17
+	VFMADD231PS  Z17, Z16, Z2
+	VMOVUPS      192(DX), Z17
+	VFMADD231PS  Z17, Z16, Z3
+	VMOVUPS      (BX), Z17
+	VFMADD231PS  Z17, Z16, Z4
+	VMOVUPS      64(BX), Z17
+	VFMADD231PS  Z17, Z16, Z5
+	VMOVUPS      128(BX), Z17
+	VFMADD231PS  Z17, Z16, Z6
+	VMOVUPS      192(BX), Z17
+	VFMADD231PS  Z17, Z16, Z7
+	VMOVUPS      (SI), Z17
+	VFMADD231PS  Z17, Z16, Z8
+	VMOVUPS      64(SI), Z17
+	VFMADD231PS  Z17, Z16, Z9
+	VMOVUPS      128(SI), Z17
+	VFMADD231PS  Z17, Z16, Z10
+	VMOVUPS      192(SI), Z17
+	VFMADD231PS  Z17, Z16, Z11
+	VMOVUPS      (DI), Z17
+	VFMADD231PS  Z17, Z16, Z12
+	VMOVUPS      64(DI), Z17
+	VFMADD231PS  Z17, Z16, Z13
+	VMOVUPS      128(DI), Z17
+	VFMADD231PS  Z17, Z16, Z14
+	VMOVUPS      192(DI), Z17
+	VFMADD231PS  Z17, Z16, Z15
+	ADDQ         R8, DX
+	ADDQ         R8, BX
+	ADDQ         R8, SI
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop887
+
+done888:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip889
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken890
+	MOVQ         tiles_lastLanes+0(AX), DX
+	VMOVQ        DX, X16
+	VPBROADCASTD X16, Z16
+	VPCMPGTD     table978975db<>+0(SB), Z16, K1
+	MOVQ         tiles_addendStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         8(SP), BX
+	IMULQ        DX, BX
+	ADDQ         tiles_addend+0(AX), BX
+	ADDQ         (SP), BX
+	VADDPS       (BX), Z0, Z0
+	VADDPS       64(BX), Z1, Z1
+	VADDPS       128(BX), Z2, Z2
+	VADDPS       192(BX), Z3, Z3
+	VADDPS       256(BX), Z4, Z4
+	VADDPS       320(BX), Z5, Z5
+	VADDPS       384(BX), Z6, Z6
+	VADDPS       448(BX), Z7, Z7
+	VADDPS       512(BX), Z8, Z8
+	VADDPS       576(BX), Z9, Z9
+	VADDPS       640(BX), Z10, Z10
+	VADDPS       704(BX), Z11, Z11
+	VADDPS       768(BX), Z12, Z12
+	VADDPS       832(BX), Z13, Z13
+	VADDPS       896(BX), Z14, Z14
+	VMOVUPS.Z    960(BX), K1, Z16
+	VADDPS       Z16, Z15, Z15
+	JMP          done891
+
+taken890:
+	MOVQ   tiles_addendStride+0(AX), DX
+	SHLQ   $0x02, DX
+	MOVQ   8(SP), BX
+	IMULQ  DX, BX
+	ADDQ   tiles_addend+0(AX), BX
+	ADDQ   (SP), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	VADDPS 256(BX), Z4, Z4
+	VADDPS 320(BX), Z5, Z5
+	VADDPS 384(BX), Z6, Z6
+	VADDPS 448(BX), Z7, Z7
+	VADDPS 512(BX), Z8, Z8
+	VADDPS 576(BX), Z9, Z9
+	VADDPS 640(BX), Z10, Z10
+	VADDPS 704(BX), Z11, Z11
+	VADDPS 768(BX), Z12, Z12
+	VADDPS 832(BX), Z13, Z13
+	VADDPS 896(BX), Z14, Z14
+	VADDPS 960(BX), Z15, Z15
+
+done891:
+skip889:
+	MOVQ         tiles_activation+0(AX), DX
+	TESTB        $0x07, Activation_Stages+0(DX)
+	JZ           skip892
+	TESTB        $0x01, Activation_Stages+0(DX)
+	JZ           skip893
+	VBROADCASTSS Activation_Slope+0(DX), Z16
+	VXORPS       Z17, Z17, Z17
+	VMULPS       Z16, Z0, Z18
+	VCMPPS       $0x11, Z17, Z0, K1
+	VBLENDMPS    Z18, Z0, K1, Z0
+	VMULPS       Z16, Z1, Z18
+	VCMPPS       $0x11, Z17, Z1, K1
+	VBLENDMPS    Z18, Z1, K1, Z1
+	VMULPS       Z16, Z2, Z18
+	VCMPPS       $0x11, Z17, Z2, K1
+	VBLENDMPS    Z18, Z2, K1, Z2
+	VMULPS       Z16, Z3, Z18
+	VCMPPS       $0x11, Z17, Z3, K1
+	VBLENDMPS    Z18, Z3, K1, Z3
+	VMULPS       Z16, Z4, Z18
+	VCMPPS       $0x11, Z17, Z4, K1
+	VBLENDMPS    Z18, Z4, K1, Z4
+	VMULPS       Z16, Z5, Z18
+	VCMPPS       $0x11, Z17, Z5, K1
+	VBLENDMPS    Z18, Z5, K1, Z5
+	VMULPS       Z16, Z6, Z18
+	VCMPPS       $0x11, Z17, Z6, K1
+	VBLENDMPS    Z18, Z6, K1, Z6
+	VMULPS       Z16, Z7, Z18
+	VCMPPS       $0x11, Z17, Z7, K1
+	VBLENDMPS    Z18, Z7, K1, Z7
+	VMULPS       Z16, Z8, Z18
+	VCMPPS       $0x11, Z17, Z8, K1
+	VBLENDMPS    Z18, Z8, K1, Z8
+	VMULPS       Z16, Z9, Z18
+	VCMPPS       $0x11, Z17, Z9, K1
+	VBLENDMPS    Z18, Z9, K1, Z9
+	VMULPS       Z16, Z10, Z18
+	VCMPPS       $0x11, Z17, Z10, K1
+	VBLENDMPS    Z18, Z10, K1, Z10
+	VMULPS       Z16, Z11, Z18
+	VCMPPS       $0x11, Z17, Z11, K1
+	VBLENDMPS    Z18, Z11, K1, Z11
+	VMULPS       Z16, Z12, Z18
+	VCMPPS       $0x11, Z17, Z12, K1
+	VBLENDMPS    Z18, Z12, K1, Z12
+	VMULPS       Z16, Z13, Z18
+	VCMPPS       $0x11, Z17, Z13, K1
+	VBLENDMPS    Z18, Z13, K1, Z13
+	VMULPS       Z16, Z14, Z18
+	VCMPPS       $0x11, Z17, Z14, K1
+	VBLENDMPS    Z18, Z14, K1, Z14
+	VMULPS       Z16, Z15, Z18
+	VCMPPS       $0x11, Z17, Z15, K1
+	VBLENDMPS    Z18, Z15, K1, Z15
+
+skip893:
+	TESTB        $0x02, Activation_Stages+0(DX)
+	JZ           skip894
+	VBROADCASTSS Activation_GateShift+0(DX), Z16
+	VBROADCASTSS Activation_GateMax+0(DX), Z17
+	VXORPS       Z18, Z18, Z18
+	VADDPS       Z16, Z0, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z0, Z0
+	VADDPS       Z16, Z1, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z1, Z1
+	VADDPS       Z16, Z2, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z2, Z2
+	VADDPS       Z16, Z3, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z3, Z3
+	VADDPS       Z16, Z4, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z4, Z4
+	VADDPS       Z16, Z5, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z5, Z5
+	VADDPS       Z16, Z6, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z6, Z6
+	VADDPS       Z16, Z7, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z7, Z7
+	VADDPS       Z16, Z8, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z8, Z8
+	VADDPS       Z16, Z9, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z9, Z9
+	VADDPS       Z16, Z10, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z10, Z10
+	VADDPS       Z16, Z11, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z11, Z11
+	VADDPS       Z16, Z12, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z12, Z12
+	VADDPS       Z16, Z13, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z13, Z13
+	VADDPS       Z16, Z14, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z14, Z14
+	VADDPS       Z16, Z15, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z15, Z15
+
+skip894:
+	TESTB        $0x04, Activation_Stages+0(DX)
+	JZ           skip895
+	VBROADCASTSS Activation_Scale+0(DX), Z16
+	VBROADCASTSS Activation_Shift+0(DX), Z17
+	VFMADD213PS  Z17, Z16, Z0
+	VFMADD213PS  Z17, Z16, Z1
+	VFMADD213PS  Z17, Z16, Z2
+	VFMADD213PS  Z17, Z16, Z3
+	VFMADD213PS  Z17, Z16, Z4
+	VFMADD213PS  Z17, Z16, Z5
+	VFMADD213PS  Z17, Z16, Z6
+	VFMADD213PS  Z17, Z16, Z7
+	VFMADD213PS  Z17, Z16, Z8
+	VFMADD213PS  Z17, Z16, Z9
+	VFMADD213PS  Z17, Z16, Z10
+	VFMADD213PS  Z17, Z16, Z11
+	VFMADD213PS  Z17, Z16, Z12
+	VFMADD213PS  Z17, Z16, Z13
+	VFMADD213PS  Z17, Z16, Z14
+	VFMADD213PS  Z17, Z16, Z15
+
+skip895:
+skip892:
+	TESTB        $0x08, Activation_Stages+0(DX)
+	JZ           skip896
+	VBROADCASTSS Activation_Min+0(DX), Z16
+	VBROADCASTSS Activation_Max+0(DX), Z17
+	VMAXPS       Z0, Z16, Z0
+	VMINPS       Z0, Z17, Z0
+	VMAXPS       Z1, Z16, Z1
+	VMINPS       Z1, Z17, Z1
+	VMAXPS       Z2, Z16, Z2
+	VMINPS       Z2, Z17, Z2
+	VMAXPS       Z3, Z16, Z3
+	VMINPS       Z3, Z17, Z3
+	VMAXPS       Z4, Z16, Z4
+	VMINPS       Z4, Z17, Z4
+	VMAXPS       Z5, Z16, Z5
+	VMINPS       Z5, Z17, Z5
+	VMAXPS       Z6, Z16, Z6
+	VMINPS       Z6, Z17, Z6
+	VMAXPS       Z7, Z16, Z7
+	VMINPS       Z7, Z17, Z7
+	VMAXPS       Z8, Z16, Z8
+	VMINPS       Z8, Z17, Z8
+	VMAXPS       Z9, Z16, Z9
+	VMINPS       Z9, Z17, Z9
+	VMAXPS       Z10, Z16, Z10
+	VMINPS       Z10, Z17, Z10
+	VMAXPS       Z11, Z16, Z11
+	VMINPS       Z11, Z17, Z11
+	VMAXPS       Z12, Z16, Z12
+	VMINPS       Z12, Z17, Z12
+	VMAXPS       Z13, Z16, Z13
+	VMINPS       Z13, Z17, Z13
+	VMAXPS       Z14, Z16, Z14
+	VMINPS       Z14, Z17, Z14
+	VMAXPS       Z15, Z16, Z15
+	VMINPS       Z15, Z17, Z15
+
+skip896:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken897
+	MOVQ         tiles_cStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         8(SP), BX
+	IMULQ        DX, BX
+	ADDQ         tiles_c+0(AX), BX
+	ADDQ         (SP), BX
+	VMOVUPS      Z0, (BX)
+	VMOVUPS      Z1, 64(BX)
+	VMOVUPS      Z2, 128(BX)
+	VMOVUPS      Z3, 192(BX)
+	VMOVUPS      Z4, 256(BX)
+	VMOVUPS      Z5, 320(BX)
+	VMOVUPS      Z6, 384(BX)
+	VMOVUPS      Z7, 448(BX)
+	VMOVUPS      Z8, 512(BX)
+	VMOVUPS      Z9, 576(BX)
+	VMOVUPS      Z10, 640(BX)
+	VMOVUPS      Z11, 704(BX)
+	VMOVUPS      Z12, 768(BX)
+	VMOVUPS      Z13, 832(BX)
+	VMOVUPS      Z14, 896(BX)
+	MOVQ         tiles_cStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         8(SP), BX
+	IMULQ        DX, BX
+	ADDQ         tiles_c+0(AX), BX
+	ADDQ         (SP), BX
+	ADDQ         $+960, BX
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z15, K1, (BX)
+	ADDQ         DX, BX
+	JMP          done898
+
+taken897:
+	MOVQ    tiles_cStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    8(SP), BX
+	IMULQ   DX, BX
+	ADDQ    tiles_c+0(AX), BX
+	ADDQ    (SP), BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	VMOVUPS Z8, 512(BX)
+	VMOVUPS Z9, 576(BX)
+	VMOVUPS Z10, 640(BX)
+	VMOVUPS Z11, 704(BX)
+	VMOVUPS Z12, 768(BX)
+	VMOVUPS Z13, 832(BX)
+	VMOVUPS Z14, 896(BX)
+	VMOVUPS Z15, 960(BX)
+
+done898:
+	MOVQ   tiles_panelStride+0(AX), DX
+	SHLQ   $0x02, DX
+	IMUL3Q $+4, DX, DX
+	ADDQ   DX, 24(SP)
+	ADDQ   $+1024, (SP)
+	DECQ   32(SP)
+	JG     repeat881
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat878
+	VZEROUPPER
+	RET
+
+// func tiles2x8AVX512(tiles *tiles)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tiles2x8AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, CX
+	MOVQ CX, 8(SP)
+	MOVQ tiles_down+0(AX), CX
+	MOVQ CX, 16(SP)
+
+repeat899:
+	MOVQ    tiles_a+0(AX), BX
+	MOVQ    8(SP), DX
+	MOVQ    tiles_starts+0(AX), SI
+	TESTQ   SI, SI
+	JZ      taken900
+	MOVLQSX (SI)(DX*4), CX
+	LEAQ    (BX)(CX*4), CX
+	MOVLQSX 4(SI)(DX*4), DX
+	LEAQ    (BX)(DX*4), DX
+	JMP     done901
+
+taken900:
+	MOVQ  tiles_aStride+0(AX), SI
+	SHLQ  $0x02, SI
+	IMULQ SI, DX
+	LEAQ  (BX)(DX*1), CX
+	LEAQ  (CX)(SI*1), DX
+
+done901:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), BX
+	MOVQ BX, 24(SP)
+	MOVQ tiles_across+0(AX), BX
+	MOVQ BX, 32(SP)
+
+repeat902:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         tiles_bias+0(AX), BX
+	TESTQ        BX, BX
+	JZ           skip903
+	ADDQ         (SP), BX
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken904
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+	VMOVUPS      256(BX), Z4
+	VMOVUPS      320(BX), Z5
+	VMOVUPS      384(BX), Z6
+	VMOVUPS.Z    448(BX), K1, Z7
+	JMP          done905
+
+taken904:
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+	VMOVUPS 256(BX), Z4
+	VMOVUPS 320(BX), Z5
+	VMOVUPS 384(BX), Z6
+	VMOVUPS 448(BX), Z7
+
+done905:
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z4, Z12
+	VMOVAPS Z5, Z13
+	VMOVAPS Z6, Z14
+	VMOVAPS Z7, Z15
+
+skip903:
+	MOVQ 24(SP), BX
+	MOVQ tiles_panelStride+0(AX), SI
+	SHLQ $0x02, SI
+	ADDQ BX, SI
+	MOVQ tiles_bStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tiles_offsets+0(AX), R8
+	MOVQ tiles_depth+0(AX), R9
+	CMPQ R9, $+4
+	JL   done907
+
+loop906:
+	MOVLQSX      (R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VMOVUPS      64(BX), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VMOVUPS      128(BX), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VMOVUPS      192(BX), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VMOVUPS      (SI), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VMOVUPS      64(SI), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VMOVUPS      128(SI), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VMOVUPS      192(SI), Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	MOVLQSX      4(R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VMOVUPS      64(BX)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VMOVUPS      128(BX)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VMOVUPS      192(BX)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VMOVUPS      (SI)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VMOVUPS      64(SI)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VMOVUPS      128(SI)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VMOVUPS      192(SI)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (SI)(DI*2), SI
+	MOVLQSX      8(R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VMOVUPS      64(BX), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VMOVUPS      128(BX), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VMOVUPS      192(BX), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VMOVUPS      (SI), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VMOVUPS      64(SI), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VMOVUPS      128(SI), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VMOVUPS      192(SI), Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	MOVLQSX      12(R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VMOVUPS      64(BX)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VMOVUPS      128(BX)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VMOVUPS      192(BX)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VMOVUPS      (SI)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VMOVUPS      64(SI)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VMOVUPS      128(SI)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VMOVUPS      192(SI)(DI*1), Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (SI)(DI*2), SI
+	ADDQ         $+16, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop906
+
+done907:
+	CMPQ R9, $+1
+	JL   done909
+
+loop908:
+	MOVLQSX      (R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VMOVUPS      64(BX), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VMOVUPS      128(BX), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VMOVUPS      192(BX), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VMOVUPS      (SI), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VMOVUPS      64(SI), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VMOVUPS      128(SI), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VMOVUPS      192(SI), Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	ADDQ         DI, BX
+	ADDQ         DI, SI
+	ADDQ         $+4, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop908
+
+done909:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip910
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken911
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X16
+	VPBROADCASTD X16, Z16
+	VPCMPGTD     table978975db<>+0(SB), Z16, K1
+	MOVQ         tiles_addendStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_addend+0(AX), SI
+	ADDQ         (SP), SI
+	VADDPS       (SI), Z0, Z0
+	VADDPS       64(SI), Z1, Z1
+	VADDPS       128(SI), Z2, Z2
+	VADDPS       192(SI), Z3, Z3
+	VADDPS       256(SI), Z4, Z4
+	VADDPS       320(SI), Z5, Z5
+	VADDPS       384(SI), Z6, Z6
+	VMOVUPS.Z    448(SI), K1, Z16
+	VADDPS       Z16, Z7, Z7
+	ADDQ         BX, SI
+	VADDPS       (SI), Z8, Z8
+	VADDPS       64(SI), Z9, Z9
+	VADDPS       128(SI), Z10, Z10
+	VADDPS       192(SI), Z11, Z11
+	VADDPS       256(SI), Z12, Z12
+	VADDPS       320(SI), Z13, Z13
+	VADDPS       384(SI), Z14, Z14
+	VMOVUPS.Z    448(SI), K1, Z16
+	VADDPS       Z16, Z15, Z15
+	JMP          done912
+
+taken911:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS 192(SI), Z3, Z3
+	VADDPS 256(SI), Z4, Z4
+	VADDPS 320(SI), Z5, Z5
+	VADDPS 384(SI), Z6, Z6
+	VADDPS 448(SI), Z7, Z7
+	ADDQ   BX, SI
+	VADDPS (SI), Z8, Z8
+	VADDPS 64(SI), Z9, Z9
+	VADDPS 128(SI), Z10, Z10
+	VADDPS 192(SI), Z11, Z11
+	VADDPS 256(SI), Z12, Z12
+	VADDPS 320(SI), Z13, Z13
+	VADDPS 384(SI), Z14, Z14
+	VADDPS 448(SI), Z15, Z15
+
+done912:
+skip910:
+	MOVQ         tiles_activation+0(AX), BX
+	TESTB        $0x07, Activation_Stages+0(BX)
+	JZ           skip913
+	TESTB        $0x01, Activation_Stages+0(BX)
+	JZ           skip914
+	VBROADCASTSS Activation_Slope+0(BX), Z16
+	VXORPS       Z17, Z17, Z17
+	VMULPS       Z16, Z0, Z18
+	VCMPPS       $0x11, Z17, Z0, K1
+	VBLENDMPS    Z18, Z0, K1, Z0
+	VMULPS       Z16, Z1, Z18
+	VCMPPS       $0x11, Z17, Z1, K1
+	VBLENDMPS    Z18, Z1, K1, Z1
+	VMULPS       Z16, Z2, Z18
+	VCMPPS       $0x11, Z17, Z2, K1
+	VBLENDMPS    Z18, Z2, K1, Z2
+	VMULPS       Z16, Z3, Z18
+	VCMPPS       $0x11, Z17, Z3, K1
+	VBLENDMPS    Z18, Z3, K1, Z3
+	VMULPS       Z16, Z4, Z18
+	VCMPPS       $0x11, Z17, Z4, K1
+	VBLENDMPS    Z18, Z4, K1, Z4
+	VMULPS       Z16, Z5, Z18
+	VCMPPS       $0x11, Z17, Z5, K1
+	VBLENDMPS    Z18, Z5, K1, Z5
+	VMULPS       Z16, Z6, Z18
+	VCMPPS       $0x11, Z17, Z6, K1
+	VBLENDMPS    Z18, Z6, K1, Z6
+	VMULPS       Z16, Z7, Z18
+	VCMPPS       $0x11, Z17, Z7, K1
+	VBLENDMPS    Z18, Z7, K1, Z7
+	VMULPS       Z16, Z8, Z18
+	VCMPPS       $0x11, Z17, Z8, K1
+	VBLENDMPS    Z18, Z8, K1, Z8
+	VMULPS       Z16, Z9, Z18
+	VCMPPS       $0x11, Z17, Z9, K1
+	VBLENDMPS    Z18, Z9, K1, Z9
+	VMULPS       Z16, Z10, Z18
+	VCMPPS       $0x11, Z17, Z10, K1
+	VBLENDMPS    Z18, Z10, K1, Z10
+	VMULPS       Z16, Z11, Z18
+	VCMPPS       $0x11, Z17, Z11, K1
+	VBLENDMPS    Z18, Z11, K1, Z11
+	VMULPS       Z16, Z12, Z18
+	VCMPPS       $0x11, Z17, Z12, K1
+	VBLENDMPS    Z18, Z12, K1, Z12
+	VMULPS       Z16, Z13, Z18
+	VCMPPS       $0x11, Z17, Z13, K1
+	VBLENDMPS    Z18, Z13, K1, Z13
+	VMULPS       Z16, Z14, Z18
+	VCMPPS       $0x11, Z17, Z14, K1
+	VBLENDMPS    Z18, Z14, K1, Z14
+	VMULPS       Z16, Z15, Z18
+	VCMPPS       $0x11, Z17, Z15, K1
+	VBLENDMPS    Z18, Z15, K1, Z15
+
+skip914:
+	TESTB        $0x02, Activation_Stages+0(BX)
+	JZ           skip915
+	VBROADCASTSS Activation_GateShift+0(BX), Z16
+	VBROADCASTSS Activation_GateMax+0(BX), Z17
+	VXORPS       Z18, Z18, Z18
+	VADDPS       Z16, Z0, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z0, Z0
+	VADDPS       Z16, Z1, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z1, Z1
+	VADDPS       Z16, Z2, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z2, Z2
+	VADDPS       Z16, Z3, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z3, Z3
+	VADDPS       Z16, Z4, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z4, Z4
+	VADDPS       Z16, Z5, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z5, Z5
+	VADDPS       Z16, Z6, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z6, Z6
+	VADDPS       Z16, Z7, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z7, Z7
+	VADDPS       Z16, Z8, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z8, Z8
+	VADDPS       Z16, Z9, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z9, Z9
+	VADDPS       Z16, Z10, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z10, Z10
+	VADDPS       Z16, Z11, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z11, Z11
+	VADDPS       Z16, Z12, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z12, Z12
+	VADDPS       Z16, Z13, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z13, Z13
+	VADDPS       Z16, Z14, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z14, Z14
+	VADDPS       Z16, Z15, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z15, Z15
+
+skip915:
+	TESTB        $0x04, Activation_Stages+0(BX)
+	JZ           skip916
+	VBROADCASTSS Activation_Scale+0(BX), Z16
+	VBROADCASTSS Activation_Shift+0(BX), Z17
+	VFMADD213PS  Z17, Z16, Z0
+	VFMADD213PS  Z17, Z16, Z1
+	VFMADD213PS  Z17, Z16, Z2
+	VFMADD213PS  Z17, Z16, Z3
+	VFMADD213PS  Z17, Z16, Z4
+	VFMADD213PS  Z17, Z16, Z5
+	VFMADD213PS  Z17, Z16, Z6
+	VFMADD213PS  Z17, Z16, Z7
+	VFMADD213PS  Z17, Z16, Z8
+	VFMADD213PS  Z17, Z16, Z9
+	VFMADD213PS  Z17, Z16, Z10
+	VFMADD213PS  Z17, Z16, Z11
+	VFMADD213PS  Z17, Z16, Z12
+	VFMADD213PS  Z17, Z16, Z13
+	VFMADD213PS  Z17, Z16, Z14
+	VFMADD213PS  Z17, Z16, Z15
+
+skip916:
+skip913:
+	TESTB        $0x08, Activation_Stages+0(BX)
+	JZ           skip917
+	VBROADCASTSS Activation_Min+0(BX), Z16
+	VBROADCASTSS Activation_Max+0(BX), Z17
+	VMAXPS       Z0, Z16, Z0
+	VMINPS       Z0, Z17, Z0
+	VMAXPS       Z1, Z16, Z1
+	VMINPS       Z1, Z17, Z1
+	VMAXPS       Z2, Z16, Z2
+	VMINPS       Z2, Z17, Z2
+	VMAXPS       Z3, Z16, Z3
+	VMINPS       Z3, Z17, Z3
+	VMAXPS       Z4, Z16, Z4
+	VMINPS       Z4, Z17, Z4
+	VMAXPS       Z5, Z16, Z5
+	VMINPS       Z5, Z17, Z5
+	VMAXPS       Z6, Z16, Z6
+	VMINPS       Z6, Z17, Z6
+	VMAXPS       Z7, Z16, Z7
+	VMINPS       Z7, Z17, Z7
+	VMAXPS       Z8, Z16, Z8
+	VMINPS       Z8, Z17, Z8
+	VMAXPS       Z9, Z16, Z9
+	VMINPS       Z9, Z17, Z9
+	VMAXPS       Z10, Z16, Z10
+	VMINPS       Z10, Z17, Z10
+	VMAXPS       Z11, Z16, Z11
+	VMINPS       Z11, Z17, Z11
+	VMAXPS       Z12, Z16, Z12
+	VMINPS       Z12, Z17, Z12
+	VMAXPS       Z13, Z16, Z13
+	VMINPS       Z13, Z17, Z13
+	VMAXPS       Z14, Z16, Z14
+	VMINPS       Z14, Z17, Z14
+	VMAXPS       Z15, Z16, Z15
+	VMINPS       Z15, Z17, Z15
+
+skip917:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken918
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      Z3, 192(SI)
+	VMOVUPS      Z4, 256(SI)
+	VMOVUPS      Z5, 320(SI)
+	VMOVUPS      Z6, 384(SI)
+	ADDQ         BX, SI
+	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z9, 64(SI)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      Z11, 192(SI)
+	VMOVUPS      Z12, 256(SI)
+	VMOVUPS      Z13, 320(SI)
+	VMOVUPS      Z14, 384(SI)
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+448, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z7, K1, (SI)
+	ADDQ         BX, SI
+	VMOVUPS      Z15, K1, (SI)
+	ADDQ         BX, SI
+	JMP          done919
+
+taken918:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z10, 128(SI)
+	VMOVUPS Z11, 192(SI)
+	VMOVUPS Z12, 256(SI)
+	VMOVUPS Z13, 320(SI)
+	VMOVUPS Z14, 384(SI)
+	VMOVUPS Z15, 448(SI)
+
+done919:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+2, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+512, (SP)
+	DECQ   32(SP)
+	JG     repeat902
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat899
+	VZEROUPPER
+	RET
+
+// func tiles3x8AVX512(tiles *tiles)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tiles3x8AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, CX
+	MOVQ CX, 8(SP)
+	MOVQ tiles_down+0(AX), CX
+	MOVQ CX, 16(SP)
+
+repeat920:
+	MOVQ    tiles_a+0(AX), SI
+	MOVQ    8(SP), BX
+	MOVQ    tiles_starts+0(AX), DI
+	TESTQ   DI, DI
+	JZ      taken921
+	MOVLQSX (DI)(BX*4), CX
+	LEAQ    (SI)(CX*4), CX
+	MOVLQSX 4(DI)(BX*4), DX
+	LEAQ    (SI)(DX*4), DX
+	MOVLQSX 8(DI)(BX*4), BX
+	LEAQ    (SI)(BX*4), BX
+	JMP     done922
+
+taken921:
+	MOVQ  tiles_aStride+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ DI, BX
+	LEAQ  (SI)(BX*1), CX
+	LEAQ  (CX)(DI*1), DX
+	LEAQ  (DX)(DI*1), BX
+
+done922:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), SI
+	MOVQ SI, 24(SP)
+	MOVQ tiles_across+0(AX), SI
+	MOVQ SI, 32(SP)
+
+repeat923:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	VXORPS       Z21, Z21, Z21
+	VXORPS       Z22, Z22, Z22
+	VXORPS       Z23, Z23, Z23
+	MOVQ         tiles_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip924
+	ADDQ         (SP), SI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken925
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS      192(SI), Z3
+	VMOVUPS      256(SI), Z4
+	VMOVUPS      320(SI), Z5
+	VMOVUPS      384(SI), Z6
+	VMOVUPS.Z    448(SI), K1, Z7
+	JMP          done926
+
+taken925:
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 192(SI), Z3
+	VMOVUPS 256(SI), Z4
+	VMOVUPS 320(SI), Z5
+	VMOVUPS 384(SI), Z6
+	VMOVUPS 448(SI), Z7
+
+done926:
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z4, Z12
+	VMOVAPS Z5, Z13
+	VMOVAPS Z6, Z14
+	VMOVAPS Z7, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+	VMOVAPS Z4, Z20
+	VMOVAPS Z5, Z21
+	VMOVAPS Z6, Z22
+	VMOVAPS Z7, Z23
+
+skip924:
+	MOVQ 24(SP), SI
+	MOVQ tiles_panelStride+0(AX), DI
+	SHLQ $0x02, DI
+	ADDQ SI, DI
+	MOVQ tiles_bStride+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tiles_offsets+0(AX), R9
+	MOVQ tiles_depth+0(AX), R10
+	CMPQ R10, $+4
+	JL   done928
+
+loop927:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VMOVUPS      64(SI), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VMOVUPS      128(SI), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VMOVUPS      192(SI), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VMOVUPS      (DI), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VMOVUPS      64(DI), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VMOVUPS      128(DI), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VMOVUPS      192(DI), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	MOVLQSX      4(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VMOVUPS      64(SI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VMOVUPS      128(SI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VMOVUPS      192(SI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VMOVUPS      (DI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VMOVUPS      64(DI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VMOVUPS      128(DI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VMOVUPS      192(DI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VMOVUPS      64(SI), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VMOVUPS      128(SI), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VMOVUPS      192(SI), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VMOVUPS      (DI), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VMOVUPS      64(DI), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VMOVUPS      128(DI), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VMOVUPS      192(DI), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	MOVLQSX      12(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VMOVUPS      64(SI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VMOVUPS      128(SI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VMOVUPS      192(SI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VMOVUPS      (DI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VMOVUPS      64(DI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VMOVUPS      128(DI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VMOVUPS      192(DI)(R8*1), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop927
+
+done928:
+	CMPQ R10, $+1
+	JL   done930
+
+loop929:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI), Z27
+	VFMADD231PS  Z27, Z24, Z0
+	VFMADD231PS  Z27, Z25, Z8
+	VFMADD231PS  Z27, Z26, Z16
+	VMOVUPS      64(SI), Z27
+	VFMADD231PS  Z27, Z24, Z1
+	VFMADD231PS  Z27, Z25, Z9
+	VFMADD231PS  Z27, Z26, Z17
+	VMOVUPS      128(SI), Z27
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z27, Z25, Z10
+	VFMADD231PS  Z27, Z26, Z18
+	VMOVUPS      192(SI), Z27
+	VFMADD231PS  Z27, Z24, Z3
+	VFMADD231PS  Z27, Z25, Z11
+	VFMADD231PS  Z27, Z26, Z19
+	VMOVUPS      (DI), Z27
+	VFMADD231PS  Z27, Z24, Z4
+	VFMADD231PS  Z27, Z25, Z12
+	VFMADD231PS  Z27, Z26, Z20
+	VMOVUPS      64(DI), Z27
+	VFMADD231PS  Z27, Z24, Z5
+	VFMADD231PS  Z27, Z25, Z13
+	VFMADD231PS  Z27, Z26, Z21
+	VMOVUPS      128(DI), Z27
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z27, Z25, Z14
+	VFMADD231PS  Z27, Z26, Z22
+	VMOVUPS      192(DI), Z27
+	VFMADD231PS  Z27, Z24, Z7
+	VFMADD231PS  Z27, Z25, Z15
+	VFMADD231PS  Z27, Z26, Z23
+	ADDQ         R8, SI
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop929
+
+done930:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip931
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken932
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X24
+	VPBROADCASTD X24, Z24
+	VPCMPGTD     table978975db<>+0(SB), Z24, K1
+	MOVQ         tiles_addendStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_addend+0(AX), DI
+	ADDQ         (SP), DI
+	VADDPS       (DI), Z0, Z0
+	VADDPS       64(DI), Z1, Z1
+	VADDPS       128(DI), Z2, Z2
+	VADDPS       192(DI), Z3, Z3
+	VADDPS       256(DI), Z4, Z4
+	VADDPS       320(DI), Z5, Z5
+	VADDPS       384(DI), Z6, Z6
+	VMOVUPS.Z    448(DI), K1, Z24
+	VADDPS       Z24, Z7, Z7
+	ADDQ         SI, DI
+	VADDPS       (DI), Z8, Z8
+	VADDPS       64(DI), Z9, Z9
+	VADDPS       128(DI), Z10, Z10
+	VADDPS       192(DI), Z11, Z11
+	VADDPS       256(DI), Z12, Z12
+	VADDPS       320(DI), Z13, Z13
+	VADDPS       384(DI), Z14, Z14
+	VMOVUPS.Z    448(DI), K1, Z24
+	VADDPS       Z24, Z15, Z15
+	ADDQ         SI, DI
+	VADDPS       (DI), Z16, Z16
+	VADDPS       64(DI), Z17, Z17
+	VADDPS       128(DI), Z18, Z18
+	VADDPS       192(DI), Z19, Z19
+	VADDPS       256(DI), Z20, Z20
+	VADDPS       320(DI), Z21, Z21
+	VADDPS       384(DI), Z22, Z22
+	VMOVUPS.Z    448(DI), K1, Z24
+	VADDPS       Z24, Z23, Z23
+	JMP          done933
+
+taken932:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	VADDPS 256(DI), Z4, Z4
+	VADDPS 320(DI), Z5, Z5
+	VADDPS 384(DI), Z6, Z6
+	VADDPS 448(DI), Z7, Z7
+	ADDQ   SI, DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	VADDPS 256(DI), Z12, Z12
+	VADDPS 320(DI), Z13, Z13
+	VADDPS 384(DI), Z14, Z14
+	VADDPS 448(DI), Z15, Z15
+	ADDQ   SI, DI
+	VADDPS (DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	VADDPS 128(DI), Z18, Z18
+	VADDPS 192(DI), Z19, Z19
+	VADDPS 256(DI), Z20, Z20
+	VADDPS 320(DI), Z21, Z21
+	VADDPS 384(DI), Z22, Z22
+	VADDPS 448(DI), Z23, Z23
+
+done933:
+skip931:
+	MOVQ         tiles_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip934
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip935
+	VBROADCASTSS Activation_Slope+0(SI), Z24
+	VXORPS       Z25, Z25, Z25
+	VMULPS       Z24, Z0, Z26
+	VCMPPS       $0x11, Z25, Z0, K1
+	VBLENDMPS    Z26, Z0, K1, Z0
+	VMULPS       Z24, Z1, Z26
+	VCMPPS       $0x11, Z25, Z1, K1
+	VBLENDMPS    Z26, Z1, K1, Z1
+	VMULPS       Z24, Z2, Z26
+	VCMPPS       $0x11, Z25, Z2, K1
+	VBLENDMPS    Z26, Z2, K1, Z2
+	VMULPS       Z24, Z3, Z26
+	VCMPPS       $0x11, Z25, Z3, K1
+	VBLENDMPS    Z26, Z3, K1, Z3
+	VMULPS       Z24, Z4, Z26
+	VCMPPS       $0x11, Z25, Z4, K1
+	VBLENDMPS    Z26, Z4, K1, Z4
+	VMULPS       Z24, Z5, Z26
+	VCMPPS       $0x11, Z25, Z5, K1
+	VBLENDMPS    Z26, Z5, K1, Z5
+	VMULPS       Z24, Z6, Z26
+	VCMPPS       $0x11, Z25, Z6, K1
+	VBLENDMPS    Z26, Z6, K1, Z6
+	VMULPS       Z24, Z7, Z26
+	VCMPPS       $0x11, Z25, Z7, K1
+	VBLENDMPS    Z26, Z7, K1, Z7
+	VMULPS       Z24, Z8, Z26
+	VCMPPS       $0x11, Z25, Z8, K1
+	VBLENDMPS    Z26, Z8, K1, Z8
+	VMULPS       Z24, Z9, Z26
+	VCMPPS       $0x11, Z25, Z9, K1
+	VBLENDMPS    Z26, Z9, K1, Z9
+	VMULPS       Z24, Z10, Z26
+	VCMPPS       $0x11, Z25, Z10, K1
+	VBLENDMPS    Z26, Z10, K1, Z10
+	VMULPS       Z24, Z11, Z26
+	VCMPPS       $0x11, Z25, Z11, K1
+	VBLENDMPS    Z26, Z11, K1, Z11
+	VMULPS       Z24, Z12, Z26
+	VCMPPS       $0x11, Z25, Z12, K1
+	VBLENDMPS    Z26, Z12, K1, Z12
+	VMULPS       Z24, Z13, Z26
+	VCMPPS       $0x11, Z25, Z13, K1
+	VBLENDMPS    Z26, Z13, K1, Z13
+	VMULPS       Z24, Z14, Z26
+	VCMPPS       $0x11, Z25, Z14, K1
+	VBLENDMPS    Z26, Z14, K1, Z14
+	VMULPS       Z24, Z15, Z26
+	VCMPPS       $0x11, Z25, Z15, K1
+	VBLENDMPS    Z26, Z15, K1, Z15
+	VMULPS       Z24, Z16, Z26
+	VCMPPS       $0x11, Z25, Z16, K1
+	VBLENDMPS    Z26, Z16, K1, Z16
+	VMULPS       Z24, Z17, Z26
+	VCMPPS       $0x11, Z25, Z17, K1
+	VBLENDMPS    Z26, Z17, K1, Z17
+	VMULPS       Z24, Z18, Z26
+	VCMPPS       $0x11, Z25, Z18, K1
+	VBLENDMPS    Z26, Z18, K1, Z18
+	VMULPS       Z24, Z19, Z26
+	VCMPPS       $0x11, Z25, Z19, K1
+	VBLENDMPS    Z26, Z19, K1, Z19
+	VMULPS       Z24, Z20, Z26
+	VCMPPS       $0x11, Z25, Z20, K1
+	VBLENDMPS    Z26, Z20, K1, Z20
+	VMULPS       Z24, Z21, Z26
+	VCMPPS       $0x11, Z25, Z21, K1
+	VBLENDMPS    Z26, Z21, K1, Z21
+	VMULPS       Z24, Z22, Z26
+	VCMPPS       $0x11, Z25, Z22, K1
+	VBLENDMPS    Z26, Z22, K1, Z22
+	VMULPS       Z24, Z23, Z26
+	VCMPPS       $0x11, Z25, Z23, K1
+	VBLENDMPS    Z26, Z23, K1, Z23
+
+skip935:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip936
+	VBROADCASTSS Activation_GateShift+0(SI), Z24
+	VBROADCASTSS Activation_GateMax+0(SI), Z25
+	VXORPS       Z26, Z26, Z26
+	VADDPS       Z24, Z0, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z0, Z0
+	VADDPS       Z24, Z1, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z1, Z1
+	VADDPS       Z24, Z2, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z2, Z2
+	VADDPS       Z24, Z3, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z3, Z3
+	VADDPS       Z24, Z4, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z4, Z4
+	VADDPS       Z24, Z5, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z5, Z5
+	VADDPS       Z24, Z6, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z6, Z6
+	VADDPS       Z24, Z7, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z7, Z7
+	VADDPS       Z24, Z8, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z8, Z8
+	VADDPS       Z24, Z9, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z9, Z9
+	VADDPS       Z24, Z10, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z10, Z10
+	VADDPS       Z24, Z11, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z11, Z11
+	VADDPS       Z24, Z12, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z12, Z12
+	VADDPS       Z24, Z13, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z13, Z13
+	VADDPS       Z24, Z14, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z14, Z14
+	VADDPS       Z24, Z15, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z15, Z15
+	VADDPS       Z24, Z16, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z16, Z16
+	VADDPS       Z24, Z17, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z17, Z17
+	VADDPS       Z24, Z18, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z18, Z18
+	VADDPS       Z24, Z19, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z19, Z19
+	VADDPS       Z24, Z20, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z20, Z20
+	VADDPS       Z24, Z21, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z21, Z21
+	VADDPS       Z24, Z22, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z22, Z22
+	VADDPS       Z24, Z23, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z23, Z23
+
+skip936:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip937
+	VBROADCASTSS Activation_Scale+0(SI), Z24
+	VBROADCASTSS Activation_Shift+0(SI), Z25
+	VFMADD213PS  Z25, Z24, Z0
+	VFMADD213PS  Z25, Z24, Z1
+	VFMADD213PS  Z25, Z24, Z2
+	VFMADD213PS  Z25, Z24, Z3
+	VFMADD213PS  Z25, Z24, Z4
+	VFMADD213PS  Z25, Z24, Z5
+	VFMADD213PS  Z25, Z24, Z6
+	VFMADD213PS  Z25, Z24, Z7
+	VFMADD213PS  Z25, Z24, Z8
+	VFMADD213PS  Z25, Z24, Z9
+	VFMADD213PS  Z25, Z24, Z10
+	VFMADD213PS  Z25, Z24, Z11
+	VFMADD213PS  Z25, Z24, Z12
+	VFMADD213PS  Z25, Z24, Z13
+	VFMADD213PS  Z25, Z24, Z14
+	VFMADD213PS  Z25, Z24, Z15
+	VFMADD213PS  Z25, Z24, Z16
+	VFMADD213PS  Z25, Z24, Z17
+	VFMADD213PS  Z25, Z24, Z18
+	VFMADD213PS  Z25, Z24, Z19
+	VFMADD213PS  Z25, Z24, Z20
+	VFMADD213PS  Z25, Z24, Z21
+	VFMADD213PS  Z25, Z24, Z22
+	VFMADD213PS  Z25, Z24, Z23
+
+skip937:
+skip934:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip938
+	VBROADCASTSS Activation_Min+0(SI), Z24
+	VBROADCASTSS Activation_Max+0(SI), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMINPS       Z8, Z25, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMINPS       Z9, Z25, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMINPS       Z10, Z25, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMINPS       Z11, Z25, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMINPS       Z12, Z25, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMINPS       Z13, Z25, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMINPS       Z14, Z25, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMINPS       Z15, Z25, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMINPS       Z16, Z25, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMINPS       Z17, Z25, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMINPS       Z18, Z25, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMINPS       Z19, Z25, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMINPS       Z20, Z25, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMINPS       Z21, Z25, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMINPS       Z22, Z25, Z22
+	VMAXPS       Z23, Z24, Z23
+	VMINPS       Z23, Z25, Z23
+
+skip938:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken939
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	VMOVUPS      Z4, 256(DI)
+	VMOVUPS      Z5, 320(DI)
+	VMOVUPS      Z6, 384(DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z8, (DI)
+	VMOVUPS      Z9, 64(DI)
+	VMOVUPS      Z10, 128(DI)
+	VMOVUPS      Z11, 192(DI)
+	VMOVUPS      Z12, 256(DI)
+	VMOVUPS      Z13, 320(DI)
+	VMOVUPS      Z14, 384(DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z16, (DI)
+	VMOVUPS      Z17, 64(DI)
+	VMOVUPS      Z18, 128(DI)
+	VMOVUPS      Z19, 192(DI)
+	VMOVUPS      Z20, 256(DI)
+	VMOVUPS      Z21, 320(DI)
+	VMOVUPS      Z22, 384(DI)
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+448, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z7, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z15, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z23, K1, (DI)
+	ADDQ         SI, DI
+	JMP          done940
+
+taken939:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	VMOVUPS Z7, 448(DI)
+	ADDQ    SI, DI
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z9, 64(DI)
+	VMOVUPS Z10, 128(DI)
+	VMOVUPS Z11, 192(DI)
+	VMOVUPS Z12, 256(DI)
+	VMOVUPS Z13, 320(DI)
+	VMOVUPS Z14, 384(DI)
+	VMOVUPS Z15, 448(DI)
+	ADDQ    SI, DI
+	VMOVUPS Z16, (DI)
+	VMOVUPS Z17, 64(DI)
+	VMOVUPS Z18, 128(DI)
+	VMOVUPS Z19, 192(DI)
+	VMOVUPS Z20, 256(DI)
+	VMOVUPS Z21, 320(DI)
+	VMOVUPS Z22, 384(DI)
+	VMOVUPS Z23, 448(DI)
+
+done940:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+2, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+512, (SP)
+	DECQ   32(SP)
+	JG     repeat923
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat920
 	VZEROUPPER
 	RET
 
@@ -15175,21 +18620,21 @@ TEXT ·copyRowsAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DI
 	SUBQ $+64, DI
 
-repeat806:
+repeat941:
 	MOVQ $+0, R8
 
-next807:
+next942:
 	VMOVUPS (CX)(R8*1), Z0
 	VMOVUPS Z0, (AX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, DI
-	JL      next807
+	JL      next942
 	VMOVUPS (CX)(DI*1), Z0
 	VMOVUPS Z0, (AX)(DI*1)
 	ADDQ    SI, CX
 	ADDQ    BX, AX
 	DECQ    DX
-	JG      repeat806
+	JG      repeat941
 	VZEROUPPER
 	RET
 
@@ -15204,9 +18649,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $0-56
 	MOVQ rowStride+32(FP), SI
 	SHLQ $0x02, SI
 	CMPQ DX, $+8
-	JL   done809
+	JL   done944
 
-loop808:
+loop943:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -15219,9 +18664,9 @@ loop808:
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+16
-	JL     done811
+	JL     done946
 
-loop810:
+loop945:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Z8
 	VFMADD231PS (R10), Z8, Z0
@@ -15244,11 +18689,11 @@ loop810:
 	ADDQ        $+64, R8
 	SUBQ        $+16, R9
 	CMPQ        R9, $+16
-	JGE         loop810
+	JGE         loop945
 
-done811:
+done946:
 	TESTQ        R9, R9
-	JLE          skip812
+	JLE          skip947
 	VMOVQ        R9, X8
 	VPBROADCASTD X8, Z8
 	VPCMPGTD     table978975db<>+0(SB), Z8, K1
@@ -15281,7 +18726,7 @@ done811:
 	ADDQ         $+64, DI
 	ADDQ         $+64, R8
 
-skip812:
+skip947:
 	VEXTRACTF32X8 $0x01, Z0, Y8
 	VADDPS        Y8, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X8
@@ -15372,21 +18817,21 @@ skip812:
 	ADDQ          SI, CX
 	SUBQ          $+8, DX
 	CMPQ          DX, $+8
-	JGE           loop808
+	JGE           loop943
 
-done809:
+done944:
 	CMPQ DX, $+1
-	JL   done814
+	JL   done949
 
-loop813:
+loop948:
 	VXORPS Z0, Z0, Z0
 	MOVQ   x+8(FP), DI
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+16
-	JL     done816
+	JL     done951
 
-loop815:
+loop950:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Z1
 	VFMADD231PS (R10), Z1, Z0
@@ -15395,11 +18840,11 @@ loop815:
 	ADDQ        $+64, R8
 	SUBQ        $+16, R9
 	CMPQ        R9, $+16
-	JGE         loop815
+	JGE         loop950
 
-done816:
+done951:
 	TESTQ        R9, R9
-	JLE          skip817
+	JLE          skip952
 	VMOVQ        R9, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     table978975db<>+0(SB), Z1, K1
@@ -15411,7 +18856,7 @@ done816:
 	ADDQ         $+64, DI
 	ADDQ         $+64, R8
 
-skip817:
+skip952:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
@@ -15425,8 +18870,8 @@ skip817:
 	ADDQ          SI, CX
 	SUBQ          $+1, DX
 	CMPQ          DX, $+1
-	JGE           loop813
+	JGE           loop948
 
-done814:
+done949:
 	VZEROUPPER
 	RET

@@ -5,6 +5,9 @@ type kernels struct {
 	lanes int
 	// tiles[v-1][r-1] works on tiles of r rows by v vectors.
 	tiles [][]func(*tiles)
+	// thin[r-1], where there is one, works on tiles of r rows by thinPanels[r-1] panels: memory is
+	// read faster as several streams.
+	thin []func(*tiles)
 	// blockFloats is how much of B stays in the second-level cache while rows of A pass by.
 	blockFloats int
 	// copyRows copies a matrix whose rows are at least lanes long. It may be nil.
@@ -14,6 +17,8 @@ type kernels struct {
 	// dots multiplies x with each of count rows. It may be nil.
 	dots func(dst, x, rows *float32, dstStride, rowStride, count, depth int)
 }
+
+var thinPanels = [...]int{4, 2, 2}
 
 func (k *kernels) tileRows() int { return len(k.tiles[0]) }
 

@@ -10,8 +10,11 @@ func main() {
 		// The accumulators take three quarters of the registers.
 		for vectors := 1; vectors <= s.Regs/8; vectors++ {
 			for rows := 1; rows <= maxRows; rows++ {
-				(&tile{ISA: s, rows: rows, vectors: vectors}).emit()
+				(&tile{ISA: s, rows: rows, vectors: vectors, panels: 1}).emit()
 			}
+		}
+		for i, panels := range []int{4, 2, 2} {
+			(&tile{ISA: s, rows: 1 + i, vectors: panels * s.Regs / 8, panels: panels}).emit()
 		}
 		copyRows(s)
 		dots(s)

@@ -22,6 +22,7 @@ const (
 type tile struct {
 	simd.ISA
 	rows, vectors int
+	panels        int // that the vectors are spread over
 
 	args   reg.Register
 	a      []reg.GPVirtual // the start of each row
@@ -43,9 +44,11 @@ func (t *tile) emit() {
 		panel, across := simd.Local(t.field("b")), simd.Local(t.field("across"))
 		simd.Repeat(across, func() {
 			t.start()
-			t.multiply(simd.Copy(panel))
+			t.multiply(t.findPanels(panel))
 			t.finish(row)
-			build.ADDQ(t.bytes("panelStride"), panel)
+			stride := t.bytes("panelStride")
+			build.IMUL3Q(simd.Imm(t.panels), stride, stride)
+			build.ADDQ(stride, panel)
 			build.ADDQ(simd.Imm(t.vectors*t.Bytes()), t.column)
 		})
 		build.ADDQ(simd.Imm(t.rows), row)
@@ -128,7 +131,17 @@ func (t *tile) start() {
 	})
 }
 
-func (t *tile) multiply(b reg.GPVirtual) {
+func (t *tile) findPanels(first operand.Mem) []reg.GPVirtual {
+	panels := []reg.GPVirtual{simd.Copy(first)}
+	for i := range t.panels - 1 {
+		next := t.bytes("panelStride")
+		build.ADDQ(panels[i], next)
+		panels = append(panels, next)
+	}
+	return panels
+}
+
+func (t *tile) multiply(panels []reg.GPVirtual) {
 	// A small tile takes turns among several sets of sums, or it would wait on each addition.
 	sets := [][][]reg.VecVirtual{t.sums}
 	for size := t.rows * t.vectors; len(sets)*size < chains && len(sets) < unroll; {
@@ -136,18 +149,24 @@ func (t *tile) multiply(b reg.GPVirtual) {
 	}
 	stride, offsets, k := t.bytes("bStride"), simd.Copy(t.field("offsets")), simd.Copy(t.field("depth"))
 	simd.While(k, unroll, func() {
-		build.PREFETCHT1(simd.At(t.ahead, 0))
-		build.ADDQ(t.field("aheadStep"), t.ahead)
+		if t.panels == 1 {
+			build.PREFETCHT1(simd.At(t.ahead, 0))
+			build.ADDQ(t.field("aheadStep"), t.ahead)
+		}
 		for u := 0; u < unroll; u += 2 {
-			t.step(sets[u%len(sets)], simd.At(offsets, 4*u), simd.At(b, 0))
-			t.step(sets[(u+1)%len(sets)], simd.At(offsets, 4*u+4), operand.Mem{Base: b, Index: stride, Scale: 1})
-			build.LEAQ(operand.Mem{Base: b, Index: stride, Scale: 2}, b)
+			t.step(sets[u%len(sets)], simd.At(offsets, 4*u), panels, nil)
+			t.step(sets[(u+1)%len(sets)], simd.At(offsets, 4*u+4), panels, stride)
+			for _, b := range panels {
+				build.LEAQ(operand.Mem{Base: b, Index: stride, Scale: 2}, b)
+			}
 		}
 		build.ADDQ(simd.Imm(4*unroll), offsets)
 	})
 	simd.While(k, 1, func() {
-		t.step(t.sums, simd.At(offsets, 0), simd.At(b, 0))
-		build.ADDQ(stride, b)
+		t.step(t.sums, simd.At(offsets, 0), panels, nil)
+		for _, b := range panels {
+			build.ADDQ(stride, b)
+		}
 		build.ADDQ(simd.Imm(4), offsets)
 	})
 	for _, set := range sets[1:] {
@@ -159,13 +178,32 @@ func (t *tile) multiply(b reg.GPVirtual) {
 	}
 }
 
-// step adds the outer product of one column of A and one row of B.
-func (t *tile) step(sums [][]reg.VecVirtual, offset, b operand.Mem) {
+// step adds the outer product of one column of A and one row of B, which is skip past the panels.
+func (t *tile) step(sums [][]reg.VecVirtual, offset operand.Mem, panels []reg.GPVirtual, skip reg.Register) {
 	index := build.GP64()
 	build.MOVLQSX(offset, index)
-	weights := t.Vecs(t.vectors)
-	for j, w := range weights {
-		build.VMOVUPS(b.Offset(j*t.Bytes()), w)
+	load := func(j int) reg.VecVirtual {
+		w, each := t.Vec(), t.vectors/t.panels
+		build.VMOVUPS(operand.Mem{Base: panels[j/each], Index: skip, Scale: 1, Disp: j % each * t.Bytes()}, w)
+		return w
+	}
+	// The shorter side stays in registers while the other passes by.
+	if t.panels > 1 {
+		var column []reg.VecVirtual
+		for _, a := range t.a {
+			column = append(column, t.Broadcast(operand.Mem{Base: a, Index: index, Scale: 4}))
+		}
+		for j := range t.vectors {
+			w := load(j)
+			for i, x := range column {
+				build.VFMADD231PS(w, x, sums[i][j])
+			}
+		}
+		return
+	}
+	var weights []reg.VecVirtual
+	for j := range t.vectors {
+		weights = append(weights, load(j))
 	}
 	for i, a := range t.a {
 		x := t.Broadcast(operand.Mem{Base: a, Index: index, Scale: 4})
