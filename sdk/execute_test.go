@@ -11,6 +11,7 @@ import (
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/hal/op"
 	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/internal/testgraph"
 )
 
 const dynamic = tensor.Dynamic
@@ -168,4 +169,18 @@ func TestCompileListsEveryUnsupportedNode(t *testing.T) {
 	if !errors.Is(err, hal.ErrUnsupported) || !strings.Contains(err.Error(), "Sin") || !strings.Contains(err.Error(), "Sigmoid") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestRandomGraphsAgreeWithTheInterpreter(t *testing.T) {
+	onEachDevice(t, func(f *fixture) {
+		for seed := range uint64(60) {
+			c := testgraph.New(seed, testgraph.Options{})
+			id, err := f.handle.Compile(f.Context(), c.Graph)
+			f.must(err)
+			for variant := range uint64(2) {
+				f.agree(c.Graph, id, c.Inputs(variant)...)
+			}
+			f.must(f.handle.Release(f.Context(), id))
+		}
+	})
 }
