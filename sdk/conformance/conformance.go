@@ -21,7 +21,7 @@ import (
 // Config says what to test. Set either Plugin or Backend.
 type Config struct {
 	Plugin    string      // the path of a plugin's executable
-	Transport string      // for a Plugin: "ring", "grpc", or "" for the best that both sides have
+	Transport string      // for a Plugin: [Ring], [GRPC], or "" for the best that both sides have
 	Backend   hal.Backend // a backend in this process
 
 	Device  int // its index
@@ -68,8 +68,11 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	if err := r.connect(ctx); err != nil {
 		return nil, err
 	}
-	info := r.session.device.Info()
-	report := newReport(&config, r.session.backend.Info(), info)
+	backend, info := r.session.backend.Info(), r.session.device.Info()
+	report := &Report{
+		Backend: backend.Name, Version: backend.Version, Device: info.Name,
+		Transport: transportOf(r.session.plugin), Seed: config.Seed,
+	}
 	cases := slices.Concat(behaviourCases(), customCases(info, config.Examples), operatorCases(&config))
 	cases = slices.DeleteFunc(cases, func(c testCase) bool { return !r.filter.MatchString(c.name) })
 	return report, r.runAll(ctx, cases, report)

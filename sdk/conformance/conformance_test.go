@@ -112,6 +112,8 @@ func TestBadConfigIsRefused(t *testing.T) {
 	for name, config := range map[string]conformance.Config{
 		"no target":   {},
 		"two targets": {Backend: backend, Plugin: "x"},
+		"transport":   {Plugin: "x", Transport: "pigeon"},
+		"no plugin":   {Plugin: "no-such-file"},
 		"filter":      {Backend: backend, Run: "("},
 		"device":      {Backend: backend, Device: 3},
 		"option":      {Backend: backend, Options: hal.Options{"colour": "red"}},

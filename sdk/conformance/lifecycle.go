@@ -205,7 +205,10 @@ func checkCloseDuringRun(w worker) {
 }
 
 func leakChecks() checks {
-	return checks{"device-memory": withWork(checkMemoryLeaks), "goroutines": withWork(checkGoroutineLeaks)}
+	return checks{
+		"device-memory": withWork(checkMemoryLeaks), "goroutines": withWork(checkGoroutineLeaks),
+		"open-files": withWork(checkDescriptorLeaks),
+	}
 }
 
 // lifetime makes one of everything, fails some requests, and frees it all.
@@ -225,6 +228,10 @@ func (w worker) lifetime() {
 	})
 }
 
+func (w worker) handleLifetime() {
+	w.parallel(1, func(t *trial, _ int) { w.on(t.reopen(nil)).lifetime() })
+}
+
 func checkMemoryLeaks(w worker) {
 	w = w.on(w.reopen(nil))
 	w.lifetime() // a handle may keep what it makes on first use
@@ -240,10 +247,9 @@ func checkMemoryLeaks(w worker) {
 // checkGoroutineLeaks finds a handle's goroutines by the profiler label that they inherit. For a
 // plugin it sees the host's side.
 func checkGoroutineLeaks(w worker) {
-	use := func(context.Context) { w.parallel(1, func(t *trial, _ int) { w.on(t.reopen(nil)).lifetime() }) }
-	use(w.ctx) // a process may keep what it starts on first use
+	w.handleLifetime() // a process may keep what it starts on first use
 	label := fmt.Sprintf("conformance-%d", unusedID())
-	pprof.Do(w.ctx, pprof.Labels("leak", label), use)
+	pprof.Do(w.ctx, pprof.Labels("leak", label), func(context.Context) { w.handleLifetime() })
 	w.eventually(func() string {
 		var profile bytes.Buffer
 		w.ok("the goroutine profile", pprof.Lookup("goroutine").WriteTo(&profile, 1))

@@ -62,13 +62,6 @@ type Report struct {
 	Cases       []Case  `json:"cases"`
 }
 
-func newReport(config *Config, backend hal.BackendInfo, device hal.DeviceInfo) *Report {
-	return &Report{
-		Backend: backend.Name, Version: backend.Version, Device: device.Name,
-		Transport: config.Transport, Seed: config.Seed,
-	}
-}
-
 func (r *Report) add(c Case) {
 	r.Cases = append(r.Cases, c)
 	r.Seconds += c.Seconds
@@ -99,8 +92,12 @@ func (r *Report) Summary() string {
 	if r.Known > 0 {
 		known = fmt.Sprintf(", %d known to fail", r.Known)
 	}
+	device := r.Device
+	if r.Transport != "" {
+		device += " over " + r.Transport
+	}
 	return fmt.Sprintf("%s %s on %s: %d passed, %d failed, %d unsupported%s in %.1f s (seed %d)",
-		r.Backend, r.Version, r.Device, r.Passed, r.Failed, r.Unsupported, known, r.Seconds, r.Seed)
+		r.Backend, r.Version, device, r.Passed, r.Failed, r.Unsupported, known, r.Seconds, r.Seed)
 }
 
 // WriteText writes each failure, and then the summary.

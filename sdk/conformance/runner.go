@@ -12,6 +12,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/op"
+	"github.com/gohal/gohal/internal/launch"
 )
 
 // testCase is one check. It ends early through its trial's methods.
@@ -27,7 +28,13 @@ type session struct {
 	backend hal.Backend
 	device  hal.DeviceHandle
 	stream  hal.Stream
-	stop    func()
+	plugin  *launch.Plugin // nil for a backend in this process
+}
+
+func (s *session) stopPlugin(ctx context.Context) {
+	if s.plugin != nil {
+		_ = s.plugin.Close(ctx) // it is killed if need be
+	}
 }
 
 type runner struct {
@@ -40,6 +47,12 @@ type runner struct {
 func newRunner(config Config) (*runner, error) {
 	if (config.Plugin == "") == (config.Backend == nil) {
 		return nil, hal.ErrInvalidArgument.Errorf("give either a plugin's path or a backend")
+	}
+	if config.Transport != "" && (config.Plugin == "" || config.Transport != Ring && config.Transport != GRPC) {
+		return nil, hal.ErrInvalidArgument.Errorf("the transport is %q; a plugin's is %q or %q", config.Transport, Ring, GRPC)
+	}
+	if config.Timeout < 0 {
+		return nil, hal.ErrInvalidArgument.Errorf("the timeout is negative")
 	}
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
 	if config.Progress == nil {
@@ -136,12 +149,13 @@ func (r *runner) connect(ctx context.Context) error {
 	if r.session != nil {
 		return nil
 	}
-	s := &session{backend: r.config.Backend, stop: func() {}}
+	s := &session{backend: r.config.Backend}
 	if r.config.Plugin != "" {
 		var err error
-		if s.backend, s.stop, err = startPlugin(ctx, &r.config); err != nil {
+		if s.plugin, err = startPlugin(ctx, &r.config); err != nil {
 			return err
 		}
+		s.backend = s.plugin.Backend()
 	}
 	err := r.guarded(ctx, func(ctx context.Context) (err error) {
 		if s.device, err = s.backend.Open(ctx, r.config.Device, hal.DeviceConfig{Options: r.config.Options}); err != nil {
@@ -153,7 +167,7 @@ func (r *runner) connect(ctx context.Context) error {
 		return nil
 	})
 	if err != nil {
-		s.stop()
+		s.stopPlugin(ctx)
 		return err
 	}
 	r.session = s
@@ -168,7 +182,7 @@ func (r *runner) disconnect() {
 		ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
 		defer cancel()
 		_ = r.guarded(ctx, s.device.Close) // the shutdown cases judge Close
-		s.stop()
+		s.stopPlugin(ctx)
 		r.session = nil
 	}
 }

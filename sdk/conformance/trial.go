@@ -16,6 +16,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/internal/launch"
 )
 
 // trial is one run of a case, on one stream and one goroutine. As with testing.T's Fatal, its
@@ -23,6 +24,7 @@ import (
 type trial struct {
 	ctx     context.Context
 	config  *Config
+	plugin  *launch.Plugin
 	backend hal.Backend
 	device  hal.DeviceHandle
 	stream  hal.Stream
@@ -41,7 +43,7 @@ func (d declined) Error() string { return string(d) }
 
 func newTrial(ctx context.Context, config *Config, s *session, name string) *trial {
 	return &trial{
-		ctx: ctx, config: config, backend: s.backend, device: s.device, stream: s.stream,
+		ctx: ctx, config: config, plugin: s.plugin, backend: s.backend, device: s.device, stream: s.stream,
 		info: s.device.Info(), rng: newRand(config.Seed, name),
 	}
 }
