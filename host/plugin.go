@@ -121,13 +121,13 @@ func (p *plugin) choose() (chosen *instance, err error) {
 	return nil, tensor.AsError(rejected[0].Reason).Code.Errorf("%s", strings.Join(reasons, "\n"))
 }
 
-func (p *plugin) startFrom(src source) (in *instance, err error) {
+func (p *plugin) startFrom(src source) (_ *instance, err error) {
 	if err := p.rt.life.ended(); err != nil {
 		return nil, err
 	}
 	p.lastStart = time.Now()
 	required := p.rt.config.Require[p.name]
-	in = &instance{source: src, backend: src.backend, gone: make(chan struct{})}
+	in := &instance{source: src, backend: src.backend, gone: make(chan struct{})}
 	if src.backend == nil {
 		if in.process, err = p.startProcess(src); err != nil {
 			return nil, p.rt.life.orEnded(err)
