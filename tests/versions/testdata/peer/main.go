@@ -58,7 +58,8 @@ func main() {
 	for name, kind := range map[string]*op.Kind{"Abs": op.Abs, "Relu": op.Relu} {
 		b := graph.NewBuilder()
 		b.Output("y", b.Do(kind, b.Input("x", x.Type())))
-		model := must(rt.Load(ctx, must(b.Graph()), host.On("peer", "local")))
+		devices := map[string]string{"Abs": "peer,local", "Relu": "peer"}[name]
+		model := must(rt.Load(ctx, must(b.Graph()), host.On(devices)))
 		out, err := model.Run(ctx, host.Inputs{"x": x})
 		report["model of "+name] = outcome(out["y"], err) + " on " + model.Plan().Nodes[0].Device
 	}
