@@ -59,6 +59,18 @@ type Clock interface {
 	Resume(at time.Duration)
 }
 
+// VirtualClock is the [Clock] of a simulator, whose time passes only as its model says.
+type VirtualClock interface {
+	Clock
+
+	// Stamp stores Now as [hal.Stream.Stamp] does, but in no time: an upload would count.
+	Stamp(dst Block)
+
+	// Awaited says that the host has waited for the work so far, so that what it gives any queue
+	// from now on comes later.
+	Awaited()
+}
+
 // Recorder is a [Queue] that can replay a run of kernels as one, as a CUDA graph does. The SDK
 // records a run when it meets the same shapes and addresses a second time.
 type Recorder interface {

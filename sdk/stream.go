@@ -238,6 +238,10 @@ func (s *stream) Stamp(dst hal.BufferID) error {
 		if err != nil {
 			return err
 		}
+		if clock, ok := s.queue.(VirtualClock); ok {
+			clock.Stamp(block)
+			return nil
+		}
 		now, err := s.now()
 		if err != nil {
 			return err
@@ -267,6 +271,9 @@ func (s *stream) wait(ctx context.Context, command func() error) error {
 	return s.perform(func() error {
 		if err := cmp.Or(ctx.Err(), s.drain()); err != nil {
 			return err
+		}
+		if clock, ok := s.queue.(VirtualClock); ok {
+			defer clock.Awaited()
 		}
 		return command()
 	})
