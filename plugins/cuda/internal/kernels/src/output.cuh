@@ -1,0 +1,49 @@
+// The result of a product or a convolution, and what is applied on the way to it.
+#pragma once
+#include "functions.cuh"
+#include "threads.cuh"
+
+// A result is [images, channels, positions]. A matrix product's is one image, whose channels are
+// the rows of all its matrices. An addend varies along one of those axes or is of the whole shape.
+enum Spread { Absent, ByChannel, ByPosition, Whole };
+
+struct Output {
+  T *out;
+  const T *addend[2];
+  int64 spread[2], code, count;
+  Parameters parameters;
+  Divisor channels, positions;
+
+  DEVICE int64 offset(int64 image, int64 channel, int64 position) const {
+    return (image * channels.value + channel) * positions.value + position;
+  }
+
+  DEVICE void store(C value, int64 offset, int64 channel, int64 position) const {
+    UNROLL for (int i = 0; i < 2; i++) {
+      if (spread[i] == Absent) continue;
+      value = plus(value, widen(addend[i][spread[i] == Whole ? offset : spread[i] == ByChannel ? channel : position]));
+    }
+    out[offset] = narrow<T>(activate(code, value, parameters));
+  }
+};
+
+// A Window slides over three spatial axes, innermost first; unused ones have size 1.
+struct Window {
+  struct {
+    Divisor results, taps;
+    int64 size, stride, dilation, before, after;
+  } axis[3];
+
+  DEVICE int64 volume() const { return axis[0].size * axis[1].size * axis[2].size; }
+
+  DEVICE int64 offset(int x, int y, int z) const { return (z * axis[1].size + y) * axis[0].size + x; }
+
+  DEVICE bool inside(int d, int at) const { return uint32(at) < uint32(axis[d].size); }
+
+  // origin finds where the first tap of a result falls.
+  DEVICE void origin(int64 position, int *at) const {
+    UNROLL for (int d = 0; d < 3; d++) {
+      at[d] = int(axis[d].results.take(position)) * int(axis[d].stride) - int(axis[d].before);
+    }
+  }
+};
