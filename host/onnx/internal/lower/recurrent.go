@@ -59,7 +59,12 @@ func (c cell) lower(n *node) []value {
 		reversed = append(reversed, true)
 	}
 	// Inside, the layout is always [time, batch, ...], and [direction, batch, ...] for states.
-	swap := func(x value) value { return n.moveAxis(x, min(n.int("layout", 0), 1), 0) }
+	swap := func(x value) value {
+		if n.flag("layout") {
+			return n.transpose(x, 1, 0, 2)
+		}
+		return x
+	}
 	x, functions := swap(n.withRank(n.in[0], 3)), n.gateFunctions(slices.Repeat(c.activations, len(reversed)))
 	results := make([][]value, 1+c.states)
 	for d, reverse := range reversed {
@@ -74,13 +79,16 @@ func (c cell) lower(n *node) []value {
 		}
 		bias, next := c.prepare(l)
 		gates := n.plus(n.matMul(x, n.transpose(l.own(inputWeights, 3), 1, 0)), bias)
-		for i, v := range l.unroll(gates, states, next, reverse) {
+		all, last := l.unroll(gates, states, next, reverse)
+		for i, v := range append([]value{all}, last...) {
 			results[i] = append(results[i], v)
 		}
 	}
-	out := []value{n.stack(1, results[0]...)}
-	if n.flag("layout") {
-		out[0] = n.moveAxis(out[0], 2, 0)
+	out := []value{nil}
+	if n.wants(0) {
+		if out[0] = n.stack(1, results[0]...); n.flag("layout") {
+			out[0] = n.moveAxis(out[0], 2, 0)
+		}
 	}
 	for _, states := range results[1:] {
 		out = append(out, swap(n.stack(0, states...)))
@@ -144,49 +152,51 @@ func activationNamed(name string) activation {
 }
 
 // unroll runs the steps over gates [time, batch, gates*hidden]. It returns the output of every
-// step, and then the last states.
-func (l layer) unroll(gates value, states []value, next step, reverse bool) []value {
-	steps := l.size(gates, 0)
+// step, or nil if the node does not want it, and the last states.
+func (l layer) unroll(gates value, states []value, next step, reverse bool) (all value, last []value) {
+	steps, lengths, count := l.size(gates, 0), l.arg(inputLengths), len(states)
+	if lengths != nil {
+		lengths = l.trailing(l.vec(lengths), 1)
+	}
+	// Past its length, an entry of the batch keeps its states and puts out zeros.
+	while := func(b builder, time, yes value, no operand) value {
+		if lengths == nil {
+			return yes
+		}
+		return b.where(b.less(time, lengths), yes, no)
+	}
 	advance := func(b builder, time, gates value, states []value) []value {
 		out := next(b, gates, states)
-		lengths := l.arg(inputLengths)
-		if lengths == nil {
-			return append(out, out[0])
+		if l.wants(0) {
+			out = append(out, while(b, time, out[0], 0))
 		}
-		running := b.less(time, b.reshape(b.toInt64(lengths), -1, 1))
-		output := b.where(running, out[0], 0)
-		for i := range out {
-			out[i] = b.where(running, out[i], states[i])
+		for i, state := range states {
+			out[i] = while(b, time, out[i], state)
 		}
-		return append(out, output)
+		return out
 	}
 	var out []value
 	if is(steps, 1) {
 		out = advance(l.builder, integer(0), l.squeeze(gates, 0), states)
 	} else {
-		last := l.minus(steps, 1)
+		final := l.minus(steps, 1)
 		out = l.loop(steps, states, func(b builder, time value, states []value) []value {
 			if reverse {
-				time = b.minus(last, time)
+				time = b.minus(final, time)
 			}
-			return advance(b, time, b.gather(gates, time, 0), states)[:len(states)+l.outputsCollected()]
+			return advance(b, time, b.gather(gates, time, 0), states)
 		})
 	}
-	if len(out) == len(states) {
-		return append([]value{l.unsqueeze(out[0], 0)}, out...) // stands in for an output that nothing reads
+	for _, state := range out[:count] {
+		last = append(last, while(l.builder, integer(0), state, 0))
 	}
-	all := l.reshape(out[len(states)], steps, l.size(gates, 1), l.hidden)
-	if reverse {
+	if !l.wants(0) {
+		return nil, last
+	}
+	if all = l.reshape(out[count], steps, l.size(gates, 1), l.hidden); reverse {
 		all = l.flip(all, 0)
 	}
-	return append([]value{all}, out[:len(states)]...)
-}
-
-func (l layer) outputsCollected() int {
-	if l.wants(0) {
-		return 1
-	}
-	return 0
+	return all, last
 }
 
 // gate returns columns of the gates: count of them, from number i on.

@@ -18,7 +18,7 @@ func sequenceOperators() table {
 		"SplitToSequence":    {1, 2, "axis keepdims", one(splitToSequence)},
 		"SequenceAt":         {2, 2, "", one(sequenceAt)},
 		"SequenceEmpty":      {0, 0, "dtype", one(func(n *node) value { return n.standIn(sequence{}) })},
-		"SequenceInsert":     {2, 2, "", one(sequenceInsert)},
+		"SequenceInsert":     {2, 3, "", one(sequenceInsert)},
 		"ConcatFromSequence": {1, 1, "axis new_axis", one(concatFromSequence)},
 	}
 }
@@ -106,6 +106,9 @@ func (n *node) items() []value {
 }
 
 func sequenceInsert(n *node) value {
+	if n.arg(2) != nil {
+		panic(unresolved())
+	}
 	return n.standIn(sequence{items: append(slices.Clip(n.items()), n.in[1])})
 }
 
