@@ -115,10 +115,12 @@ func (b *Builder) add(n *Node) ([]*Value, error) {
 	for _, v := range n.Out {
 		v.Node, v.scope = n, b
 	}
-	if !b.verbatim {
-		if known := b.simplify(n); known != nil {
-			return known, nil
+	if b.verbatim {
+		if transparent(n) {
+			n.Out[0].partial = partialResult(n) // or a copy of a graph would know fewer sizes than it
 		}
+	} else if known := b.simplify(n); known != nil {
+		return known, nil
 	}
 	b.graph.Nodes = append(b.graph.Nodes, n)
 	return n.Out, nil

@@ -10,7 +10,7 @@ import (
 
 // simplify returns values that stand for the node's results without it, or nil.
 func (b *Builder) simplify(n *Node) []*Value {
-	if len(n.Late) > 0 || len(n.Bodies) > 0 || n.Op.Kind.Opaque() || n.Op.Private != nil {
+	if !transparent(n) {
 		return nil
 	}
 	if isIdentity(n) {
@@ -24,6 +24,11 @@ func (b *Builder) simplify(n *Node) []*Value {
 		return nil
 	}
 	return []*Value{Constant(fromInts(out.typ, out.partial))}
+}
+
+// transparent reports whether the results follow from the operands by rules that this package knows.
+func transparent(n *Node) bool {
+	return len(n.Late) == 0 && len(n.Bodies) == 0 && !n.Op.Kind.Opaque() && n.Op.Private == nil
 }
 
 func isIdentity(n *Node) bool {
