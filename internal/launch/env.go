@@ -21,7 +21,7 @@ var inherited = []string{
 
 // reserved lists what only the launcher may set, since it steers the handshake.
 var reserved = []string{
-	"PLUGIN_*", wire.CookieVariable, wire.SelfVariable, wire.LifelineVariable, wire.FilesVariable,
+	"PLUGIN_*", wire.CookieVariable, wire.SelfVariable, wire.LifelineVariable, wire.FilesVariable, wire.PinnedVariable,
 }
 
 // environment returns the allowed part of the host's environment, then extra,

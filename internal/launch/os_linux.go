@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gohal/gohal/internal/wire"
 )
 
 // ownExecutable names the running program, even after an upgrade has replaced its file.
@@ -14,7 +16,9 @@ func ownExecutable() (string, error) { return "/proc/self/exe", nil }
 
 // runOpenFile makes cmd run f itself, whatever its path names by then.
 func runOpenFile(cmd *exec.Cmd, f *os.File) {
-	cmd.Path = fmt.Sprintf("/proc/self/fd/%d", inherit(cmd, f))
+	fd := inherit(cmd, f)
+	cmd.Path = fmt.Sprintf("/proc/self/fd/%d", fd)
+	cmd.Env = append(cmd.Env, fmt.Sprintf("%s=%d", wire.PinnedVariable, fd))
 }
 
 // killOnHangup has the kernel kill a process group when the last writer of a

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/wire/command"
 	"github.com/gohal/gohal/internal/wire/pb"
 )
@@ -40,7 +41,7 @@ func (s *stream) openExchange() {
 	s.carrier, c.stop = c, stop
 	go func() {
 		defer close(c.stopped)
-		err := c.exchange(ctx, d.client.rpc, s.notify)
+		err := c.exchange(ctx, s)
 		if errors.Is(err, io.EOF) {
 			err = errors.New("it ended the call")
 		}
@@ -50,8 +51,8 @@ func (s *stream) openExchange() {
 	}()
 }
 
-func (c *grpcCarrier) exchange(ctx context.Context, rpc pb.PluginServiceClient, notify func()) error {
-	call, err := rpc.Exchange(ctx)
+func (c *grpcCarrier) exchange(ctx context.Context, s *stream) error {
+	call, err := s.device.client.rpc.Exchange(ctx)
 	if err != nil {
 		return err
 	}
@@ -62,8 +63,36 @@ func (c *grpcCarrier) exchange(ctx context.Context, rpc pb.PluginServiceClient, 
 			return err
 		}
 		c.receive(response)
-		notify()
+		if done := response.GetDone(); done != 0 {
+			c.advance(ctx, s, done)
+		}
 	}
+}
+
+// after is an After command.
+type after struct {
+	position uint64
+	event    hal.Event
+}
+
+// advance moves the counter past an After only once its event shows as reached too. Each stream has
+// a call of its own, so news of an effect can overtake that of its cause.
+func (c *grpcCarrier) advance(ctx context.Context, s *stream, done uint64) {
+	s.mu.Lock()
+	n := 0
+	for n < len(s.afters) && s.afters[n].position <= done {
+		n++
+	}
+	passed := s.afters[:n]
+	s.afters = s.afters[n:]
+	s.mu.Unlock()
+	for _, a := range passed {
+		c.counter.Store(a.position - 1) // the event may itself follow one of this stream
+		s.notify()
+		_ = s.device.Wait(ctx, a.event) // fails only if the stream is ending
+	}
+	c.counter.Store(done)
+	s.notify()
 }
 
 // sendAll leaves it to Recv to report a broken call.
@@ -104,9 +133,6 @@ func (c *grpcCarrier) receive(response *pb.ExchangeResponse) {
 			s.reply = reply
 			delete(c.waiting, reply.GetPosition())
 		}
-	}
-	if done := response.GetDone(); done != 0 {
-		c.counter.Store(done)
 	}
 }
 

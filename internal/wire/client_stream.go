@@ -58,6 +58,7 @@ type stream struct {
 	missed  error         // an error record whose caller had gone when it came
 	events  uint64        // recorded so far
 	records []uint64      // positions of the last of them, which may not be reached
+	afters  []after       // on the portable transport, those that are not done
 }
 
 func (d *device) NewStream(ctx context.Context, _ hal.StreamConfig) (hal.Stream, error) {
@@ -287,7 +288,14 @@ func (s *stream) After(event hal.Event) error {
 	if _, _, err := s.device.find(event); err != nil {
 		return err
 	}
-	return s.queue(command.After, uint64(event.Stream), event.Count)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.scratch = command.Encode(s.scratch, command.Header{Kind: command.After}, uint64(event.Stream), event.Count)
+	position, err := s.send(context.Background(), nil, nil)
+	if err == nil && s.device.shared == nil {
+		s.afters = append(s.afters, after{position, event})
+	}
+	return err
 }
 
 func (s *stream) Record() (hal.Event, error) {

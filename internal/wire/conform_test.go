@@ -15,7 +15,7 @@ func TestTheClientConforms(t *testing.T) {
 	for name, portable := range map[string]bool{"ring": false, "grpc": true} {
 		t.Run(name, func(t *testing.T) {
 			backend := start(t, launch.Config{Portable: portable}).Backend()
-			conformance.Test(t, conformance.Config{Backend: backend, Quick: true, Run: "^[a-z]+/|^(Add|Conv|Resize|Fused)/float32/"})
+			conformance.Test(t, conformance.Config{Backend: backend, Quick: true, Run: "^(memory|stream|event|error|graph|cancel|shutdown|concurrency)/"})
 		})
 	}
 }

@@ -134,7 +134,9 @@ func (e *executor) doBatch(batch []byte) error {
 				e.noteFailure(err)
 			}
 		}
-		e.port.finish(e.position)
+		if e.port.finish(e.position); c.Kind == command.Record {
+			e.announce() // only now, or the host could see what follows an event before the event
+		}
 	}
 	return nil
 }
@@ -201,13 +203,17 @@ func (e *executor) recordEvent() error {
 	if handle := e.device.handle; err == nil && !handle.Reached(event) {
 		err = handle.Wait(e.life, event)
 	}
+	return err
+}
+
+// announce lets other streams past the next event.
+func (e *executor) announce() {
 	e.eventMu.Lock()
 	defer e.eventMu.Unlock()
 	if e.reached++; e.moved != nil {
 		close(e.moved)
 		e.moved = nil
 	}
-	return err
 }
 
 // after waits here first: the other stream may not yet have told the backend of the event.

@@ -23,6 +23,7 @@ const (
 	SelfVariable     = "GOHAL_SERVE_AS"    // the plugin that the host's own executable is to be
 	LifelineVariable = "GOHAL_LIFELINE_FD" // a pipe that ends when the host does
 	FilesVariable    = "GOHAL_FILES_FD"    // a socket that brings descriptors
+	PinnedVariable   = "GOHAL_PINNED_FD"   // its own executable, which it may close
 )
 
 const (

@@ -62,6 +62,7 @@ func ServeWrapped(backend hal.Backend, wrap func(pb.PluginServiceServer) pb.Plug
 		}()
 	}
 	os.Unsetenv(SelfVariable)
+	inheritedFile(PinnedVariable).Close()
 	// A process that was started through /proc would show as "exe". Other systems have no such file.
 	_ = os.WriteFile("/proc/self/comm", []byte(filepath.Base(os.Args[0])), 0)
 

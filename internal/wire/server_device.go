@@ -6,9 +6,11 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/graph"
@@ -217,11 +219,21 @@ func (s *server) Release(ctx context.Context, request *pb.ReleaseRequest) (*pb.R
 	})
 }
 
-// collect hurries the garbage collector, which does not count mapped weights, if they are large.
+// collect hurries the garbage collector, which does not count mapped weights, if they are large. It
+// tries a few times, since runs that had started may still hold them.
 func (p *program) collect() {
-	if _, size := layOut(p.constants); size > partSize {
-		time.AfterFunc(10*time.Millisecond, runtime.GC)
+	if _, size := layOut(p.constants); size <= partSize {
+		return
 	}
+	largest := weak.Make(slices.MaxFunc(p.constants, func(a, b *hal.Tensor) int { return len(a.Bytes()) - len(b.Bytes()) }))
+	go func() {
+		for pause := 10 * time.Millisecond; pause <= 10*time.Second; pause *= 10 {
+			if time.Sleep(pause); largest.Value() == nil {
+				return
+			}
+			runtime.GC()
+		}
+	}()
 }
 
 func (s *server) Memory(ctx context.Context, request *pb.MemoryRequest) (*pb.MemoryResponse, error) {
