@@ -69,11 +69,16 @@ func integerKernels() (kernels []kernel) {
 		}
 		kernels = append(kernels, product, instruction("Add", "VPADD").signless(), instruction("Sub", "VPSUB").signless(),
 			unary("Not", e, 0, func(g gen, x val) val { return g.xor(x, g.bits(math.MaxUint64)) }).signless())
+		if e.size < 4 || e == i32 {
+			quotient := binary("Div", e, 2, gen.quotient)
+			if quotient.lane = 4; e == i32 {
+				quotient.lane = 8
+			}
+			kernels = append(kernels, quotient)
+		}
 		switch {
 		case e == i64:
-			kernels = append(kernels,
-				binary("Min", e, 2, func(g gen, a, b val) val { return g.pick(g.compareInts("VPCMPGT", a, b), b, a) }),
-				binary("Max", e, 2, func(g gen, a, b val) val { return g.pick(g.compareInts("VPCMPGT", a, b), a, b) }))
+			kernels = append(kernels, binary("Min", e, 2, gen.min64), binary("Max", e, 2, gen.max64))
 		case e.signed:
 			kernels = append(kernels, instruction("Min", "VPMINS"), instruction("Max", "VPMAXS"),
 				unary("Abs", e, 0, func(g gen, x val) val { return g.op(g.integer("VPABS"), x) }))
@@ -82,6 +87,18 @@ func integerKernels() (kernels []kernel) {
 		}
 	}
 	return kernels
+}
+
+func (g gen) min64(a, b val) val { return g.pick(g.compareInts("VPCMPGT", a, b), b, a) }
+func (g gen) max64(a, b val) val { return g.pick(g.compareInts("VPCMPGT", a, b), a, b) }
+
+// quotient divides integers of at most half the lane's bits, which floats do exactly.
+func (g gen) quotient(a, b val) val {
+	fraction, _ := g.format()
+	magic := g.num(math.Ldexp(1.5, fraction)) // whose low bits count in ones
+	float := func(x val) val { return g.sub(g.op(g.integer("VPADD"), x, magic), magic) }
+	whole := g.round(simd.TowardZero, g.div(float(a), float(b)))
+	return g.pick(g.compareInts("VPCMPEQ", b, g.bits(0)), g.bits(0), g.add(whole, magic))
 }
 
 // mul64 builds the low half of a product from 32-bit ones.

@@ -16,7 +16,7 @@ func functionKernels() []kernel {
 		unary("Log", f32, 2, gen.log), unary("Log", f64, 2, gen.log), unary("Log1p", f32, 2, gen.log1p), pow,
 		unary("Sigmoid", f32, 3, gen.sigmoid), unary("Sigmoid", f64, 3, gen.sigmoid),
 		unary("Silu", f32, 3, func(g gen, x val) val { return g.mul(x, g.sigmoid(x)) }),
-		unary("Tanh", f32, 3, gen.tanh), unary("Erf", f32, 3, gen.erf),
+		unary("Tanh", f32, 3, gen.tanh), unary("Tanh", f64, 2, gen.tanh64), unary("Erf", f32, 3, gen.erf),
 		unary("Gelu", f32, 2, gen.gelu), unary("GeluTanh", f32, 2, gen.geluTanh),
 		unary("Sinh", f32, 2, gen.sinh), unary("Cosh", f32, 3, gen.cosh),
 		unary("Asinh", f32, 1, gen.asinh), unary("Acosh", f32, 1, gen.acosh), unary("Atanh", f32, 1, gen.atanh),
@@ -129,6 +129,14 @@ func (g gen) oddRational(x val, limit float64, p, q []float64) val {
 func (g gen) tanh(x val) val {
 	return g.oddRational(x, 9.5, []float64{1, 0.133775011, 0.00349129224, 2.05341257e-05, 1.32429108e-08},
 		[]float64{1, 0.46710822, 0.0258609205, 0.000327842426, 7.73248416e-07})
+}
+
+// tanh64 is m/(m+2) with m = exp(2|x|)-1.
+func (g gen) tanh64(x val) val {
+	r, tagged := g.splitExp(g.atMost(g.abs(g.add(x, x)), g.num(40)), 1023)
+	scale := g.twoTo(tagged)
+	m := g.addProduct(g.sub(scale, g.num(1)), scale, g.fma(g.mul(r, r), g.poly(r, expSeries(15)[2:]...), r))
+	return g.withSign(g.div(m, g.add(m, g.num(2))), x)
 }
 
 func (g gen) erf(x val) val {

@@ -10,72 +10,75 @@ import (
 	"github.com/gohal/gohal/tools/asmgen/simd"
 )
 
-// A fold reduces each row of a float32 matrix to one value.
-type fold struct {
-	name     string
-	identity float64
-	opcode   string
-	keepsNaN bool // although the instruction does not
-	ways     int
-	// term, if not nil, turns a value less its row's shift into what is folded, and what is stored, if anything.
-	term func(g gen, x val) (term, stored val)
-}
-
-func rowKernels(s simd.ISA) {
+// addRowKernels adds those that work on a matrix. Package vec's twins say what each does.
+func addRowKernels(t *table) {
+	add := func(name string, e element, emit func(*rows)) {
+		key := name + " " + e.name
+		t.add(key, identifier("rows "+key), e.size, func(s simd.ISA) {
+			emit(&rows{gen: gen{s, 1, e.size}, args: s.FuncOf(identifier("rows "+key), "rows")})
+			s.Return()
+		})
+	}
+	for _, e := range []element{f32, f64, i32, i64} {
+		for _, f := range foldsOf(e) {
+			add(f.name, e, f.alongRows)
+			add(f.name+"Columns", e, f.downColumns)
+		}
+	}
 	for _, f := range []fold{
-		{name: "sum", opcode: "VADDPS", ways: 4},
-		{name: "product", identity: 1, opcode: "VMULPS", ways: 4},
-		{name: "max", identity: math.Inf(-1), opcode: "VMAXPS", keepsNaN: true, ways: 4},
-		{name: "min", identity: math.Inf(1), opcode: "VMINPS", keepsNaN: true, ways: 4},
-		{name: "peak", identity: math.Inf(-1), opcode: "VMAXPS", ways: 4},
-		{name: "squares", opcode: "VADDPS", ways: 4, term: func(g gen, x val) (val, val) { return g.mul(x, x), nil }},
-		{name: "exp", opcode: "VADDPS", ways: 3, term: func(g gen, x val) (val, val) {
+		{name: "Peak", identity: uint64(math.Float32bits(float32(math.Inf(-1)))), combine: gen.atLeast, ways: 4},
+		{name: "Squares", combine: gen.add, ways: 4, term: func(g gen, x val) (val, val) { return g.mul(x, x), nil }},
+		{name: "Exp", combine: gen.add, ways: 3, term: func(g gen, x val) (val, val) {
 			e := g.expOfNegative(x)
 			return e, e
 		}},
-		{name: "expKeepingShifted", opcode: "VADDPS", ways: 2, term: func(g gen, x val) (val, val) {
+		{name: "ExpKeepingShifted", combine: gen.add, ways: 2, term: func(g gen, x val) (val, val) {
 			return g.expOfNegative(x), x
 		}},
 	} {
-		f.emit(s)
+		add(f.name, f32, f.alongRows)
 	}
-	normalize(s)
-	spread(s)
+	add("Normalize", f32, normalize)
+	add("Spread", f32, spread)
+	add("Find", f32, find)
+	for _, e := range []element{u8, u16, u64} {
+		add("Transpose", e, transpose)
+	}
 }
 
-// rows emits the loop over a matrix that all these kernels share.
+// rows emits the loops over a matrix that these kernels share.
 type rows struct {
-	simd.ISA
+	gen
 	args, row, src, dst, column reg.Register // column counts bytes
-}
-
-func newRows(s simd.ISA, name string) *rows {
-	return &rows{ISA: s, args: s.FuncOf(name+"Rows", "rows")}
 }
 
 func (r *rows) field(name string) operand.Mem { return simd.Field(r.args, "rows", name) }
 
 // perRow is the current row's element of a field that has one for each.
 func (r *rows) perRow(name string) operand.Mem {
-	return operand.Mem{Base: simd.Copy(r.field(name)), Index: r.row, Scale: 4}
+	return operand.Mem{Base: simd.Copy(r.field(name)), Index: r.row, Scale: uint8(r.lane)}
 }
 
-func (r *rows) each(body func()) {
+func (r *rows) eachRow(body func()) {
 	r.row, r.src, r.dst = simd.Copy(simd.Imm(0)), simd.Copy(r.field("src")), simd.Copy(r.field("dst"))
 	simd.Repeat(simd.Copy(r.field("count")), func() {
 		body()
 		length := simd.Copy(r.field("length"))
 		for _, start := range []reg.Register{r.src, r.dst} {
-			build.LEAQ(operand.Mem{Base: start, Index: length, Scale: 4}, start)
+			build.LEAQ(operand.Mem{Base: start, Index: length, Scale: uint8(r.lane)}, start)
 		}
 		build.INCQ(r.row)
 	})
 }
 
+// sweep goes along a row. Its mask counts in 4-byte words, whatever the lanes are.
 func (r *rows) sweep(ways int, body func(g gen, mask simd.Mask)) {
-	r.column = simd.Copy(simd.Imm(0))
-	r.Sweep(simd.Copy(r.field("length")), ways, func(vectors int, mask simd.Mask) {
-		body(gen{r.ISA, vectors, 4}, mask)
+	words := simd.Copy(r.field("length"))
+	if r.column = simd.Copy(simd.Imm(0)); r.double() {
+		build.ADDQ(words, words)
+	}
+	r.Sweep(words, ways, func(vectors int, mask simd.Mask) {
+		body(gen{r.ISA, vectors, r.lane}, mask)
 		build.ADDQ(simd.Imm(vectors*r.Bytes()), r.column)
 	})
 }
@@ -84,100 +87,162 @@ func (r *rows) at(base reg.Register, i int) operand.Mem {
 	return operand.Mem{Base: base, Index: r.column, Scale: 1, Disp: i * r.Bytes()}
 }
 
-func (r *rows) load(g gen, mask simd.Mask, base reg.Register) val {
+func (r *rows) read(g gen, mask simd.Mask, base reg.Register) val {
 	return g.each(func(i int) operand.Op { return r.Operand(mask, r.at(base, i)) })
 }
 
-func (r *rows) store(mask simd.Mask, v val) {
+func (r *rows) write(mask simd.Mask, v val) {
 	for i, x := range v {
 		r.Store(mask, vector(x), r.at(r.dst, i))
 	}
 }
 
-func (f fold) emit(s simd.ISA) {
-	r, one := newRows(s, f.name), gen{s, 1, 4}
-	r.each(func() {
+// A fold makes one value of many.
+type fold struct {
+	name     string
+	identity uint64
+	combine  func(g gen, total, x val) val
+	ways     int
+	// term, if not nil, turns a value less its row's shift into what is folded, and what is stored, if anything.
+	term func(g gen, x val) (term, stored val)
+}
+
+func foldsOf(e element) []fold {
+	instruction := func(stem string) func(gen, val, val) val {
+		return func(g gen, total, x val) val { return g.op(g.integer(stem), total, x) }
+	}
+	keepingNaN := func(bound func(gen, val, val) val) func(gen, val, val) val {
+		return func(g gen, total, x val) val {
+			x = g.inRegister(x)
+			return g.pick(g.isNaN(x), x, bound(g, total, x))
+		}
+	}
+	bits, lowest := gen{lane: e.size}.bitsOf, uint64(1)<<(8*e.size-1)
+	switch e {
+	case i32:
+		return []fold{
+			{"Add", 0, instruction("VPADD"), 4, nil},
+			{"Max", lowest, instruction("VPMAXS"), 4, nil}, {"Min", lowest - 1, instruction("VPMINS"), 4, nil},
+		}
+	case i64:
+		return []fold{
+			{"Add", 0, instruction("VPADD"), 4, nil}, {"Max", lowest, gen.max64, 3, nil}, {"Min", lowest - 1, gen.min64, 3, nil},
+		}
+	}
+	return []fold{
+		{"Add", 0, gen.add, 4, nil}, {"Mul", bits(1), gen.mul, 4, nil},
+		{"Max", bits(math.Inf(-1)), keepingNaN(gen.atLeast), 4, nil}, {"Min", bits(math.Inf(1)), keepingNaN(gen.atMost), 4, nil},
+	}
+}
+
+// into combines x into the first totals, in place. One vector at a time needs few registers.
+func (f fold) into(r *rows, totals, x val) {
+	for i := range x {
+		emit("VMOVUPS", f.combine(r.gen, totals[i:i+1], x[i:i+1])[0], totals[i])
+	}
+}
+
+func (f fold) alongRows(r *rows) {
+	r.eachRow(func() {
 		var shift operand.Op
 		if f.term != nil {
-			shift = s.Broadcast(r.perRow("shift"))
+			shift = r.Broadcast(r.perRow("shift"))
 		}
-		all := gen{s, f.ways, 4}
-		totals := all.clone(all.num(f.identity))
+		all := gen{r.ISA, f.ways, r.lane}
+		totals := all.clone(all.bits(f.identity))
 		r.sweep(f.ways, func(g gen, mask simd.Mask) {
-			x := r.load(g, mask, r.src)
+			x := r.read(g, mask, r.src)
 			if f.term != nil {
 				var stored val
 				x, stored = f.term(g, g.sub(x, g.all(shift)))
-				r.store(mask, stored)
+				r.write(mask, stored)
 			}
 			if mask != nil {
-				x = g.pick(val{mask}, x, g.num(f.identity))
+				x = gen{r.ISA, 1, 4}.pick(val{mask}, x, g.bits(f.identity))
 			}
-			f.combine(g, totals, x)
+			f.into(r, totals, x)
 		})
-		for i := 1; i < f.ways; i++ {
-			f.combine(one, totals, totals[i:i+1])
+		for n := f.ways; n > 1; n -= n / 2 {
+			f.into(r, totals, totals[n-n/2:n])
 		}
-		build.VMOVSS(f.lanes(one, totals[:1]), r.perRow("result"))
-	})
-	s.Return()
-}
-
-func (f fold) combine(g gen, totals, x val) {
-	if !f.keepsNaN {
-		for i := range x {
-			emit(f.opcode, x[i], totals[i], totals[i])
+		for bytes := r.Bytes() / 2; bytes >= r.lane; bytes /= 2 {
+			f.into(r, totals, r.swapped(totals[:1], bytes))
 		}
-		return
-	}
-	x = g.inRegister(x)
-	nan := g.isNaN(x)
-	for i := range x {
-		emit(f.opcode, totals[i], x[i], totals[i]) // which keeps a NaN that the total has
-		g.Select(nan[i].(reg.Register), x[i], vector(totals[i]), vector(totals[i]))
-	}
-}
-
-// lanes folds the lanes of one vector.
-func (f fold) lanes(g gen, total val) reg.Register {
-	var nans reg.Register
-	if f.keepsNaN {
-		nans = g.Fold(build.VORPS, vector(g.pick(g.isNaN(total), total, g.num(0))[0]))
-	}
-	result := g.Fold(func(operands ...operand.Op) { emit(f.opcode, operands...) }, vector(total[0]))
-	if f.keepsNaN {
-		build.VORPS(nans, result, result)
-	}
-	return result
-}
-
-// spread fills each row with its shift.
-func spread(s simd.ISA) {
-	r := newRows(s, "spread")
-	r.each(func() {
-		value := s.Broadcast(r.perRow("shift"))
-		r.sweep(4, func(g gen, mask simd.Mask) { r.store(mask, g.all(value)) })
+		emit(map[int]string{4: "VMOVSS", 8: "VMOVSD"}[r.lane], vector(totals[0]).AsX(), r.perRow("result"))
 	})
-	s.Return()
 }
 
-// normalize stores (x - the row's shift) * the row's factor, then times scale and plus bias.
-func normalize(s simd.ISA) {
-	r := newRows(s, "normalize")
+// swapped exchanges each run of so many bytes with its neighbour.
+func (g gen) swapped(v val, bytes int) val {
+	const pairs, singles = 0x4e, 0xb1
+	switch {
+	case bytes < 16:
+		return g.op("VPERMILPS", v, g.imm(map[int]int{8: pairs, 4: singles}[bytes]))
+	case g.Wide():
+		return g.op("VSHUFF32X4", v, v, g.imm(map[int]int{32: pairs, 16: singles}[bytes]))
+	}
+	return g.op("VPERM2F128", v, v, g.imm(1))
+}
+
+// downColumns keeps the totals of a few vectors of columns in registers, from the row at first on.
+func (f fold) downColumns(r *rows) {
+	first, stride := simd.Copy(r.field("first")), simd.Copy(r.field("srcStride"))
+	r.dst = simd.Copy(r.field("dst"))
+	r.sweep(4, func(g gen, mask simd.Mask) {
+		totals, row := g.inRegister(r.read(g, mask, first)), simd.Copy(r.field("src"))
+		simd.Repeat(simd.Copy(r.field("count")), func() {
+			f.into(r, totals, r.read(g, mask, row))
+			build.ADDQ(stride, row)
+		})
+		r.write(mask, totals)
+	})
+}
+
+func spread(r *rows) {
+	r.eachRow(func() {
+		value := r.Broadcast(r.perRow("shift"))
+		r.sweep(4, func(g gen, mask simd.Mask) { r.write(mask, g.all(value)) })
+	})
+}
+
+// find relies on there being a match, which then comes before the zeros of a masked load.
+func find(r *rows) {
+	r.eachRow(func() {
+		wanted, bits, found := val{r.Broadcast(r.perRow("shift"))}, build.GP64(), simd.Label("found")
+		build.XORQ(bits, bits)
+		r.sweep(1, func(g gen, mask simd.Mask) {
+			equal := g.compare(wanted, simd.Equal, r.read(g, mask, r.src))[0]
+			if r.Wide() {
+				build.KMOVW(equal, bits.As32())
+			} else {
+				build.VMOVMSKPS(equal, bits.As32())
+			}
+			build.TESTQ(bits, bits)
+			build.JNZ(found)
+		})
+		simd.Mark(found)
+		build.BSFQ(bits, bits)
+		build.SHRQ(operand.U8(2), r.column)
+		build.ADDQ(r.column, bits)
+		build.MOVL(bits.As32(), r.perRow("result"))
+	})
+}
+
+func normalize(r *rows) {
 	scale, bias := simd.Copy(r.field("scale")), simd.Copy(r.field("bias"))
 	variant := func(vectors int) func() {
 		return func() {
-			r.each(func() {
-				shift, factor := s.Broadcast(r.perRow("shift")), s.Broadcast(r.perRow("factor"))
+			r.eachRow(func() {
+				shift, factor := r.Broadcast(r.perRow("shift")), r.Broadcast(r.perRow("factor"))
 				r.sweep(4, func(g gen, mask simd.Mask) {
-					y := g.mul(g.sub(r.load(g, mask, r.src), g.all(shift)), g.all(factor))
+					y := g.mul(g.sub(r.read(g, mask, r.src), g.all(shift)), g.all(factor))
 					if vectors > 0 {
-						y = g.mul(y, r.load(g, mask, scale))
+						y = g.mul(y, r.read(g, mask, scale))
 					}
 					if vectors > 1 {
-						y = g.add(y, r.load(g, mask, bias))
+						y = g.add(y, r.read(g, mask, bias))
 					}
-					r.store(mask, y)
+					r.write(mask, y)
 				})
 			})
 		}
@@ -187,5 +252,40 @@ func normalize(s simd.ISA) {
 		build.TESTQ(bias, bias)
 		simd.If(build.JZ, variant(1), variant(2))
 	})
-	s.Return()
+}
+
+// transpose turns count blocks of 8 rows of 16 bytes, one below another, into columns. Three
+// rounds that interleave the first half of the registers with the second do that.
+func transpose(r *rows) {
+	const height = 8
+	src, dst := simd.Copy(r.field("src")), simd.Copy(r.field("dst"))
+	srcStride, dstStride := simd.Copy(r.field("srcStride")), simd.Copy(r.field("dstStride"))
+	suffix := map[int]string{1: "BW", 2: "WD", 8: "QDQ"}[r.lane]
+	simd.Repeat(simd.Copy(r.field("count")), func() {
+		block := make([]operand.Op, height)
+		for i := range block {
+			block[i] = build.XMM()
+			build.VMOVUPS(simd.At(src, 0), block[i])
+			build.ADDQ(srcStride, src)
+		}
+		for range 3 {
+			var next []operand.Op
+			for i := range height {
+				next = append(next, build.XMM())
+				emit("VPUNPCK"+"LH"[i%2:][:1]+suffix, block[height/2+i/2], block[i/2], next[i])
+			}
+			block = next
+		}
+		row, rowBytes := simd.Copy(dst), height*r.lane
+		for at := 0; at < 16*height; at += min(rowBytes, 16) {
+			store := "VMOVUPS"
+			if rowBytes == 8 {
+				store = []string{"VMOVLPS", "VMOVHPS"}[at/8%2]
+			}
+			if emit(store, block[at/16], simd.At(row, at%rowBytes)); at%rowBytes+16 >= rowBytes {
+				build.ADDQ(dstStride, row)
+			}
+		}
+		build.ADDQ(simd.Imm(rowBytes), dst)
+	})
 }

@@ -86,20 +86,20 @@ func quarterTurn(turn float32) float32 {
 func (k *backend) bindDynamicQuantize(b *sdk.Binding) (sdk.Func, error) {
 	const part = 4 * vec.LongestSum
 	n := b.In[0].Shape.Len()
-	parts := ceilDiv(n, part)
+	parts, bounder := ceilDiv(n, part), vec.BounderOf(k.Path)
 	b.Scratch = 8 * (parts + 1) // the bounds of each part, and a zero
 	quantize, err := chain.CompileOp(k.Path, op.Op{Kind: op.Quantize},
 		[]tensor.DType{tensor.Float32, tensor.Float32, tensor.Uint8})
 	findBounds := k.share(parts, 4*n, func(c *sdk.Call, _ *compute.Worker, lo, hi int) {
 		x, bounds := sdk.Data[float32](c.In[0]), tensor.FromBytes[float32](c.Scratch.Bytes)
 		for i := lo; i < hi; i++ {
-			bounds[2*i], bounds[2*i+1] = vec.Bounds(k.Path, x[i*part:min(n, (i+1)*part)])
+			bounds[2*i], bounds[2*i+1] = bounder.Bounds(x[i*part : min(n, (i+1)*part)])
 		}
 	})
 	chooseScale := func(c *sdk.Call) error {
 		bounds := tensor.FromBytes[float32](c.Scratch.Bytes)[:2*parts+1]
 		bounds[2*parts] = 0
-		low, high := vec.Bounds(k.Path, bounds)
+		low, high := bounder.Bounds(bounds)
 		scale := (high - low) / 255
 		if high == low {
 			scale = 1

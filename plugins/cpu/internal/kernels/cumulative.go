@@ -60,7 +60,7 @@ func (k *backend) accumulateColumns(b *sdk.Binding, l lanes) sdk.Func {
 	if dtype == tensor.Float32 {
 		wide = tensor.Float64
 	}
-	widen, narrow, combine := vec.Cast(k.Path, dtype, wide), vec.Cast(k.Path, wide, dtype), fold.Kernel(k.Path, wide)
+	widen, narrow, combine := vec.Cast(k.Path, dtype, wide), vec.Cast(k.Path, wide, dtype), fold.On(k.Path, wide).Pair
 	identity, size := tensor.ScalarOf(wide, 0), dtype.Size()
 	if fold == vec.Product {
 		identity.SetFloat(0, 1)

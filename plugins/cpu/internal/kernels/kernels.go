@@ -15,12 +15,13 @@ import (
 // backend is what the binders share.
 type backend struct {
 	*machine.Machine
+	rows   *vec.Rows
 	movers [9]*vec.Mover // by the size of an element
 }
 
 // Register gives the device this package's kernels.
 func Register(d *sdk.Device, m *machine.Machine) {
-	k := &backend{Machine: m}
+	k := &backend{Machine: m, rows: vec.RowsOf(m.Path)}
 	for size := 1; size < len(k.movers); size *= 2 {
 		k.movers[size] = vec.MoverOf(m.Path, size)
 	}

@@ -19,7 +19,7 @@ func (k *backend) bindNorm(b *sdk.Binding) (sdk.Func, error) {
 		if len(c.In) > 2 {
 			n.Bias = sdk.Data[float32](c.In[2])
 		}
-		n.Apply(k.Path, sdk.Data[float32](c.Out[0])[lo*length:], sdk.Data[float32](c.In[0])[lo*length:hi*length])
+		k.rows.Normalize(sdk.Data[float32](c.Out[0])[lo*length:], sdk.Data[float32](c.In[0])[lo*length:hi*length], n)
 	}), nil
 }
 
@@ -36,19 +36,19 @@ func (k *backend) bindSoftmax(b *sdk.Binding) (sdk.Func, error) {
 	s := &softmax{lanesOf(b), k, b.Op.Kind == op.LogSoftmax}
 	do := s.transposed
 	switch {
-	case s.size >= shortLane && s.inner == 1:
-		do = s.rows
-	case s.size < shortLane && s.inner < 32:
+	case s.inner == 1 && (s.size >= shortLane || s.outer < 32):
+		do = s.alongRows
+	case s.size < shortLane && s.inner < 32 && s.outer >= 32:
 		return k.share(s.outer, 32*s.elements(), s.gathered), nil
-	case s.size <= widestColumns && s.inner >= 32:
+	case s.size <= widestColumns && s.inner >= 128, s.size < shortLane && s.inner >= 32:
 		do = s.columns
 	}
 	return k.share(s.count(), 20*s.elements(), do), nil
 }
 
-func (s *softmax) rows(c *sdk.Call, _ *compute.Worker, lo, hi int) {
+func (s *softmax) alongRows(c *sdk.Call, _ *compute.Worker, lo, hi int) {
 	dst, src := sdk.Data[float32](c.Out[0]), sdk.Data[float32](c.In[0])
-	vec.Softmax(s.Path, dst[lo*s.size:], src[lo*s.size:hi*s.size], s.size, s.logarithm)
+	s.rows.Softmax(dst[lo*s.size:], src[lo*s.size:hi*s.size], s.size, s.logarithm)
 }
 
 // transposed turns a few lanes at a time into rows, and back.
@@ -59,7 +59,7 @@ func (s *softmax) transposed(c *sdk.Call, w *compute.Worker, lo, hi int) {
 		rows := buffer[:strip.width*s.size]
 		near := vec.Grid{Data: tensor.ToBytes(rows), Row: s.size, Col: 1}
 		mover.Copy(near, vec.Grid{Data: c.In[0].Bytes, Start: strip.start, Row: 1, Col: s.inner}, strip.width, s.size)
-		vec.Softmax(s.Path, rows, rows, s.size, s.logarithm)
+		s.rows.Softmax(rows, rows, s.size, s.logarithm)
 		mover.Copy(vec.Grid{Data: c.Out[0].Bytes, Start: strip.start, Row: 1, Col: s.inner}, near, strip.width, s.size)
 	}
 }
@@ -93,8 +93,9 @@ func (s *softmax) gathered(c *sdk.Call, w *compute.Worker, lo, hi int) {
 // columnSoftmax is a softmax down each column of a matrix.
 type columnSoftmax struct {
 	*softmax
-	add, sub, div, max, exp, log *vec.Kernel
-	peaks, sums, terms           []byte
+	add, sub, div, exp, log *vec.Kernel
+	max                     *vec.Folder
+	peaks, sums, terms      []byte
 }
 
 func (s *softmax) newColumnSoftmax(w *compute.Worker) columnSoftmax {
@@ -102,15 +103,15 @@ func (s *softmax) newColumnSoftmax(w *compute.Worker) columnSoftmax {
 	unary := func(kind *op.Kind) *vec.Kernel { return vec.Unary(s.Path, kind.Name, tensor.Float32) }
 	row := func() []byte { return compute.Scratch[byte](w, 4*softmaxWidth) }
 	return columnSoftmax{
-		s, binary(op.Add), binary(op.Sub), binary(op.Div), binary(op.Max), unary(op.Exp), unary(op.Log),
-		row(), row(), row(),
+		s, binary(op.Add), binary(op.Sub), binary(op.Div), unary(op.Exp), unary(op.Log),
+		vec.Max.On(s.Path, tensor.Float32), row(), row(), row(),
 	}
 }
 
 // run takes its width and stride in bytes.
 func (s *columnSoftmax) run(dst, src []byte, width, stride int) {
 	peaks, sums, finish := s.peaks[:width], s.sums[:width], s.div
-	foldColumns(s.max, peaks, src, s.size, stride)
+	s.max.Columns(peaks, src, s.size, stride)
 	clear(sums)
 	for i := range s.size {
 		row := dst[i*stride:][:width]

@@ -1,7 +1,8 @@
 package kernels
 
 import (
-	"github.com/gohal/gohal/hal/op"
+	"math"
+
 	"github.com/gohal/gohal/hal/tensor"
 	"github.com/gohal/gohal/plugins/cpu/internal/vec"
 	"github.com/gohal/gohal/sdk"
@@ -20,63 +21,48 @@ func (k *backend) bindTopK(b *sdk.Binding) (sdk.Func, error) {
 // equals the extreme, which vector code can work out.
 type search[T vec.Number] struct {
 	lanes
-	path compute.Path
-	fold vec.Fold
-	last bool
+	*backend
+	folder *vec.Folder
+	last   bool
 }
 
 func (typed[T]) extreme(k *backend, b *sdk.Binding) sdk.Func {
-	s := &search[T]{lanesOf(b), k.Path, vec.Max, b.Op.Reverse}
-	if b.Op.Kind == op.ArgMin {
-		s.fold = vec.Min
+	s := &search[T]{lanesOf(b), k, folds[b.Op.Kind].On(k.Path, b.In[0].DType), b.Op.Reverse}
+	if s.inner == 1 {
+		return k.share(s.count(), 8*s.elements(), s.alongRows)
 	}
-	if s.inner < 16 {
-		return k.share(s.count(), 8*s.elements(), s.rows)
-	}
-	combine := s.fold.Kernel(k.Path, b.In[0].DType)
-	return k.share(s.count(), 16*s.elements(), func(c *sdk.Call, w *compute.Worker, lo, hi int) {
-		s.columns(c, w, combine, lo, hi)
-	})
+	return k.share(s.count(), 16*s.elements(), s.downColumns)
 }
 
-func (s *search[T]) rows(c *sdk.Call, w *compute.Worker, lo, hi int) {
-	const block = 64
-	src, dst := sdk.Data[T](c.In[0]), sdk.Data[int64](c.Out[0])
-	blocks := s.size / block
-	extremes, line := compute.Scratch[T](w, blocks+1), compute.Scratch[T](w, min(s.inner-1, 1)*s.size)
-	for strip := range s.strips(lo, hi, 1) {
-		row := laneAt(line, src[strip.start:], s.lanes)
-		first := 0
-		if blocks > 1 { // only the block that holds the extreme is looked through
-			vec.FoldRows(s.path, s.fold, extremes[:blocks], row, block)
-			vec.FoldRows(s.path, s.fold, extremes[blocks:], row[s.size-block:], block)
-			first = min(s.find(extremes)*block, s.size-block)
-			row = row[first:][:block]
+func (s *search[T]) alongRows(c *sdk.Call, w *compute.Worker, lo, hi int) {
+	batch := max(foldWidth/s.size, 1)
+	buffer, found := compute.Scratch[T](w, batch), compute.Scratch[int32](w, batch)
+	fast := c.In[0].DType == tensor.Float32 && !s.last && s.size <= math.MaxInt32
+	for dst := sdk.Data[int64](c.Out[0]); lo < hi; lo += batch {
+		extremes, src := buffer[:min(batch, hi-lo)], sdk.Data[T](c.In[0])[lo*s.size:]
+		s.folder.Rows(tensor.ToBytes(extremes), tensor.ToBytes(src), s.size)
+		if fast {
+			s.rows.Find(found[:len(extremes)], asFloats(src), asFloats(extremes), s.size)
 		}
-		dst[strip.lane] = int64(first + s.find(row))
+		for i, extreme := range extremes {
+			if dst[lo+i] = int64(found[i]); !fast || extreme != extreme {
+				dst[lo+i] = int64(s.find(src[i*s.size:][:s.size], extreme))
+			}
+		}
 	}
 }
 
-// laneAt returns the lane that starts at src[0], copied to line if it is not contiguous.
-func laneAt[T any](line, src []T, l lanes) []T {
-	if l.inner == 1 {
-		return src[:l.size]
-	}
-	for i := range line {
-		line[i] = src[i*l.inner]
-	}
-	return line
+func asFloats[T vec.Number](values []T) []float32 {
+	return tensor.FromBytes[float32](tensor.ToBytes(values))
 }
 
-func (s *search[T]) find(values []T) int {
-	var extreme [1]T
-	vec.FoldRows(s.path, s.fold, extreme[:], values, len(values))
+func (s *search[T]) find(row []T, extreme T) int {
 	at, step := 0, 1
 	if s.last {
-		at, step = len(values)-1, -1
+		at, step = len(row)-1, -1
 	}
-	for range len(values) - 1 {
-		if x := values[at]; x == extreme[0] || x != x {
+	for range len(row) - 1 {
+		if x := row[at]; x == extreme || x != x {
 			break
 		}
 		at += step
@@ -84,12 +70,11 @@ func (s *search[T]) find(values []T) int {
 	return at
 }
 
-func (s *search[T]) columns(c *sdk.Call, w *compute.Worker, combine *vec.Kernel, lo, hi int) {
+func (s *search[T]) downColumns(c *sdk.Call, w *compute.Worker, lo, hi int) {
 	src, buffer := sdk.Data[T](c.In[0]), compute.Scratch[T](w, foldWidth)
 	for strip := range s.strips(lo, hi, foldWidth) {
 		extremes, dst := buffer[:strip.width], sdk.Data[int64](c.Out[0])[strip.lane:][:strip.width]
-		foldColumns(combine, tensor.ToBytes(extremes), tensor.ToBytes(src[strip.start:]), s.size,
-			s.inner*c.In[0].DType.Size())
+		s.folder.Columns(tensor.ToBytes(extremes), tensor.ToBytes(src[strip.start:]), s.size, s.inner*c.In[0].DType.Size())
 		for i := range s.size { // the match that is met last stands
 			if !s.last {
 				i = s.size - 1 - i
@@ -188,7 +173,14 @@ func (typed[T]) topK(k *backend, b *sdk.Binding) sdk.Func {
 		r := ranking[T]{compute.Scratch[candidate[T]](w, count), c.Op.Reverse}
 		line := compute.Scratch[T](w, min(l.inner-1, 1)*l.size)
 		for strip := range l.strips(lo, hi, 1) {
-			r.rank(laneAt(line, src[strip.start:], l))
+			row := src[strip.start:]
+			for i := range line {
+				line[i] = row[i*l.inner]
+			}
+			if l.inner > 1 {
+				row = line
+			}
+			r.rank(row[:l.size])
 			for i, best := range r.heap {
 				at := (strip.outer*count+i)*l.inner + strip.column
 				values[at], positions[at] = best.value, int64(best.position)

@@ -18,6 +18,8 @@ type padding struct {
 	mover *vec.Mover
 }
 
+var zero [8]byte
+
 func (k *backend) bindPad(b *sdk.Binding) (sdk.Func, error) {
 	if b.In[0].Shape.Len() == 0 {
 		return sdk.Reference(op.Pad, tensor.All).Run, nil
@@ -25,9 +27,9 @@ func (k *backend) bindPad(b *sdk.Binding) (sdk.Func, error) {
 	p := newPadding(b)
 	p.mover = k.mover(b.In[0].DType)
 	return k.share(p.axes[0].kept, 2*b.Out[0].Type().Size(), func(c *sdk.Call, _ *compute.Worker, lo, hi int) {
-		var value [8]byte
+		value := zero[:]
 		if len(c.In) > 1 {
-			copy(value[:], c.In[1].Bytes)
+			value = c.In[1].Bytes
 		}
 		for i := lo; i < hi; i++ {
 			p.pad(c, value, 1, i*p.axes[0].dstStride, p.start+i*p.axes[0].srcStride)
@@ -66,7 +68,7 @@ func newPadding(b *sdk.Binding) *padding {
 
 // pad writes the block of the result that starts at element to, from this axis on. It does the
 // kept part first, from which the modes copy.
-func (p *padding) pad(c *sdk.Call, value [8]byte, axis, to, from int) {
+func (p *padding) pad(c *sdk.Call, value []byte, axis, to, from int) {
 	a, size := p.axes[axis], p.mover.Size
 	middle := to + a.before*a.dstStride
 	if axis == len(p.axes)-2 {
@@ -79,7 +81,7 @@ func (p *padding) pad(c *sdk.Call, value [8]byte, axis, to, from int) {
 	slabs := func(i, n int) []byte { return c.Out[0].Bytes[(middle+i*a.dstStride)*size:][:n*a.dstStride*size] }
 	for _, side := range a.sides() {
 		if p.mode == 0 {
-			p.mover.Fill(slabs(side.first, side.count), value[:])
+			p.mover.Fill(slabs(side.first, side.count), value)
 			continue
 		}
 		for i := side.first; i < side.first+side.count; i++ {
@@ -94,7 +96,7 @@ type side struct{ first, count int }
 func (a padAxis) sides() [2]side { return [2]side{{-a.before, a.before}, {a.kept, a.after}} }
 
 // padRows does the last axis for the kept rows of the one before.
-func (p *padding) padRows(c *sdk.Call, value [8]byte, to, from int) {
+func (p *padding) padRows(c *sdk.Call, value []byte, to, from int) {
 	rows, cols := p.axes[len(p.axes)-2], p.axes[len(p.axes)-1]
 	batch := max(4*tileElements/rows.dstStride, 1)
 	for row := 0; row < rows.kept; row += batch {
@@ -103,7 +105,7 @@ func (p *padding) padRows(c *sdk.Call, value [8]byte, to, from int) {
 			return vec.Grid{Data: c.Out[0].Bytes, Start: to + row*rows.dstStride + cols.before + j, Row: rows.dstStride, Col: 1}
 		}
 		if p.mode == 0 && cols.before+cols.after > 0 {
-			p.mover.Fill(c.Out[0].Bytes[column(-cols.before).Start*p.mover.Size:][:count*rows.dstStride*p.mover.Size], value[:])
+			p.mover.Fill(c.Out[0].Bytes[column(-cols.before).Start*p.mover.Size:][:count*rows.dstStride*p.mover.Size], value)
 		}
 		if cols.kept > 0 {
 			src := vec.Grid{Data: c.In[0].Bytes, Start: from + row*rows.srcStride, Row: rows.srcStride, Col: 1}

@@ -80,38 +80,31 @@ func longestFolded(sizes tensor.Shape, folded []bool) int {
 type foldPass struct {
 	lanes
 	chunk, chunks int
-	fold          vec.Fold
-	dtype         tensor.DType
-	path          compute.Path
-	combine       *vec.Kernel
-	mover         *vec.Mover
+	*vec.Folder
+	mover *vec.Mover
 }
 
 const (
 	// foldWidth is how many elements of a row are combined in one call.
 	foldWidth = 2048
-	// narrow rows are too short for a call each, so several are taken as one.
-	narrow = 128
 	// foldDepth is how many rows are combined one after another.
 	foldDepth = 128
+	// Rows below narrow fill too few vectors, so they are taken in groups of about groupWidth elements.
+	narrow, groupWidth = 32, 256
 )
 
 var folds = map[*op.Kind]vec.Fold{
-	op.ReduceSum: vec.Sum, op.ReduceMean: vec.Sum, op.ReduceProd: vec.Product, op.ReduceMax: vec.Max, op.ReduceMin: vec.Min,
-	op.CumSum: vec.Sum, op.CumProd: vec.Product,
+	op.ReduceSum: vec.Sum, op.ReduceMean: vec.Sum, op.CumSum: vec.Sum, op.ReduceProd: vec.Product, op.CumProd: vec.Product,
+	op.ReduceMax: vec.Max, op.ArgMax: vec.Max, op.ReduceMin: vec.Min, op.ArgMin: vec.Min,
 }
 
 func (k *backend) newFoldPass(kind *op.Kind, dtype tensor.DType, sizes tensor.Shape, axis int) *foldPass {
-	if dtype == tensor.Bool {
-		dtype = tensor.Uint8
-	}
-	p := &foldPass{fold: folds[kind], dtype: dtype, path: k.Path, mover: k.mover(dtype), chunk: foldDepth}
-	p.outer, p.size, p.inner = sizes.Around(axis)
-	switch p.combine = p.fold.Kernel(k.Path, dtype); {
-	case p.inner == 1 && dtype == tensor.Float32:
+	p := &foldPass{Folder: folds[kind].On(k.Path, dtype), mover: k.mover(dtype), chunk: foldDepth}
+	switch p.outer, p.size, p.inner = sizes.Around(axis); {
+	case p.inner == 1 && p.FastRows():
 		p.chunk = vec.LongestSum
 	case p.inner < narrow:
-		p.chunk = foldDepth * (4 * narrow / p.inner)
+		p.chunk = foldDepth * (groupWidth / p.inner)
 	}
 	p.chunks = ceilDiv(p.size, p.chunk)
 	return p
@@ -119,66 +112,48 @@ func (k *backend) newFoldPass(kind *op.Kind, dtype tensor.DType, sizes tensor.Sh
 
 // run makes elements [lo, hi) of the result.
 func (p *foldPass) run(w *compute.Worker, dst, src []byte, lo, hi int) {
-	size := p.mover.Size
-	if p.inner == 1 && p.chunks == 1 && (p.dtype == tensor.Float32 || p.size < 256) {
-		numericOf(p.dtype).foldRows(p.path, p.fold, dst[lo*size:hi*size], src[lo*p.size*size:], p.size)
-		return
-	}
-	buffer := compute.Scratch[byte](w, foldWidth*size)
+	size, buffer := p.mover.Size, compute.Scratch[byte](w, foldWidth*p.mover.Size)
 	for lo < hi {
 		row, column := lo/p.inner, lo%p.inner
 		outer, first := row/p.chunks, row%p.chunks*p.chunk
 		rows, width := min(p.chunk, p.size-first), min(hi-lo, p.inner-column, foldWidth)
-		from := src[((outer*p.size+first)*p.inner+column)*size:]
+		to, from := dst[lo*size:], src[((outer*p.size+first)*p.inner+column)*size:]
 		switch {
-		case p.inner == 1 && p.dtype == tensor.Float32:
-			numericOf(p.dtype).foldRows(p.path, p.fold, dst[lo*size:][:size], from, rows)
-		case p.inner < 32 && p.size*p.inner < 256:
-			blocks := min(hi-lo, foldWidth) / p.inner
-			width *= blocks
-			p.foldSmallBlocks(dst[lo*size:][:width*size], from, buffer, blocks)
-		case p.inner < narrow && rows > 8:
-			p.foldNarrow(dst[lo*size:][:width*size], from[:rows*width*size], buffer)
+		case p.inner == 1 && p.size < 8, p.inner > 1 && p.inner < 8 && p.size < 32:
+			width = min(hi-lo, foldWidth) / p.inner * p.inner
+			p.foldSmallBlocks(to[:width*size], from, buffer)
+		case p.inner == 1 && (p.FastRows() || p.size < 1024):
+			if p.chunks == 1 {
+				width = hi - lo
+			}
+			p.Rows(to[:width*size], from, rows)
+		case p.inner < narrow && rows > foldDepth:
+			p.foldNarrow(to[:width*size], from[:rows*width*size], buffer)
 		default:
-			foldColumns(p.combine, dst[lo*size:][:width*size], from, rows, p.inner*size)
+			p.Columns(to[:width*size], from, rows, p.inner*size)
 		}
 		lo += width
-	}
-}
-
-func (typed[T]) foldRows(path compute.Path, f vec.Fold, dst, src []byte, length int) {
-	vec.FoldRows(path, f, tensor.FromBytes[T](dst), tensor.FromBytes[T](src), length)
-}
-
-// foldColumns combines rows of src, which start stride bytes apart, into dst.
-func foldColumns(combine *vec.Kernel, dst, src []byte, rows, stride int) {
-	total := src[:len(dst)]
-	if rows == 1 {
-		copy(dst, total)
-	}
-	for row := 1; row < rows; row++ {
-		combine.Run(dst, total, src[row*stride:][:len(dst)], nil)
-		total = dst
 	}
 }
 
 // foldNarrow takes groups of rows as long rows, and then folds the one that is left in halves.
 func (p *foldPass) foldNarrow(dst, src, buffer []byte) {
 	rowBytes := len(dst)
-	rows := min(len(src)/rowBytes, max(4*narrow/p.inner&^7, 8))
+	rows := min(len(src)/rowBytes, groupWidth/p.inner&^7)
 	totals := buffer[:rows*rowBytes]
-	foldColumns(p.combine, totals, src, len(src)/len(totals), len(totals))
+	p.Columns(totals, src, len(src)/len(totals), len(totals))
 	rest := src[len(src)-len(src)%len(totals):]
-	p.combine.Run(totals[:len(rest)], totals, rest, nil)
+	p.Pair.Run(totals[:len(rest)], totals, rest, nil)
 	for ; rows > 1; rows -= rows / 2 {
 		half := rows / 2 * rowBytes
-		p.combine.Run(totals[:half], totals, totals[rows*rowBytes-half:], nil)
+		p.Pair.Run(totals[:half], totals, totals[rows*rowBytes-half:], nil)
 	}
 	copy(dst, totals)
 }
 
 // foldSmallBlocks gathers the same row of many blocks into one.
-func (p *foldPass) foldSmallBlocks(dst, src, buffer []byte, blocks int) {
+func (p *foldPass) foldSmallBlocks(dst, src, buffer []byte) {
+	blocks := len(dst) / p.mover.Size / p.inner
 	for row := range p.size {
 		to := vec.Grid{Data: buffer, Row: p.inner, Col: 1}
 		if row == 0 {
@@ -186,7 +161,7 @@ func (p *foldPass) foldSmallBlocks(dst, src, buffer []byte, blocks int) {
 		}
 		p.mover.Copy(to, vec.Grid{Data: src, Start: row * p.inner, Row: p.size * p.inner, Col: 1}, blocks, p.inner)
 		if row > 0 {
-			p.combine.Run(dst, dst, buffer, nil)
+			p.Pair.Run(dst, dst, buffer, nil)
 		}
 	}
 }

@@ -4,12 +4,10 @@ import (
 	"github.com/gohal/gohal/hal/tensor"
 	"github.com/gohal/gohal/plugins/cpu/internal/vec"
 	"github.com/gohal/gohal/sdk"
-	"github.com/gohal/gohal/sdk/compute"
 )
 
 // numeric is the work that needs the Go type of the elements.
 type numeric interface {
-	foldRows(path compute.Path, f vec.Fold, dst, src []byte, length int)
 	extreme(k *backend, b *sdk.Binding) sdk.Func
 	accumulate(k *backend, b *sdk.Binding) sdk.Func
 	topK(k *backend, b *sdk.Binding) sdk.Func

@@ -10,11 +10,11 @@ import (
 func castLoop[T Number](s Signature) loop {
 	switch s.Out {
 	case tensor.Float32:
-		return unary(func(x T) float32 { return float32(x) })
+		return loopOf(func(o operands[T, float32]) { o.unary(func(x T) float32 { return float32(x) }) })
 	case tensor.Float64:
-		return unary(func(x T) float64 { return float64(x) })
+		return loopOf(func(o operands[T, float64]) { o.unary(func(x T) float64 { return float64(x) }) })
 	case tensor.Bool:
-		return unary(func(x T) bool { return x != 0 })
+		return loopOf(func(o operands[T, bool]) { o.unary(func(x T) bool { return x != 0 }) })
 	case tensor.Int8:
 		return toInteger[T, int8](math.MinInt8, math.MaxInt8)
 	case tensor.Int16:
@@ -43,19 +43,21 @@ func castLoop[T Number](s Signature) loop {
 
 func toInteger[T Number, U Integer](lowest, highest U) loop {
 	if !tensor.Floats.Has(tensor.DTypeOf[T]()) {
-		return unary(func(x T) U { return U(x) })
+		return loopOf(func(o operands[T, U]) { o.unary(func(x T) U { return U(x) }) })
 	}
 	// The upper bound may round up to a power of two, which is then the first value out of range.
 	low, high := T(lowest), T(highest)
-	return unary(func(x T) U {
-		switch {
-		case x > low && x < high:
-			return U(x)
-		case x <= low:
-			return lowest
-		case x >= high:
-			return highest
-		}
-		return 0
+	return loopOf(func(o operands[T, U]) {
+		o.unary(func(x T) U {
+			switch {
+			case x > low && x < high:
+				return U(x)
+			case x <= low:
+				return lowest
+			case x >= high:
+				return highest
+			}
+			return 0
+		})
 	})
 }

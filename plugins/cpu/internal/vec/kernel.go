@@ -4,11 +4,11 @@
 package vec
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/gohal/gohal/hal/tensor"
 	"github.com/gohal/gohal/sdk/compute"
@@ -24,13 +24,27 @@ type Kernel struct {
 	in         [3]uint8
 	operands   int
 
-	simd func(*sweep)
+	simd routine
 	loop loop
 	// instead, if not nil, returns a kernel that suits these operands better, or nil.
 	instead func(a, b []byte) *Kernel
 }
 
-// sweep is one call of an assembly kernel. Bit i of scalars says that operand i has one element.
+// routine is the number of an assembly function, or 0.
+type routine uint16
+
+// on returns the path's version of an AVX2 routine.
+func (r routine) on(path compute.Path) routine {
+	switch {
+	case r != 0 && path == compute.AVX512:
+		return r + 1
+	case path == compute.AVX2:
+		return r
+	}
+	return 0
+}
+
+// sweep is one call of an elementwise routine. Bit i of scalars says that operand i has one element.
 type sweep struct {
 	dst, a, b, c *byte
 	vectors      int
@@ -98,19 +112,15 @@ func newKernel(path compute.Path, s Signature) *Kernel {
 	if s.Out != s.In[0] {
 		key += " " + s.Out.String()
 	}
-	avx2, avx512, lane := assembly(key)
-	switch {
-	case avx2 != nil && path == compute.AVX2:
-		k.simd, k.lanes = avx2, log2(32/lane)
-	case avx512 != nil && path == compute.AVX512:
-		k.simd, k.lanes = avx512, log2(64/lane)
-	case k.loop == nil:
-		return nil
-	default:
+	avx2, lane := findMap(key)
+	switch k.simd = avx2.on(path); {
+	case k.simd != 0:
+		k.lanes, k.instead = log2(4*path.Lanes()/lane), specialCases(path, s)
+	case k.loop != nil:
 		k.Cost *= 8
-		return k
+	default:
+		return nil
 	}
-	k.instead = specialCases(path, s)
 	return k
 }
 
@@ -120,9 +130,9 @@ const trigonometryLimit = 1 << 16
 func specialCases(path compute.Path, s Signature) func(a, b []byte) *Kernel {
 	switch s.Name {
 	case "Sin", "Cos", "Tan":
-		plain := newKernel(compute.Portable, s)
+		plain, bounder := newKernel(compute.Portable, s), BounderOf(path)
 		return func(a, _ []byte) *Kernel {
-			if low, high := Bounds(path, tensor.FromBytes[float32](a)); max(-low, high) <= trigonometryLimit {
+			if low, high := bounder.Bounds(tensor.FromBytes[float32](a)); max(-low, high) <= trigonometryLimit {
 				return nil
 			}
 			return plain
@@ -153,20 +163,18 @@ func log2(n int) uint8 { return uint8(bits.TrailingZeros(uint(n))) }
 // Run fills dst. An operand has at least as many elements as dst, or else its first stands for all.
 // One of the first sort may be dst itself.
 func (k *Kernel) Run(dst, a, b, c []byte) {
-	n := len(dst) >> k.out
+	n := len(dst) >> (k.out & 3)
 	if n == 0 {
 		return
 	}
 	if k.instead != nil {
-		if other := k.instead(hidden(a), hidden(b)); other != nil {
-			k = other
-		}
+		k = cmp.Or(k.instead(a, b), k)
 	}
-	if k.simd == nil {
-		k.loop(hidden(dst), hidden(a), hidden(b), hidden(c))
+	if k.simd == 0 {
+		k.loop(dst, a, b, c)
 		return
 	}
-	s := sweep{dst: &dst[0], vectors: n >> k.lanes}
+	s := sweep{dst: &dst[0], vectors: n >> (k.lanes & 7)}
 	s.a = k.operand(&s, 0, a, n)
 	if k.operands > 1 {
 		s.b = k.operand(&s, 1, b, n)
@@ -174,42 +182,50 @@ func (k *Kernel) Run(dst, a, b, c []byte) {
 	if k.operands > 2 {
 		s.c = k.operand(&s, 2, c, n)
 	}
-	if s.vectors > 0 {
-		k.simd(noEscape(&s))
-	}
-	if done := s.vectors << k.lanes; done < n {
-		k.tail(s, done, dst, [...][]byte{a, b, c})
+	// The routines take whole vectors, so that they need no masks, whatever the type.
+	switch {
+	case s.vectors<<(k.lanes&7) == n:
+		callMap(k.simd, &s)
+	case s.vectors == 0:
+		k.runPadded(&s, n, dst, a, b, c)
+	default:
+		k.runOverlapping(&s, n, dst, a, b, c)
 	}
 }
 
 func (k *Kernel) operand(s *sweep, i int, data []byte, n int) *byte {
-	if n == 1 || len(data) < n<<k.in[i] {
+	if size := 1 << (k.in[i] & 3); n == 1 || len(data) < n*size {
 		s.scalars |= 1 << i
-		_ = data[1<<k.in[i]-1]
+		_ = data[size-1]
 	}
 	return &data[0]
 }
 
-// tail runs the last elements as one padded vector, so that the assembly needs no masks.
-func (k *Kernel) tail(s sweep, done int, dst []byte, in [3][]byte) {
+// runPadded is for less than a vector.
+func (k *Kernel) runPadded(s *sweep, n int, dst []byte, in ...[]byte) {
 	var padded [4][maxVectorBytes]byte
 	pointers := [...]*byte{s.a, s.b, s.c}
 	for i := range k.operands {
 		if s.scalars>>i&1 == 0 {
-			copy(padded[i][:], in[i][done<<k.in[i]:len(dst)>>k.out<<k.in[i]])
+			copy(padded[i][:], in[i][:n<<k.in[i]])
 			pointers[i] = &padded[i][0]
 		}
 	}
-	s = sweep{&padded[3][0], pointers[0], pointers[1], pointers[2], 1, s.scalars}
-	k.simd(noEscape(&s))
-	copy(dst[done<<k.out:], padded[3][:])
+	callMap(k.simd, &sweep{&padded[3][0], pointers[0], pointers[1], pointers[2], 1, s.scalars})
+	copy(dst, padded[3][:])
 }
 
-// noEscape keeps *p on the stack although it is passed to a function value, which must not keep it.
-func noEscape[T any](p *T) *T {
-	address := uintptr(unsafe.Pointer(p))
-	return *(**T)(unsafe.Pointer(&address))
+// runOverlapping ends with a vector that overlaps the one before. It works that out first, while
+// an operand that is dst is still whole.
+func (k *Kernel) runOverlapping(s *sweep, n int, dst []byte, in ...[]byte) {
+	var last [maxVectorBytes]byte
+	start, pointers := n-1<<k.lanes, [...]*byte{s.a, s.b, s.c}
+	for i := range k.operands {
+		if s.scalars>>i&1 == 0 {
+			pointers[i] = &in[i][start<<k.in[i]]
+		}
+	}
+	callMap(k.simd, &sweep{&last[0], pointers[0], pointers[1], pointers[2], 1, s.scalars})
+	callMap(k.simd, s)
+	copy(dst[start<<k.out:], last[:])
 }
-
-// hidden is noEscape for a slice.
-func hidden[T any](s []T) []T { return *noEscape(&s) }

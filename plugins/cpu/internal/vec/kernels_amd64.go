@@ -147,6 +147,9 @@ func mapSiluFloat32AVX2(sweep *sweep)
 func mapTanhFloat32AVX2(sweep *sweep)
 
 //go:noescape
+func mapTanhFloat64AVX2(sweep *sweep)
+
+//go:noescape
 func mapErfFloat32AVX2(sweep *sweep)
 
 //go:noescape
@@ -240,6 +243,9 @@ func mapSubUint8AVX2(sweep *sweep)
 func mapNotUint8AVX2(sweep *sweep)
 
 //go:noescape
+func mapDivInt8AVX2(sweep *sweep)
+
+//go:noescape
 func mapMinInt8AVX2(sweep *sweep)
 
 //go:noescape
@@ -261,6 +267,9 @@ func mapSubUint16AVX2(sweep *sweep)
 func mapNotUint16AVX2(sweep *sweep)
 
 //go:noescape
+func mapDivInt16AVX2(sweep *sweep)
+
+//go:noescape
 func mapMinInt16AVX2(sweep *sweep)
 
 //go:noescape
@@ -280,6 +289,9 @@ func mapSubUint32AVX2(sweep *sweep)
 
 //go:noescape
 func mapNotUint32AVX2(sweep *sweep)
+
+//go:noescape
+func mapDivInt32AVX2(sweep *sweep)
 
 //go:noescape
 func mapMinInt32AVX2(sweep *sweep)
@@ -309,10 +321,16 @@ func mapMinInt64AVX2(sweep *sweep)
 func mapMaxInt64AVX2(sweep *sweep)
 
 //go:noescape
+func mapDivUint8AVX2(sweep *sweep)
+
+//go:noescape
 func mapMinUint8AVX2(sweep *sweep)
 
 //go:noescape
 func mapMaxUint8AVX2(sweep *sweep)
+
+//go:noescape
+func mapDivUint16AVX2(sweep *sweep)
 
 //go:noescape
 func mapMinUint16AVX2(sweep *sweep)
@@ -567,34 +585,118 @@ func mapQuantizeFloat32Uint16AVX2(sweep *sweep)
 func mapDequantizeInt32Float32AVX2(sweep *sweep)
 
 //go:noescape
-func sumRowsAVX2(rows *rows)
+func rowsAddFloat32AVX2(rows *rows)
 
 //go:noescape
-func productRowsAVX2(rows *rows)
+func rowsAddColumnsFloat32AVX2(rows *rows)
 
 //go:noescape
-func maxRowsAVX2(rows *rows)
+func rowsMulFloat32AVX2(rows *rows)
 
 //go:noescape
-func minRowsAVX2(rows *rows)
+func rowsMulColumnsFloat32AVX2(rows *rows)
 
 //go:noescape
-func peakRowsAVX2(rows *rows)
+func rowsMaxFloat32AVX2(rows *rows)
 
 //go:noescape
-func squaresRowsAVX2(rows *rows)
+func rowsMaxColumnsFloat32AVX2(rows *rows)
 
 //go:noescape
-func expRowsAVX2(rows *rows)
+func rowsMinFloat32AVX2(rows *rows)
 
 //go:noescape
-func expKeepingShiftedRowsAVX2(rows *rows)
+func rowsMinColumnsFloat32AVX2(rows *rows)
 
 //go:noescape
-func normalizeRowsAVX2(rows *rows)
+func rowsAddFloat64AVX2(rows *rows)
 
 //go:noescape
-func spreadRowsAVX2(rows *rows)
+func rowsAddColumnsFloat64AVX2(rows *rows)
+
+//go:noescape
+func rowsMulFloat64AVX2(rows *rows)
+
+//go:noescape
+func rowsMulColumnsFloat64AVX2(rows *rows)
+
+//go:noescape
+func rowsMaxFloat64AVX2(rows *rows)
+
+//go:noescape
+func rowsMaxColumnsFloat64AVX2(rows *rows)
+
+//go:noescape
+func rowsMinFloat64AVX2(rows *rows)
+
+//go:noescape
+func rowsMinColumnsFloat64AVX2(rows *rows)
+
+//go:noescape
+func rowsAddInt32AVX2(rows *rows)
+
+//go:noescape
+func rowsAddColumnsInt32AVX2(rows *rows)
+
+//go:noescape
+func rowsMaxInt32AVX2(rows *rows)
+
+//go:noescape
+func rowsMaxColumnsInt32AVX2(rows *rows)
+
+//go:noescape
+func rowsMinInt32AVX2(rows *rows)
+
+//go:noescape
+func rowsMinColumnsInt32AVX2(rows *rows)
+
+//go:noescape
+func rowsAddInt64AVX2(rows *rows)
+
+//go:noescape
+func rowsAddColumnsInt64AVX2(rows *rows)
+
+//go:noescape
+func rowsMaxInt64AVX2(rows *rows)
+
+//go:noescape
+func rowsMaxColumnsInt64AVX2(rows *rows)
+
+//go:noescape
+func rowsMinInt64AVX2(rows *rows)
+
+//go:noescape
+func rowsMinColumnsInt64AVX2(rows *rows)
+
+//go:noescape
+func rowsPeakFloat32AVX2(rows *rows)
+
+//go:noescape
+func rowsSquaresFloat32AVX2(rows *rows)
+
+//go:noescape
+func rowsExpFloat32AVX2(rows *rows)
+
+//go:noescape
+func rowsExpKeepingShiftedFloat32AVX2(rows *rows)
+
+//go:noescape
+func rowsNormalizeFloat32AVX2(rows *rows)
+
+//go:noescape
+func rowsSpreadFloat32AVX2(rows *rows)
+
+//go:noescape
+func rowsFindFloat32AVX2(rows *rows)
+
+//go:noescape
+func rowsTransposeUint8AVX2(rows *rows)
+
+//go:noescape
+func rowsTransposeUint16AVX2(rows *rows)
+
+//go:noescape
+func rowsTransposeUint64AVX2(rows *rows)
 
 //go:noescape
 func mapAddFloat32AVX512(sweep *sweep)
@@ -741,6 +843,9 @@ func mapSiluFloat32AVX512(sweep *sweep)
 func mapTanhFloat32AVX512(sweep *sweep)
 
 //go:noescape
+func mapTanhFloat64AVX512(sweep *sweep)
+
+//go:noescape
 func mapErfFloat32AVX512(sweep *sweep)
 
 //go:noescape
@@ -834,6 +939,9 @@ func mapSubUint8AVX512(sweep *sweep)
 func mapNotUint8AVX512(sweep *sweep)
 
 //go:noescape
+func mapDivInt8AVX512(sweep *sweep)
+
+//go:noescape
 func mapMinInt8AVX512(sweep *sweep)
 
 //go:noescape
@@ -855,6 +963,9 @@ func mapSubUint16AVX512(sweep *sweep)
 func mapNotUint16AVX512(sweep *sweep)
 
 //go:noescape
+func mapDivInt16AVX512(sweep *sweep)
+
+//go:noescape
 func mapMinInt16AVX512(sweep *sweep)
 
 //go:noescape
@@ -874,6 +985,9 @@ func mapSubUint32AVX512(sweep *sweep)
 
 //go:noescape
 func mapNotUint32AVX512(sweep *sweep)
+
+//go:noescape
+func mapDivInt32AVX512(sweep *sweep)
 
 //go:noescape
 func mapMinInt32AVX512(sweep *sweep)
@@ -903,10 +1017,16 @@ func mapMinInt64AVX512(sweep *sweep)
 func mapMaxInt64AVX512(sweep *sweep)
 
 //go:noescape
+func mapDivUint8AVX512(sweep *sweep)
+
+//go:noescape
 func mapMinUint8AVX512(sweep *sweep)
 
 //go:noescape
 func mapMaxUint8AVX512(sweep *sweep)
+
+//go:noescape
+func mapDivUint16AVX512(sweep *sweep)
 
 //go:noescape
 func mapMinUint16AVX512(sweep *sweep)
@@ -1161,31 +1281,115 @@ func mapQuantizeFloat32Uint16AVX512(sweep *sweep)
 func mapDequantizeInt32Float32AVX512(sweep *sweep)
 
 //go:noescape
-func sumRowsAVX512(rows *rows)
+func rowsAddFloat32AVX512(rows *rows)
 
 //go:noescape
-func productRowsAVX512(rows *rows)
+func rowsAddColumnsFloat32AVX512(rows *rows)
 
 //go:noescape
-func maxRowsAVX512(rows *rows)
+func rowsMulFloat32AVX512(rows *rows)
 
 //go:noescape
-func minRowsAVX512(rows *rows)
+func rowsMulColumnsFloat32AVX512(rows *rows)
 
 //go:noescape
-func peakRowsAVX512(rows *rows)
+func rowsMaxFloat32AVX512(rows *rows)
 
 //go:noescape
-func squaresRowsAVX512(rows *rows)
+func rowsMaxColumnsFloat32AVX512(rows *rows)
 
 //go:noescape
-func expRowsAVX512(rows *rows)
+func rowsMinFloat32AVX512(rows *rows)
 
 //go:noescape
-func expKeepingShiftedRowsAVX512(rows *rows)
+func rowsMinColumnsFloat32AVX512(rows *rows)
 
 //go:noescape
-func normalizeRowsAVX512(rows *rows)
+func rowsAddFloat64AVX512(rows *rows)
 
 //go:noescape
-func spreadRowsAVX512(rows *rows)
+func rowsAddColumnsFloat64AVX512(rows *rows)
+
+//go:noescape
+func rowsMulFloat64AVX512(rows *rows)
+
+//go:noescape
+func rowsMulColumnsFloat64AVX512(rows *rows)
+
+//go:noescape
+func rowsMaxFloat64AVX512(rows *rows)
+
+//go:noescape
+func rowsMaxColumnsFloat64AVX512(rows *rows)
+
+//go:noescape
+func rowsMinFloat64AVX512(rows *rows)
+
+//go:noescape
+func rowsMinColumnsFloat64AVX512(rows *rows)
+
+//go:noescape
+func rowsAddInt32AVX512(rows *rows)
+
+//go:noescape
+func rowsAddColumnsInt32AVX512(rows *rows)
+
+//go:noescape
+func rowsMaxInt32AVX512(rows *rows)
+
+//go:noescape
+func rowsMaxColumnsInt32AVX512(rows *rows)
+
+//go:noescape
+func rowsMinInt32AVX512(rows *rows)
+
+//go:noescape
+func rowsMinColumnsInt32AVX512(rows *rows)
+
+//go:noescape
+func rowsAddInt64AVX512(rows *rows)
+
+//go:noescape
+func rowsAddColumnsInt64AVX512(rows *rows)
+
+//go:noescape
+func rowsMaxInt64AVX512(rows *rows)
+
+//go:noescape
+func rowsMaxColumnsInt64AVX512(rows *rows)
+
+//go:noescape
+func rowsMinInt64AVX512(rows *rows)
+
+//go:noescape
+func rowsMinColumnsInt64AVX512(rows *rows)
+
+//go:noescape
+func rowsPeakFloat32AVX512(rows *rows)
+
+//go:noescape
+func rowsSquaresFloat32AVX512(rows *rows)
+
+//go:noescape
+func rowsExpFloat32AVX512(rows *rows)
+
+//go:noescape
+func rowsExpKeepingShiftedFloat32AVX512(rows *rows)
+
+//go:noescape
+func rowsNormalizeFloat32AVX512(rows *rows)
+
+//go:noescape
+func rowsSpreadFloat32AVX512(rows *rows)
+
+//go:noescape
+func rowsFindFloat32AVX512(rows *rows)
+
+//go:noescape
+func rowsTransposeUint8AVX512(rows *rows)
+
+//go:noescape
+func rowsTransposeUint16AVX512(rows *rows)
+
+//go:noescape
+func rowsTransposeUint64AVX512(rows *rows)

@@ -6015,15 +6015,15 @@ DATA tablefa55c79b<>+56(SB)/4, $0xbf800000
 DATA tablefa55c79b<>+60(SB)/4, $0xbf800000
 GLOBL tablefa55c79b<>(SB), RODATA|NOPTR, $64
 
-// func mapErfFloat32AVX2(sweep *sweep)
+// func mapTanhFloat64AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapErfFloat32AVX2(SB), NOSPLIT, $32-8
+TEXT ·mapTanhFloat64AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip265
-	VPBROADCASTD (CX), Y0
+	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -6031,10 +6031,190 @@ TEXT ·mapErfFloat32AVX2(SB), NOSPLIT, $32-8
 skip265:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+3
+	CMPQ AX, $+2
 	JL   done267
 
 loop266:
+	VMOVUPS     (CX), Y0
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Y1
+	ADDQ        DX, CX
+	VADDPD      Y0, Y0, Y2
+	VADDPD      Y1, Y1, Y3
+	VANDPS      table775dde1b<>+0(SB), Y2, Y2
+	VANDPS      table775dde1b<>+0(SB), Y3, Y3
+	VMOVUPS     table738fb41e<>+0(SB), Y4
+	VMINPD      Y2, Y4, Y2
+	VMOVUPS     table738fb41e<>+0(SB), Y4
+	VMINPD      Y3, Y4, Y3
+	VMOVUPS     table801e235d<>+0(SB), Y4
+	VMOVUPS     table801e235d<>+0(SB), Y5
+	VFMADD231PD tablee4a13e9e<>+0(SB), Y2, Y4
+	VFMADD231PD tablee4a13e9e<>+0(SB), Y3, Y5
+	VSUBPD      table801e235d<>+0(SB), Y4, Y6
+	VSUBPD      table801e235d<>+0(SB), Y5, Y7
+	VFMADD231PD tableaeea67d1<>+0(SB), Y6, Y2
+	VFMADD231PD tableaeea67d1<>+0(SB), Y7, Y3
+	VFMADD231PD table9da639fe<>+0(SB), Y6, Y2
+	VFMADD231PD table9da639fe<>+0(SB), Y7, Y3
+	VPSLLQ      $0x34, Y4, Y4
+	VPSLLQ      $0x34, Y5, Y5
+	VSUBPD      table615ba2ef<>+0(SB), Y4, Y6
+	VSUBPD      table615ba2ef<>+0(SB), Y5, Y7
+	VMULPD      Y2, Y2, Y8
+	VMULPD      Y3, Y3, Y9
+	VMOVUPS     table387ef45f<>+0(SB), Y10
+	VMOVUPS     table387ef45f<>+0(SB), Y11
+	VFMADD213PD table7a808050<>+0(SB), Y2, Y10
+	VFMADD213PD table7a808050<>+0(SB), Y3, Y11
+	VFMADD213PD table79cc509b<>+0(SB), Y2, Y10
+	VFMADD213PD table79cc509b<>+0(SB), Y3, Y11
+	VFMADD213PD tablead26e6ee<>+0(SB), Y2, Y10
+	VFMADD213PD tablead26e6ee<>+0(SB), Y3, Y11
+	VFMADD213PD tabledd3b9ded<>+0(SB), Y2, Y10
+	VFMADD213PD tabledd3b9ded<>+0(SB), Y3, Y11
+	VFMADD213PD tableef5d5f63<>+0(SB), Y2, Y10
+	VFMADD213PD tableef5d5f63<>+0(SB), Y3, Y11
+	VFMADD213PD tableaf59ff78<>+0(SB), Y2, Y10
+	VFMADD213PD tableaf59ff78<>+0(SB), Y3, Y11
+	VFMADD213PD table742c97c8<>+0(SB), Y2, Y10
+	VFMADD213PD table742c97c8<>+0(SB), Y3, Y11
+	VFMADD213PD table4b880218<>+0(SB), Y2, Y10
+	VFMADD213PD table4b880218<>+0(SB), Y3, Y11
+	VFMADD213PD table0c96de39<>+0(SB), Y2, Y10
+	VFMADD213PD table0c96de39<>+0(SB), Y3, Y11
+	VFMADD213PD table91dc1468<>+0(SB), Y2, Y10
+	VFMADD213PD table91dc1468<>+0(SB), Y3, Y11
+	VFMADD213PD tablec573ee5f<>+0(SB), Y2, Y10
+	VFMADD213PD tablec573ee5f<>+0(SB), Y3, Y11
+	VFMADD213PD tablebc143cf3<>+0(SB), Y2, Y10
+	VFMADD213PD tablebc143cf3<>+0(SB), Y3, Y11
+	VMOVUPS     Y2, Y2
+	VMOVUPS     Y3, Y3
+	VFMADD231PD Y10, Y8, Y2
+	VFMADD231PD Y11, Y9, Y3
+	VFMADD231PD Y2, Y4, Y6
+	VFMADD231PD Y3, Y5, Y7
+	VADDPD      table214451e2<>+0(SB), Y6, Y2
+	VADDPD      table214451e2<>+0(SB), Y7, Y3
+	VDIVPD      Y2, Y6, Y2
+	VDIVPD      Y3, Y7, Y3
+	VANDPS      tableceaf6d26<>+0(SB), Y0, Y0
+	VANDPS      tableceaf6d26<>+0(SB), Y1, Y1
+	VXORPS      Y0, Y2, Y0
+	VXORPS      Y1, Y3, Y1
+	VMOVUPS     Y0, (BX)
+	VMOVUPS     Y1, 32(BX)
+	ADDQ        $+64, BX
+	SUBQ        $+2, AX
+	CMPQ        AX, $+2
+	JGE         loop266
+
+done267:
+	CMPQ AX, $+1
+	JL   done269
+
+loop268:
+	VMOVUPS     (CX), Y0
+	ADDQ        DX, CX
+	VADDPD      Y0, Y0, Y1
+	VANDPS      table775dde1b<>+0(SB), Y1, Y1
+	VMOVUPS     table738fb41e<>+0(SB), Y2
+	VMINPD      Y1, Y2, Y1
+	VMOVUPS     table801e235d<>+0(SB), Y2
+	VFMADD231PD tablee4a13e9e<>+0(SB), Y1, Y2
+	VSUBPD      table801e235d<>+0(SB), Y2, Y3
+	VFMADD231PD tableaeea67d1<>+0(SB), Y3, Y1
+	VFMADD231PD table9da639fe<>+0(SB), Y3, Y1
+	VPSLLQ      $0x34, Y2, Y2
+	VSUBPD      table615ba2ef<>+0(SB), Y2, Y3
+	VMULPD      Y1, Y1, Y4
+	VMOVUPS     table387ef45f<>+0(SB), Y5
+	VFMADD213PD table7a808050<>+0(SB), Y1, Y5
+	VFMADD213PD table79cc509b<>+0(SB), Y1, Y5
+	VFMADD213PD tablead26e6ee<>+0(SB), Y1, Y5
+	VFMADD213PD tabledd3b9ded<>+0(SB), Y1, Y5
+	VFMADD213PD tableef5d5f63<>+0(SB), Y1, Y5
+	VFMADD213PD tableaf59ff78<>+0(SB), Y1, Y5
+	VFMADD213PD table742c97c8<>+0(SB), Y1, Y5
+	VFMADD213PD table4b880218<>+0(SB), Y1, Y5
+	VFMADD213PD table0c96de39<>+0(SB), Y1, Y5
+	VFMADD213PD table91dc1468<>+0(SB), Y1, Y5
+	VFMADD213PD tablec573ee5f<>+0(SB), Y1, Y5
+	VFMADD213PD tablebc143cf3<>+0(SB), Y1, Y5
+	VMOVUPS     Y1, Y1
+	VFMADD231PD Y5, Y4, Y1
+	VFMADD231PD Y1, Y2, Y3
+	VADDPD      table214451e2<>+0(SB), Y3, Y1
+	VDIVPD      Y1, Y3, Y1
+	VANDPS      tableceaf6d26<>+0(SB), Y0, Y0
+	VXORPS      Y0, Y1, Y0
+	VMOVUPS     Y0, (BX)
+	ADDQ        $+32, BX
+	SUBQ        $+1, AX
+	CMPQ        AX, $+1
+	JGE         loop268
+
+done269:
+	VZEROUPPER
+	RET
+
+DATA table738fb41e<>+0(SB)/4, $0x00000000
+DATA table738fb41e<>+4(SB)/4, $0x40440000
+DATA table738fb41e<>+8(SB)/4, $0x00000000
+DATA table738fb41e<>+12(SB)/4, $0x40440000
+DATA table738fb41e<>+16(SB)/4, $0x00000000
+DATA table738fb41e<>+20(SB)/4, $0x40440000
+DATA table738fb41e<>+24(SB)/4, $0x00000000
+DATA table738fb41e<>+28(SB)/4, $0x40440000
+DATA table738fb41e<>+32(SB)/4, $0x00000000
+DATA table738fb41e<>+36(SB)/4, $0x40440000
+DATA table738fb41e<>+40(SB)/4, $0x00000000
+DATA table738fb41e<>+44(SB)/4, $0x40440000
+DATA table738fb41e<>+48(SB)/4, $0x00000000
+DATA table738fb41e<>+52(SB)/4, $0x40440000
+DATA table738fb41e<>+56(SB)/4, $0x00000000
+DATA table738fb41e<>+60(SB)/4, $0x40440000
+GLOBL table738fb41e<>(SB), RODATA|NOPTR, $64
+
+DATA table387ef45f<>+0(SB)/4, $0xa8c07c9e
+DATA table387ef45f<>+4(SB)/4, $0x3da93974
+DATA table387ef45f<>+8(SB)/4, $0xa8c07c9e
+DATA table387ef45f<>+12(SB)/4, $0x3da93974
+DATA table387ef45f<>+16(SB)/4, $0xa8c07c9e
+DATA table387ef45f<>+20(SB)/4, $0x3da93974
+DATA table387ef45f<>+24(SB)/4, $0xa8c07c9e
+DATA table387ef45f<>+28(SB)/4, $0x3da93974
+DATA table387ef45f<>+32(SB)/4, $0xa8c07c9e
+DATA table387ef45f<>+36(SB)/4, $0x3da93974
+DATA table387ef45f<>+40(SB)/4, $0xa8c07c9e
+DATA table387ef45f<>+44(SB)/4, $0x3da93974
+DATA table387ef45f<>+48(SB)/4, $0xa8c07c9e
+DATA table387ef45f<>+52(SB)/4, $0x3da93974
+DATA table387ef45f<>+56(SB)/4, $0xa8c07c9e
+DATA table387ef45f<>+60(SB)/4, $0x3da93974
+GLOBL table387ef45f<>(SB), RODATA|NOPTR, $64
+
+// func mapErfFloat32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapErfFloat32AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip270
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip270:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+3
+	JL   done272
+
+loop271:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -6116,13 +6296,13 @@ loop266:
 	ADDQ        $+96, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop266
+	JGE         loop271
 
-done267:
+done272:
 	CMPQ AX, $+1
-	JL   done269
+	JL   done274
 
-loop268:
+loop273:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     table056293d0<>+0(SB), Y1
@@ -6152,9 +6332,9 @@ loop268:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop268
+	JGE         loop273
 
-done269:
+done274:
 	VZEROUPPER
 	RET
 
@@ -6399,19 +6579,19 @@ TEXT ·mapGeluFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip270
+	JZ           skip275
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip270:
+skip275:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done272
+	JL   done277
 
-loop271:
+loop276:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -6497,13 +6677,13 @@ loop271:
 	ADDQ        $+64, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop271
+	JGE         loop276
 
-done272:
+done277:
 	CMPQ AX, $+1
-	JL   done274
+	JL   done279
 
-loop273:
+loop278:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Y0, Y1
@@ -6548,9 +6728,9 @@ loop273:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop273
+	JGE         loop278
 
-done274:
+done279:
 	VZEROUPPER
 	RET
 
@@ -6777,19 +6957,19 @@ TEXT ·mapGeluTanhFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip275
+	JZ           skip280
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip275:
+skip280:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done277
+	JL   done282
 
-loop276:
+loop281:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -6851,13 +7031,13 @@ loop276:
 	ADDQ        $+64, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop276
+	JGE         loop281
 
-done277:
+done282:
 	CMPQ AX, $+1
-	JL   done279
+	JL   done284
 
-loop278:
+loop283:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMULPS      Y0, Y0, Y1
@@ -6890,9 +7070,9 @@ loop278:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop278
+	JGE         loop283
 
-done279:
+done284:
 	VZEROUPPER
 	RET
 
@@ -6939,19 +7119,19 @@ TEXT ·mapSinhFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip280
+	JZ           skip285
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip280:
+skip285:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done282
+	JL   done287
 
-loop281:
+loop286:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -7039,13 +7219,13 @@ loop281:
 	ADDQ        $+64, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop281
+	JGE         loop286
 
-done282:
+done287:
 	CMPQ AX, $+1
-	JL   done284
+	JL   done289
 
-loop283:
+loop288:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Y0, Y1
@@ -7091,9 +7271,9 @@ loop283:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop283
+	JGE         loop288
 
-done284:
+done289:
 	VZEROUPPER
 	RET
 
@@ -7212,19 +7392,19 @@ TEXT ·mapCoshFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip285
+	JZ           skip290
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip285:
+skip290:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done287
+	JL   done292
 
-loop286:
+loop291:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -7315,13 +7495,13 @@ loop286:
 	ADDQ        $+96, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop286
+	JGE         loop291
 
-done287:
+done292:
 	CMPQ AX, $+1
-	JL   done289
+	JL   done294
 
-loop288:
+loop293:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Y0, Y0
@@ -7354,9 +7534,9 @@ loop288:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop288
+	JGE         loop293
 
-done289:
+done294:
 	VZEROUPPER
 	RET
 
@@ -7367,19 +7547,19 @@ TEXT ·mapAsinhFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip290
+	JZ           skip295
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip290:
+skip295:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+1
-	JL   done292
+	JL   done297
 
-loop291:
+loop296:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Y0, Y1
@@ -7429,9 +7609,9 @@ loop291:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop291
+	JGE         loop296
 
-done292:
+done297:
 	VZEROUPPER
 	RET
 
@@ -7478,19 +7658,19 @@ TEXT ·mapAcoshFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip293
+	JZ           skip298
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip293:
+skip298:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+1
-	JL   done295
+	JL   done300
 
-loop294:
+loop299:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VSUBPS      table9bde4c07<>+0(SB), Y0, Y1
@@ -7537,9 +7717,9 @@ loop294:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop294
+	JGE         loop299
 
-done295:
+done300:
 	VZEROUPPER
 	RET
 
@@ -7550,19 +7730,19 @@ TEXT ·mapAtanhFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip296
+	JZ           skip301
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip296:
+skip301:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+1
-	JL   done298
+	JL   done303
 
-loop297:
+loop302:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Y0, Y1
@@ -7606,9 +7786,9 @@ loop297:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop297
+	JGE         loop302
 
-done298:
+done303:
 	VZEROUPPER
 	RET
 
@@ -7619,19 +7799,19 @@ TEXT ·mapSinFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip299
+	JZ           skip304
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip299:
+skip304:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done301
+	JL   done306
 
-loop300:
+loop305:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -7704,13 +7884,13 @@ loop300:
 	ADDQ        $+96, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop300
+	JGE         loop305
 
-done301:
+done306:
 	CMPQ AX, $+1
-	JL   done303
+	JL   done308
 
-loop302:
+loop307:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     tableee97fce3<>+0(SB), Y1
@@ -7737,9 +7917,9 @@ loop302:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop302
+	JGE         loop307
 
-done303:
+done308:
 	VZEROUPPER
 	RET
 
@@ -7912,19 +8092,19 @@ TEXT ·mapCosFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip304
+	JZ           skip309
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip304:
+skip309:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done306
+	JL   done311
 
-loop305:
+loop310:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -8003,13 +8183,13 @@ loop305:
 	ADDQ        $+96, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop305
+	JGE         loop310
 
-done306:
+done311:
 	CMPQ AX, $+1
-	JL   done308
+	JL   done313
 
-loop307:
+loop312:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VSUBPS      table8e891e58<>+0(SB), Y0, Y1
@@ -8038,9 +8218,9 @@ loop307:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop307
+	JGE         loop312
 
-done308:
+done313:
 	VZEROUPPER
 	RET
 
@@ -8087,19 +8267,19 @@ TEXT ·mapTanFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip309
+	JZ           skip314
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip309:
+skip314:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done311
+	JL   done316
 
-loop310:
+loop315:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -8195,13 +8375,13 @@ loop310:
 	ADDQ        $+64, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop310
+	JGE         loop315
 
-done311:
+done316:
 	CMPQ AX, $+1
-	JL   done313
+	JL   done318
 
-loop312:
+loop317:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     tableee97fce3<>+0(SB), Y1
@@ -8251,9 +8431,9 @@ loop312:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop312
+	JGE         loop317
 
-done313:
+done318:
 	VZEROUPPER
 	RET
 
@@ -8264,19 +8444,19 @@ TEXT ·mapAsinFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip314
+	JZ           skip319
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip314:
+skip319:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done316
+	JL   done321
 
-loop315:
+loop320:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -8326,13 +8506,13 @@ loop315:
 	ADDQ        $+64, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop315
+	JGE         loop320
 
-done316:
+done321:
 	CMPQ AX, $+1
-	JL   done318
+	JL   done323
 
-loop317:
+loop322:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Y0, Y1
@@ -8359,9 +8539,9 @@ loop317:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop317
+	JGE         loop322
 
-done318:
+done323:
 	VZEROUPPER
 	RET
 
@@ -8480,19 +8660,19 @@ TEXT ·mapAcosFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip319
+	JZ           skip324
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip319:
+skip324:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done321
+	JL   done326
 
-loop320:
+loop325:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -8550,13 +8730,13 @@ loop320:
 	ADDQ        $+64, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop320
+	JGE         loop325
 
-done321:
+done326:
 	CMPQ AX, $+1
-	JL   done323
+	JL   done328
 
-loop322:
+loop327:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Y0, Y1
@@ -8587,9 +8767,9 @@ loop322:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop322
+	JGE         loop327
 
-done323:
+done328:
 	VZEROUPPER
 	RET
 
@@ -8618,19 +8798,19 @@ TEXT ·mapAtanFloat32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip324
+	JZ           skip329
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip324:
+skip329:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done326
+	JL   done331
 
-loop325:
+loop330:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
@@ -8682,13 +8862,13 @@ loop325:
 	ADDQ        $+64, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop325
+	JGE         loop330
 
-done326:
+done331:
 	CMPQ AX, $+1
-	JL   done328
+	JL   done333
 
-loop327:
+loop332:
 	VMOVUPS     (CX), Y0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Y0, Y1
@@ -8716,9 +8896,9 @@ loop327:
 	ADDQ        $+32, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop327
+	JGE         loop332
 
-done328:
+done333:
 	VZEROUPPER
 	RET
 
@@ -8873,29 +9053,29 @@ TEXT ·mapAndUint8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip329
+	JZ           skip334
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip329:
+skip334:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip330
+	JZ           skip335
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip330:
+skip335:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done332
+	JL   done337
 
-loop331:
+loop336:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -8923,13 +9103,13 @@ loop331:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop331
+	JGE     loop336
 
-done332:
+done337:
 	CMPQ AX, $+1
-	JL   done334
+	JL   done339
 
-loop333:
+loop338:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -8939,9 +9119,9 @@ loop333:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop333
+	JGE     loop338
 
-done334:
+done339:
 	VZEROUPPER
 	RET
 
@@ -8952,29 +9132,29 @@ TEXT ·mapOrUint8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip335
+	JZ           skip340
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip335:
+skip340:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip336
+	JZ           skip341
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip336:
+skip341:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done338
+	JL   done343
 
-loop337:
+loop342:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9002,13 +9182,13 @@ loop337:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop337
+	JGE     loop342
 
-done338:
+done343:
 	CMPQ AX, $+1
-	JL   done340
+	JL   done345
 
-loop339:
+loop344:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9018,9 +9198,9 @@ loop339:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop339
+	JGE     loop344
 
-done340:
+done345:
 	VZEROUPPER
 	RET
 
@@ -9031,29 +9211,29 @@ TEXT ·mapXorUint8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip341
+	JZ           skip346
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip341:
+skip346:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip342
+	JZ           skip347
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip342:
+skip347:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done344
+	JL   done349
 
-loop343:
+loop348:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9081,13 +9261,13 @@ loop343:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop343
+	JGE     loop348
 
-done344:
+done349:
 	CMPQ AX, $+1
-	JL   done346
+	JL   done351
 
-loop345:
+loop350:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9097,9 +9277,9 @@ loop345:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop345
+	JGE     loop350
 
-done346:
+done351:
 	VZEROUPPER
 	RET
 
@@ -9110,29 +9290,29 @@ TEXT ·mapAndUint16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip347
+	JZ           skip352
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip347:
+skip352:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip348
+	JZ           skip353
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip348:
+skip353:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done350
+	JL   done355
 
-loop349:
+loop354:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9160,13 +9340,13 @@ loop349:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop349
+	JGE     loop354
 
-done350:
+done355:
 	CMPQ AX, $+1
-	JL   done352
+	JL   done357
 
-loop351:
+loop356:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9176,9 +9356,9 @@ loop351:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop351
+	JGE     loop356
 
-done352:
+done357:
 	VZEROUPPER
 	RET
 
@@ -9189,29 +9369,29 @@ TEXT ·mapOrUint16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip353
+	JZ           skip358
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip353:
+skip358:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip354
+	JZ           skip359
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip354:
+skip359:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done356
+	JL   done361
 
-loop355:
+loop360:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9239,13 +9419,13 @@ loop355:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop355
+	JGE     loop360
 
-done356:
+done361:
 	CMPQ AX, $+1
-	JL   done358
+	JL   done363
 
-loop357:
+loop362:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9255,9 +9435,9 @@ loop357:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop357
+	JGE     loop362
 
-done358:
+done363:
 	VZEROUPPER
 	RET
 
@@ -9268,29 +9448,29 @@ TEXT ·mapXorUint16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip359
+	JZ           skip364
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip359:
+skip364:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip360
+	JZ           skip365
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip360:
+skip365:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done362
+	JL   done367
 
-loop361:
+loop366:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9318,13 +9498,13 @@ loop361:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop361
+	JGE     loop366
 
-done362:
+done367:
 	CMPQ AX, $+1
-	JL   done364
+	JL   done369
 
-loop363:
+loop368:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9334,9 +9514,9 @@ loop363:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop363
+	JGE     loop368
 
-done364:
+done369:
 	VZEROUPPER
 	RET
 
@@ -9347,29 +9527,29 @@ TEXT ·mapAndUint32AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip365
+	JZ           skip370
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip365:
+skip370:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip366
+	JZ           skip371
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip366:
+skip371:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done368
+	JL   done373
 
-loop367:
+loop372:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9397,13 +9577,13 @@ loop367:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop367
+	JGE     loop372
 
-done368:
+done373:
 	CMPQ AX, $+1
-	JL   done370
+	JL   done375
 
-loop369:
+loop374:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9413,9 +9593,9 @@ loop369:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop369
+	JGE     loop374
 
-done370:
+done375:
 	VZEROUPPER
 	RET
 
@@ -9426,29 +9606,29 @@ TEXT ·mapOrUint32AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip371
+	JZ           skip376
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip371:
+skip376:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip372
+	JZ           skip377
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip372:
+skip377:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done374
+	JL   done379
 
-loop373:
+loop378:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9476,13 +9656,13 @@ loop373:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop373
+	JGE     loop378
 
-done374:
+done379:
 	CMPQ AX, $+1
-	JL   done376
+	JL   done381
 
-loop375:
+loop380:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9492,9 +9672,9 @@ loop375:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop375
+	JGE     loop380
 
-done376:
+done381:
 	VZEROUPPER
 	RET
 
@@ -9505,29 +9685,29 @@ TEXT ·mapXorUint32AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip377
+	JZ           skip382
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip377:
+skip382:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip378
+	JZ           skip383
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip378:
+skip383:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done380
+	JL   done385
 
-loop379:
+loop384:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9555,13 +9735,13 @@ loop379:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop379
+	JGE     loop384
 
-done380:
+done385:
 	CMPQ AX, $+1
-	JL   done382
+	JL   done387
 
-loop381:
+loop386:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9571,9 +9751,9 @@ loop381:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop381
+	JGE     loop386
 
-done382:
+done387:
 	VZEROUPPER
 	RET
 
@@ -9584,29 +9764,29 @@ TEXT ·mapAndUint64AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip383
+	JZ           skip388
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip383:
+skip388:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip384
+	JZ           skip389
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip384:
+skip389:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done386
+	JL   done391
 
-loop385:
+loop390:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9634,13 +9814,13 @@ loop385:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop385
+	JGE     loop390
 
-done386:
+done391:
 	CMPQ AX, $+1
-	JL   done388
+	JL   done393
 
-loop387:
+loop392:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9650,9 +9830,9 @@ loop387:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop387
+	JGE     loop392
 
-done388:
+done393:
 	VZEROUPPER
 	RET
 
@@ -9663,29 +9843,29 @@ TEXT ·mapOrUint64AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip389
+	JZ           skip394
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip389:
+skip394:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip390
+	JZ           skip395
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip390:
+skip395:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done392
+	JL   done397
 
-loop391:
+loop396:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9713,13 +9893,13 @@ loop391:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop391
+	JGE     loop396
 
-done392:
+done397:
 	CMPQ AX, $+1
-	JL   done394
+	JL   done399
 
-loop393:
+loop398:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9729,9 +9909,9 @@ loop393:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop393
+	JGE     loop398
 
-done394:
+done399:
 	VZEROUPPER
 	RET
 
@@ -9742,29 +9922,29 @@ TEXT ·mapXorUint64AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip395
+	JZ           skip400
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip395:
+skip400:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip396
+	JZ           skip401
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip396:
+skip401:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done398
+	JL   done403
 
-loop397:
+loop402:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9792,13 +9972,13 @@ loop397:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop397
+	JGE     loop402
 
-done398:
+done403:
 	CMPQ AX, $+1
-	JL   done400
+	JL   done405
 
-loop399:
+loop404:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -9808,9 +9988,9 @@ loop399:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop399
+	JGE     loop404
 
-done400:
+done405:
 	VZEROUPPER
 	RET
 
@@ -9821,19 +10001,19 @@ TEXT ·mapNotBoolAVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip401
+	JZ           skip406
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip401:
+skip406:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done403
+	JL   done408
 
-loop402:
+loop407:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -9853,13 +10033,13 @@ loop402:
 	ADDQ    $+128, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop402
+	JGE     loop407
 
-done403:
+done408:
 	CMPQ AX, $+1
-	JL   done405
+	JL   done410
 
-loop404:
+loop409:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VXORPS  tabledc520dd0<>+0(SB), Y0, Y0
@@ -9867,9 +10047,9 @@ loop404:
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop404
+	JGE     loop409
 
-done405:
+done410:
 	VZEROUPPER
 	RET
 
@@ -9898,29 +10078,29 @@ TEXT ·mapMulUint8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip406
+	JZ           skip411
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip406:
+skip411:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip407
+	JZ           skip412
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip407:
+skip412:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done409
+	JL   done414
 
-loop408:
+loop413:
 	VPMOVSXBW    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXBW    (CX), Y1
@@ -9960,13 +10140,13 @@ loop408:
 	ADDQ         $+64, DI
 	SUBQ         $+4, AX
 	CMPQ         AX, $+4
-	JGE          loop408
+	JGE          loop413
 
-done409:
+done414:
 	CMPQ AX, $+1
-	JL   done411
+	JL   done416
 
-loop410:
+loop415:
 	VPMOVSXBW    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXBW    (BX), Y1
@@ -9979,9 +10159,9 @@ loop410:
 	ADDQ         $+16, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop410
+	JGE          loop415
 
-done411:
+done416:
 	VZEROUPPER
 	RET
 
@@ -10002,29 +10182,29 @@ TEXT ·mapAddUint8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip412
+	JZ           skip417
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip412:
+skip417:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip413
+	JZ           skip418
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip413:
+skip418:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done415
+	JL   done420
 
-loop414:
+loop419:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -10052,13 +10232,13 @@ loop414:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop414
+	JGE     loop419
 
-done415:
+done420:
 	CMPQ AX, $+1
-	JL   done417
+	JL   done422
 
-loop416:
+loop421:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -10068,9 +10248,9 @@ loop416:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop416
+	JGE     loop421
 
-done417:
+done422:
 	VZEROUPPER
 	RET
 
@@ -10081,29 +10261,29 @@ TEXT ·mapSubUint8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip418
+	JZ           skip423
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip418:
+skip423:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip419
+	JZ           skip424
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip419:
+skip424:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done421
+	JL   done426
 
-loop420:
+loop425:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -10131,13 +10311,13 @@ loop420:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop420
+	JGE     loop425
 
-done421:
+done426:
 	CMPQ AX, $+1
-	JL   done423
+	JL   done428
 
-loop422:
+loop427:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -10147,9 +10327,9 @@ loop422:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop422
+	JGE     loop427
 
-done423:
+done428:
 	VZEROUPPER
 	RET
 
@@ -10160,19 +10340,19 @@ TEXT ·mapNotUint8AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip424
+	JZ           skip429
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip424:
+skip429:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done426
+	JL   done431
 
-loop425:
+loop430:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -10192,13 +10372,13 @@ loop425:
 	ADDQ    $+128, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop425
+	JGE     loop430
 
-done426:
+done431:
 	CMPQ AX, $+1
-	JL   done428
+	JL   done433
 
-loop427:
+loop432:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VXORPS  table5571add3<>+0(SB), Y0, Y0
@@ -10206,9 +10386,9 @@ loop427:
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop427
+	JGE     loop432
 
-done428:
+done433:
 	VZEROUPPER
 	RET
 
@@ -10230,6 +10410,116 @@ DATA table5571add3<>+56(SB)/4, $0xffffffff
 DATA table5571add3<>+60(SB)/4, $0xffffffff
 GLOBL table5571add3<>(SB), RODATA|NOPTR, $64
 
+// func mapDivInt8AVX2(sweep *sweep)
+// Requires: AVX, AVX2
+TEXT ·mapDivInt8AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+8, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip434
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip434:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+8, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip435
+	VPBROADCASTB (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip435:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done437
+
+loop436:
+	VPMOVSXBD    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVSXBD    (CX), Y1
+	ADDQ         DX, CX
+	VPMOVSXBD    (BX), Y2
+	ADDQ         SI, BX
+	VPMOVSXBD    (BX), Y3
+	ADDQ         SI, BX
+	VPADDD       tableee97fce3<>+0(SB), Y0, Y0
+	VPADDD       tableee97fce3<>+0(SB), Y1, Y1
+	VSUBPS       tableee97fce3<>+0(SB), Y0, Y0
+	VSUBPS       tableee97fce3<>+0(SB), Y1, Y1
+	VPADDD       tableee97fce3<>+0(SB), Y2, Y4
+	VPADDD       tableee97fce3<>+0(SB), Y3, Y5
+	VSUBPS       tableee97fce3<>+0(SB), Y4, Y4
+	VSUBPS       tableee97fce3<>+0(SB), Y5, Y5
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VROUNDPS     $0x0b, Y0, Y0
+	VROUNDPS     $0x0b, Y1, Y1
+	VPCMPEQD     table066b7ccb<>+0(SB), Y2, Y2
+	VPCMPEQD     table066b7ccb<>+0(SB), Y3, Y3
+	VADDPS       tableee97fce3<>+0(SB), Y0, Y0
+	VADDPS       tableee97fce3<>+0(SB), Y1, Y1
+	VBLENDVPS    Y2, table066b7ccb<>+0(SB), Y0, Y0
+	VBLENDVPS    Y3, table066b7ccb<>+0(SB), Y1, Y1
+	VPSHUFB      tablee396f9b1<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPUNPCKLDQ   X2, X0, X2
+	VMOVQ        X2, (DI)
+	VPSHUFB      tablee396f9b1<>+0(SB), Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X0
+	VPUNPCKLDQ   X0, X1, X0
+	VMOVQ        X0, 8(DI)
+	ADDQ         $+16, DI
+	SUBQ         $+2, AX
+	CMPQ         AX, $+2
+	JGE          loop436
+
+done437:
+	CMPQ AX, $+1
+	JL   done439
+
+loop438:
+	VPMOVSXBD    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVSXBD    (BX), Y1
+	ADDQ         SI, BX
+	VPADDD       tableee97fce3<>+0(SB), Y0, Y0
+	VSUBPS       tableee97fce3<>+0(SB), Y0, Y0
+	VPADDD       tableee97fce3<>+0(SB), Y1, Y2
+	VSUBPS       tableee97fce3<>+0(SB), Y2, Y2
+	VDIVPS       Y2, Y0, Y0
+	VROUNDPS     $0x0b, Y0, Y0
+	VPCMPEQD     table066b7ccb<>+0(SB), Y1, Y1
+	VADDPS       tableee97fce3<>+0(SB), Y0, Y0
+	VBLENDVPS    Y1, table066b7ccb<>+0(SB), Y0, Y0
+	VPSHUFB      tablee396f9b1<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X1
+	VMOVQ        X1, (DI)
+	ADDQ         $+8, DI
+	SUBQ         $+1, AX
+	CMPQ         AX, $+1
+	JGE          loop438
+
+done439:
+	VZEROUPPER
+	RET
+
+DATA tablee396f9b1<>+0(SB)/4, $0x0c080400
+DATA tablee396f9b1<>+4(SB)/4, $0x00000000
+DATA tablee396f9b1<>+8(SB)/4, $0x00000000
+DATA tablee396f9b1<>+12(SB)/4, $0x00000000
+DATA tablee396f9b1<>+16(SB)/4, $0x0c080400
+DATA tablee396f9b1<>+20(SB)/4, $0x00000000
+DATA tablee396f9b1<>+24(SB)/4, $0x00000000
+DATA tablee396f9b1<>+28(SB)/4, $0x00000000
+GLOBL tablee396f9b1<>(SB), RODATA|NOPTR, $32
+
 // func mapMinInt8AVX2(sweep *sweep)
 // Requires: AVX
 TEXT ·mapMinInt8AVX2(SB), NOSPLIT, $64-8
@@ -10237,29 +10527,29 @@ TEXT ·mapMinInt8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip429
+	JZ           skip440
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip429:
+skip440:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip430
+	JZ           skip441
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip430:
+skip441:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done432
+	JL   done443
 
-loop431:
+loop442:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -10287,13 +10577,13 @@ loop431:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop431
+	JGE     loop442
 
-done432:
+done443:
 	CMPQ AX, $+1
-	JL   done434
+	JL   done445
 
-loop433:
+loop444:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -10303,9 +10593,9 @@ loop433:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop433
+	JGE     loop444
 
-done434:
+done445:
 	VZEROUPPER
 	RET
 
@@ -10316,146 +10606,8 @@ TEXT ·mapMaxInt8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip435
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip435:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip436
-	VPBROADCASTB (BX), Y0
-	VMOVUPS      Y0, 32(SP)
-	LEAQ         32(SP), BX
-	XORQ         SI, SI
-
-skip436:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done438
-
-loop437:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y7
-	ADDQ    SI, BX
-	VPMAXSB Y4, Y0, Y0
-	VPMAXSB Y5, Y1, Y1
-	VPMAXSB Y6, Y2, Y2
-	VPMAXSB Y7, Y3, Y3
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	ADDQ    $+128, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop437
-
-done438:
-	CMPQ AX, $+1
-	JL   done440
-
-loop439:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y1
-	ADDQ    SI, BX
-	VPMAXSB Y1, Y0, Y0
-	VMOVUPS Y0, (DI)
-	ADDQ    $+32, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop439
-
-done440:
-	VZEROUPPER
-	RET
-
-// func mapAbsInt8AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapAbsInt8AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip441
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip441:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done443
-
-loop442:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y3
-	ADDQ    DX, CX
-	VPABSB  Y0, Y0
-	VPABSB  Y1, Y1
-	VPABSB  Y2, Y2
-	VPABSB  Y3, Y3
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop442
-
-done443:
-	CMPQ AX, $+1
-	JL   done445
-
-loop444:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VPABSB  Y0, Y0
-	VMOVUPS Y0, (BX)
-	ADDQ    $+32, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop444
-
-done445:
-	VZEROUPPER
-	RET
-
-// func mapMulUint16AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapMulUint16AVX2(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip446
-	VPBROADCASTW (CX), Y0
+	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -10465,7 +10617,7 @@ skip446:
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip447
-	VPBROADCASTW (BX), Y0
+	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
@@ -10493,10 +10645,10 @@ loop448:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 	ADDQ    SI, BX
-	VPMULLW Y4, Y0, Y0
-	VPMULLW Y5, Y1, Y1
-	VPMULLW Y6, Y2, Y2
-	VPMULLW Y7, Y3, Y3
+	VPMAXSB Y4, Y0, Y0
+	VPMAXSB Y5, Y1, Y1
+	VPMAXSB Y6, Y2, Y2
+	VPMAXSB Y7, Y3, Y3
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -10515,7 +10667,7 @@ loop450:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
 	ADDQ    SI, BX
-	VPMULLW Y1, Y0, Y0
+	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
@@ -10526,6 +10678,144 @@ done451:
 	VZEROUPPER
 	RET
 
+// func mapAbsInt8AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapAbsInt8AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip452
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip452:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done454
+
+loop453:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y3
+	ADDQ    DX, CX
+	VPABSB  Y0, Y0
+	VPABSB  Y1, Y1
+	VPABSB  Y2, Y2
+	VPABSB  Y3, Y3
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+128, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop453
+
+done454:
+	CMPQ AX, $+1
+	JL   done456
+
+loop455:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VPABSB  Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop455
+
+done456:
+	VZEROUPPER
+	RET
+
+// func mapMulUint16AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapMulUint16AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip457
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip457:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip458
+	VPBROADCASTW (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip458:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done460
+
+loop459:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Y4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y7
+	ADDQ    SI, BX
+	VPMULLW Y4, Y0, Y0
+	VPMULLW Y5, Y1, Y1
+	VPMULLW Y6, Y2, Y2
+	VPMULLW Y7, Y3, Y3
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    $+128, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop459
+
+done460:
+	CMPQ AX, $+1
+	JL   done462
+
+loop461:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Y1
+	ADDQ    SI, BX
+	VPMULLW Y1, Y0, Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop461
+
+done462:
+	VZEROUPPER
+	RET
+
 // func mapAddUint16AVX2(sweep *sweep)
 // Requires: AVX
 TEXT ·mapAddUint16AVX2(SB), NOSPLIT, $64-8
@@ -10533,29 +10823,29 @@ TEXT ·mapAddUint16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip452
+	JZ           skip463
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip452:
+skip463:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip453
+	JZ           skip464
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip453:
+skip464:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done455
+	JL   done466
 
-loop454:
+loop465:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -10583,146 +10873,6 @@ loop454:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop454
-
-done455:
-	CMPQ AX, $+1
-	JL   done457
-
-loop456:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y1
-	ADDQ    SI, BX
-	VPADDW  Y1, Y0, Y0
-	VMOVUPS Y0, (DI)
-	ADDQ    $+32, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop456
-
-done457:
-	VZEROUPPER
-	RET
-
-// func mapSubUint16AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapSubUint16AVX2(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip458
-	VPBROADCASTW (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip458:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip459
-	VPBROADCASTW (BX), Y0
-	VMOVUPS      Y0, 32(SP)
-	LEAQ         32(SP), BX
-	XORQ         SI, SI
-
-skip459:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done461
-
-loop460:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y7
-	ADDQ    SI, BX
-	VPSUBW  Y4, Y0, Y0
-	VPSUBW  Y5, Y1, Y1
-	VPSUBW  Y6, Y2, Y2
-	VPSUBW  Y7, Y3, Y3
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	ADDQ    $+128, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop460
-
-done461:
-	CMPQ AX, $+1
-	JL   done463
-
-loop462:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y1
-	ADDQ    SI, BX
-	VPSUBW  Y1, Y0, Y0
-	VMOVUPS Y0, (DI)
-	ADDQ    $+32, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop462
-
-done463:
-	VZEROUPPER
-	RET
-
-// func mapNotUint16AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapNotUint16AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip464
-	VPBROADCASTW (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip464:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done466
-
-loop465:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y3
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Y0, Y0
-	VXORPS  table5571add3<>+0(SB), Y1, Y1
-	VXORPS  table5571add3<>+0(SB), Y2, Y2
-	VXORPS  table5571add3<>+0(SB), Y3, Y3
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
 	JGE     loop465
 
 done466:
@@ -10732,9 +10882,11 @@ done466:
 loop467:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (BX)
-	ADDQ    $+32, BX
+	VMOVUPS (BX), Y1
+	ADDQ    SI, BX
+	VPADDW  Y1, Y0, Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
 	JGE     loop467
@@ -10743,9 +10895,9 @@ done468:
 	VZEROUPPER
 	RET
 
-// func mapMinInt16AVX2(sweep *sweep)
+// func mapSubUint16AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapMinInt16AVX2(SB), NOSPLIT, $64-8
+TEXT ·mapSubUint16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
@@ -10789,10 +10941,10 @@ loop471:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 	ADDQ    SI, BX
-	VPMINSW Y4, Y0, Y0
-	VPMINSW Y5, Y1, Y1
-	VPMINSW Y6, Y2, Y2
-	VPMINSW Y7, Y3, Y3
+	VPSUBW  Y4, Y0, Y0
+	VPSUBW  Y5, Y1, Y1
+	VPSUBW  Y6, Y2, Y2
+	VPSUBW  Y7, Y3, Y3
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -10811,7 +10963,7 @@ loop473:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
 	ADDQ    SI, BX
-	VPMINSW Y1, Y0, Y0
+	VPSUBW  Y1, Y0, Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
@@ -10822,9 +10974,9 @@ done474:
 	VZEROUPPER
 	RET
 
-// func mapMaxInt16AVX2(sweep *sweep)
+// func mapNotUint16AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapMaxInt16AVX2(SB), NOSPLIT, $64-8
+TEXT ·mapNotUint16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
@@ -10836,91 +10988,12 @@ TEXT ·mapMaxInt16AVX2(SB), NOSPLIT, $64-8
 	XORQ         DX, DX
 
 skip475:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip476
-	VPBROADCASTW (BX), Y0
-	VMOVUPS      Y0, 32(SP)
-	LEAQ         32(SP), BX
-	XORQ         SI, SI
-
-skip476:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done478
-
-loop477:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y7
-	ADDQ    SI, BX
-	VPMAXSW Y4, Y0, Y0
-	VPMAXSW Y5, Y1, Y1
-	VPMAXSW Y6, Y2, Y2
-	VPMAXSW Y7, Y3, Y3
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	ADDQ    $+128, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop477
-
-done478:
-	CMPQ AX, $+1
-	JL   done480
-
-loop479:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y1
-	ADDQ    SI, BX
-	VPMAXSW Y1, Y0, Y0
-	VMOVUPS Y0, (DI)
-	ADDQ    $+32, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop479
-
-done480:
-	VZEROUPPER
-	RET
-
-// func mapAbsInt16AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapAbsInt16AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip481
-	VPBROADCASTW (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip481:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done483
+	JL   done477
 
-loop482:
+loop476:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -10929,10 +11002,10 @@ loop482:
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y3
 	ADDQ    DX, CX
-	VPABSW  Y0, Y0
-	VPABSW  Y1, Y1
-	VPABSW  Y2, Y2
-	VPABSW  Y3, Y3
+	VXORPS  table5571add3<>+0(SB), Y0, Y0
+	VXORPS  table5571add3<>+0(SB), Y1, Y1
+	VXORPS  table5571add3<>+0(SB), Y2, Y2
+	VXORPS  table5571add3<>+0(SB), Y3, Y3
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
@@ -10940,35 +11013,145 @@ loop482:
 	ADDQ    $+128, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop482
+	JGE     loop476
+
+done477:
+	CMPQ AX, $+1
+	JL   done479
+
+loop478:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop478
+
+done479:
+	VZEROUPPER
+	RET
+
+// func mapDivInt16AVX2(sweep *sweep)
+// Requires: AVX, AVX2
+TEXT ·mapDivInt16AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip480
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip480:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+16, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip481
+	VPBROADCASTW (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip481:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done483
+
+loop482:
+	VPMOVSXWD    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVSXWD    (CX), Y1
+	ADDQ         DX, CX
+	VPMOVSXWD    (BX), Y2
+	ADDQ         SI, BX
+	VPMOVSXWD    (BX), Y3
+	ADDQ         SI, BX
+	VPADDD       tableee97fce3<>+0(SB), Y0, Y0
+	VPADDD       tableee97fce3<>+0(SB), Y1, Y1
+	VSUBPS       tableee97fce3<>+0(SB), Y0, Y0
+	VSUBPS       tableee97fce3<>+0(SB), Y1, Y1
+	VPADDD       tableee97fce3<>+0(SB), Y2, Y4
+	VPADDD       tableee97fce3<>+0(SB), Y3, Y5
+	VSUBPS       tableee97fce3<>+0(SB), Y4, Y4
+	VSUBPS       tableee97fce3<>+0(SB), Y5, Y5
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VROUNDPS     $0x0b, Y0, Y0
+	VROUNDPS     $0x0b, Y1, Y1
+	VPCMPEQD     table066b7ccb<>+0(SB), Y2, Y2
+	VPCMPEQD     table066b7ccb<>+0(SB), Y3, Y3
+	VADDPS       tableee97fce3<>+0(SB), Y0, Y0
+	VADDPS       tableee97fce3<>+0(SB), Y1, Y1
+	VBLENDVPS    Y2, table066b7ccb<>+0(SB), Y0, Y0
+	VBLENDVPS    Y3, table066b7ccb<>+0(SB), Y1, Y1
+	VPSHUFB      table37ae38d3<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPUNPCKLQDQ  X2, X0, X2
+	VMOVUPS      X2, (DI)
+	VPSHUFB      table37ae38d3<>+0(SB), Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X0
+	VPUNPCKLQDQ  X0, X1, X0
+	VMOVUPS      X0, 16(DI)
+	ADDQ         $+32, DI
+	SUBQ         $+2, AX
+	CMPQ         AX, $+2
+	JGE          loop482
 
 done483:
 	CMPQ AX, $+1
 	JL   done485
 
 loop484:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VPABSW  Y0, Y0
-	VMOVUPS Y0, (BX)
-	ADDQ    $+32, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop484
+	VPMOVSXWD    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVSXWD    (BX), Y1
+	ADDQ         SI, BX
+	VPADDD       tableee97fce3<>+0(SB), Y0, Y0
+	VSUBPS       tableee97fce3<>+0(SB), Y0, Y0
+	VPADDD       tableee97fce3<>+0(SB), Y1, Y2
+	VSUBPS       tableee97fce3<>+0(SB), Y2, Y2
+	VDIVPS       Y2, Y0, Y0
+	VROUNDPS     $0x0b, Y0, Y0
+	VPCMPEQD     table066b7ccb<>+0(SB), Y1, Y1
+	VADDPS       tableee97fce3<>+0(SB), Y0, Y0
+	VBLENDVPS    Y1, table066b7ccb<>+0(SB), Y0, Y0
+	VPSHUFB      table37ae38d3<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLQDQ  X1, X0, X1
+	VMOVUPS      X1, (DI)
+	ADDQ         $+16, DI
+	SUBQ         $+1, AX
+	CMPQ         AX, $+1
+	JGE          loop484
 
 done485:
 	VZEROUPPER
 	RET
 
-// func mapMulUint32AVX2(sweep *sweep)
+DATA table37ae38d3<>+0(SB)/4, $0x05040100
+DATA table37ae38d3<>+4(SB)/4, $0x0d0c0908
+DATA table37ae38d3<>+8(SB)/4, $0x00000000
+DATA table37ae38d3<>+12(SB)/4, $0x00000000
+DATA table37ae38d3<>+16(SB)/4, $0x05040100
+DATA table37ae38d3<>+20(SB)/4, $0x0d0c0908
+DATA table37ae38d3<>+24(SB)/4, $0x00000000
+DATA table37ae38d3<>+28(SB)/4, $0x00000000
+GLOBL table37ae38d3<>(SB), RODATA|NOPTR, $32
+
+// func mapMinInt16AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapMulUint32AVX2(SB), NOSPLIT, $64-8
+TEXT ·mapMinInt16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip486
-	VPBROADCASTD (CX), Y0
+	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -10978,7 +11161,7 @@ skip486:
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip487
-	VPBROADCASTD (BX), Y0
+	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
@@ -11006,10 +11189,10 @@ loop488:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 	ADDQ    SI, BX
-	VPMULLD Y4, Y0, Y0
-	VPMULLD Y5, Y1, Y1
-	VPMULLD Y6, Y2, Y2
-	VPMULLD Y7, Y3, Y3
+	VPMINSW Y4, Y0, Y0
+	VPMINSW Y5, Y1, Y1
+	VPMINSW Y6, Y2, Y2
+	VPMINSW Y7, Y3, Y3
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -11028,7 +11211,7 @@ loop490:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
 	ADDQ    SI, BX
-	VPMULLD Y1, Y0, Y0
+	VPMINSW Y1, Y0, Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
@@ -11039,15 +11222,15 @@ done491:
 	VZEROUPPER
 	RET
 
-// func mapAddUint32AVX2(sweep *sweep)
+// func mapMaxInt16AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapAddUint32AVX2(SB), NOSPLIT, $64-8
+TEXT ·mapMaxInt16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip492
-	VPBROADCASTD (CX), Y0
+	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -11057,7 +11240,7 @@ skip492:
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip493
-	VPBROADCASTD (BX), Y0
+	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
@@ -11085,10 +11268,10 @@ loop494:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 	ADDQ    SI, BX
-	VPADDD  Y4, Y0, Y0
-	VPADDD  Y5, Y1, Y1
-	VPADDD  Y6, Y2, Y2
-	VPADDD  Y7, Y3, Y3
+	VPMAXSW Y4, Y0, Y0
+	VPMAXSW Y5, Y1, Y1
+	VPMAXSW Y6, Y2, Y2
+	VPMAXSW Y7, Y3, Y3
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -11107,7 +11290,7 @@ loop496:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
 	ADDQ    SI, BX
-	VPADDD  Y1, Y0, Y0
+	VPMAXSW Y1, Y0, Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
@@ -11118,36 +11301,95 @@ done497:
 	VZEROUPPER
 	RET
 
-// func mapSubUint32AVX2(sweep *sweep)
+// func mapAbsInt16AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapSubUint32AVX2(SB), NOSPLIT, $64-8
+TEXT ·mapAbsInt16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip498
-	VPBROADCASTD (CX), Y0
+	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
 skip498:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done500
+
+loop499:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y3
+	ADDQ    DX, CX
+	VPABSW  Y0, Y0
+	VPABSW  Y1, Y1
+	VPABSW  Y2, Y2
+	VPABSW  Y3, Y3
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+128, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop499
+
+done500:
+	CMPQ AX, $+1
+	JL   done502
+
+loop501:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VPABSW  Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop501
+
+done502:
+	VZEROUPPER
+	RET
+
+// func mapMulUint32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapMulUint32AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip503
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip503:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip499
+	JZ           skip504
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip499:
+skip504:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done501
+	JL   done506
 
-loop500:
+loop505:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -11164,76 +11406,15 @@ loop500:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 	ADDQ    SI, BX
-	VPSUBD  Y4, Y0, Y0
-	VPSUBD  Y5, Y1, Y1
-	VPSUBD  Y6, Y2, Y2
-	VPSUBD  Y7, Y3, Y3
+	VPMULLD Y4, Y0, Y0
+	VPMULLD Y5, Y1, Y1
+	VPMULLD Y6, Y2, Y2
+	VPMULLD Y7, Y3, Y3
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 	ADDQ    $+128, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop500
-
-done501:
-	CMPQ AX, $+1
-	JL   done503
-
-loop502:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y1
-	ADDQ    SI, BX
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, (DI)
-	ADDQ    $+32, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop502
-
-done503:
-	VZEROUPPER
-	RET
-
-// func mapNotUint32AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapNotUint32AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip504
-	VPBROADCASTD (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip504:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done506
-
-loop505:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y3
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Y0, Y0
-	VXORPS  table5571add3<>+0(SB), Y1, Y1
-	VXORPS  table5571add3<>+0(SB), Y2, Y2
-	VXORPS  table5571add3<>+0(SB), Y3, Y3
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
 	JGE     loop505
@@ -11245,9 +11426,11 @@ done506:
 loop507:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (BX)
-	ADDQ    $+32, BX
+	VMOVUPS (BX), Y1
+	ADDQ    SI, BX
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
 	JGE     loop507
@@ -11256,9 +11439,9 @@ done508:
 	VZEROUPPER
 	RET
 
-// func mapMinInt32AVX2(sweep *sweep)
+// func mapAddUint32AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapMinInt32AVX2(SB), NOSPLIT, $64-8
+TEXT ·mapAddUint32AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
@@ -11302,10 +11485,10 @@ loop511:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 	ADDQ    SI, BX
-	VPMINSD Y4, Y0, Y0
-	VPMINSD Y5, Y1, Y1
-	VPMINSD Y6, Y2, Y2
-	VPMINSD Y7, Y3, Y3
+	VPADDD  Y4, Y0, Y0
+	VPADDD  Y5, Y1, Y1
+	VPADDD  Y6, Y2, Y2
+	VPADDD  Y7, Y3, Y3
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -11324,7 +11507,7 @@ loop513:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
 	ADDQ    SI, BX
-	VPMINSD Y1, Y0, Y0
+	VPADDD  Y1, Y0, Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
@@ -11335,9 +11518,9 @@ done514:
 	VZEROUPPER
 	RET
 
-// func mapMaxInt32AVX2(sweep *sweep)
+// func mapSubUint32AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapMaxInt32AVX2(SB), NOSPLIT, $64-8
+TEXT ·mapSubUint32AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
@@ -11381,10 +11564,10 @@ loop517:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 	ADDQ    SI, BX
-	VPMAXSD Y4, Y0, Y0
-	VPMAXSD Y5, Y1, Y1
-	VPMAXSD Y6, Y2, Y2
-	VPMAXSD Y7, Y3, Y3
+	VPSUBD  Y4, Y0, Y0
+	VPSUBD  Y5, Y1, Y1
+	VPSUBD  Y6, Y2, Y2
+	VPSUBD  Y7, Y3, Y3
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -11403,7 +11586,7 @@ loop519:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
 	ADDQ    SI, BX
-	VPMAXSD Y1, Y0, Y0
+	VPSUBD  Y1, Y0, Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
@@ -11414,9 +11597,9 @@ done520:
 	VZEROUPPER
 	RET
 
-// func mapAbsInt32AVX2(sweep *sweep)
+// func mapNotUint32AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapAbsInt32AVX2(SB), NOSPLIT, $32-8
+TEXT ·mapNotUint32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
@@ -11442,10 +11625,10 @@ loop522:
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y3
 	ADDQ    DX, CX
-	VPABSD  Y0, Y0
-	VPABSD  Y1, Y1
-	VPABSD  Y2, Y2
-	VPABSD  Y3, Y3
+	VXORPS  table5571add3<>+0(SB), Y0, Y0
+	VXORPS  table5571add3<>+0(SB), Y1, Y1
+	VXORPS  table5571add3<>+0(SB), Y2, Y2
+	VXORPS  table5571add3<>+0(SB), Y3, Y3
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, 64(BX)
@@ -11462,7 +11645,7 @@ done523:
 loop524:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
-	VPABSD  Y0, Y0
+	VXORPS  table5571add3<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (BX)
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
@@ -11473,25 +11656,25 @@ done525:
 	VZEROUPPER
 	RET
 
-// func mapMulUint64AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapMulUint64AVX2(SB), NOSPLIT, $64-8
+// func mapDivInt32AVX2(sweep *sweep)
+// Requires: AVX, AVX2
+TEXT ·mapDivInt32AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
+	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip526
-	VPBROADCASTQ (CX), Y0
+	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
 skip526:
 	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
+	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip527
-	VPBROADCASTQ (BX), Y0
+	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
@@ -11503,6 +11686,351 @@ skip527:
 	JL   done529
 
 loop528:
+	VPMOVSXDQ    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVSXDQ    (CX), Y1
+	ADDQ         DX, CX
+	VPMOVSXDQ    (BX), Y2
+	ADDQ         SI, BX
+	VPMOVSXDQ    (BX), Y3
+	ADDQ         SI, BX
+	VPADDQ       tableecfe8a6c<>+0(SB), Y0, Y0
+	VPADDQ       tableecfe8a6c<>+0(SB), Y1, Y1
+	VSUBPD       tableecfe8a6c<>+0(SB), Y0, Y0
+	VSUBPD       tableecfe8a6c<>+0(SB), Y1, Y1
+	VPADDQ       tableecfe8a6c<>+0(SB), Y2, Y4
+	VPADDQ       tableecfe8a6c<>+0(SB), Y3, Y5
+	VSUBPD       tableecfe8a6c<>+0(SB), Y4, Y4
+	VSUBPD       tableecfe8a6c<>+0(SB), Y5, Y5
+	VDIVPD       Y4, Y0, Y0
+	VDIVPD       Y5, Y1, Y1
+	VROUNDPD     $0x0b, Y0, Y0
+	VROUNDPD     $0x0b, Y1, Y1
+	VPCMPEQQ     table066b7ccb<>+0(SB), Y2, Y2
+	VPCMPEQQ     table066b7ccb<>+0(SB), Y3, Y3
+	VADDPD       tableecfe8a6c<>+0(SB), Y0, Y0
+	VADDPD       tableecfe8a6c<>+0(SB), Y1, Y1
+	VBLENDVPD    Y2, table066b7ccb<>+0(SB), Y0, Y0
+	VBLENDVPD    Y3, table066b7ccb<>+0(SB), Y1, Y1
+	VPSHUFB      tableaeaf29de<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPUNPCKLQDQ  X2, X0, X2
+	VMOVUPS      X2, (DI)
+	VPSHUFB      tableaeaf29de<>+0(SB), Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X0
+	VPUNPCKLQDQ  X0, X1, X0
+	VMOVUPS      X0, 16(DI)
+	ADDQ         $+32, DI
+	SUBQ         $+2, AX
+	CMPQ         AX, $+2
+	JGE          loop528
+
+done529:
+	CMPQ AX, $+1
+	JL   done531
+
+loop530:
+	VPMOVSXDQ    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVSXDQ    (BX), Y1
+	ADDQ         SI, BX
+	VPADDQ       tableecfe8a6c<>+0(SB), Y0, Y0
+	VSUBPD       tableecfe8a6c<>+0(SB), Y0, Y0
+	VPADDQ       tableecfe8a6c<>+0(SB), Y1, Y2
+	VSUBPD       tableecfe8a6c<>+0(SB), Y2, Y2
+	VDIVPD       Y2, Y0, Y0
+	VROUNDPD     $0x0b, Y0, Y0
+	VPCMPEQQ     table066b7ccb<>+0(SB), Y1, Y1
+	VADDPD       tableecfe8a6c<>+0(SB), Y0, Y0
+	VBLENDVPD    Y1, table066b7ccb<>+0(SB), Y0, Y0
+	VPSHUFB      tableaeaf29de<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLQDQ  X1, X0, X1
+	VMOVUPS      X1, (DI)
+	ADDQ         $+16, DI
+	SUBQ         $+1, AX
+	CMPQ         AX, $+1
+	JGE          loop530
+
+done531:
+	VZEROUPPER
+	RET
+
+DATA tableecfe8a6c<>+0(SB)/4, $0x00000000
+DATA tableecfe8a6c<>+4(SB)/4, $0x43380000
+DATA tableecfe8a6c<>+8(SB)/4, $0x00000000
+DATA tableecfe8a6c<>+12(SB)/4, $0x43380000
+DATA tableecfe8a6c<>+16(SB)/4, $0x00000000
+DATA tableecfe8a6c<>+20(SB)/4, $0x43380000
+DATA tableecfe8a6c<>+24(SB)/4, $0x00000000
+DATA tableecfe8a6c<>+28(SB)/4, $0x43380000
+DATA tableecfe8a6c<>+32(SB)/4, $0x00000000
+DATA tableecfe8a6c<>+36(SB)/4, $0x43380000
+DATA tableecfe8a6c<>+40(SB)/4, $0x00000000
+DATA tableecfe8a6c<>+44(SB)/4, $0x43380000
+DATA tableecfe8a6c<>+48(SB)/4, $0x00000000
+DATA tableecfe8a6c<>+52(SB)/4, $0x43380000
+DATA tableecfe8a6c<>+56(SB)/4, $0x00000000
+DATA tableecfe8a6c<>+60(SB)/4, $0x43380000
+GLOBL tableecfe8a6c<>(SB), RODATA|NOPTR, $64
+
+DATA tableaeaf29de<>+0(SB)/4, $0x03020100
+DATA tableaeaf29de<>+4(SB)/4, $0x0b0a0908
+DATA tableaeaf29de<>+8(SB)/4, $0x00000000
+DATA tableaeaf29de<>+12(SB)/4, $0x00000000
+DATA tableaeaf29de<>+16(SB)/4, $0x03020100
+DATA tableaeaf29de<>+20(SB)/4, $0x0b0a0908
+DATA tableaeaf29de<>+24(SB)/4, $0x00000000
+DATA tableaeaf29de<>+28(SB)/4, $0x00000000
+GLOBL tableaeaf29de<>(SB), RODATA|NOPTR, $32
+
+// func mapMinInt32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapMinInt32AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip532
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip532:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip533
+	VPBROADCASTD (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip533:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done535
+
+loop534:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Y4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y7
+	ADDQ    SI, BX
+	VPMINSD Y4, Y0, Y0
+	VPMINSD Y5, Y1, Y1
+	VPMINSD Y6, Y2, Y2
+	VPMINSD Y7, Y3, Y3
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    $+128, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop534
+
+done535:
+	CMPQ AX, $+1
+	JL   done537
+
+loop536:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Y1
+	ADDQ    SI, BX
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop536
+
+done537:
+	VZEROUPPER
+	RET
+
+// func mapMaxInt32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapMaxInt32AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip538
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip538:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip539
+	VPBROADCASTD (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip539:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done541
+
+loop540:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Y4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y7
+	ADDQ    SI, BX
+	VPMAXSD Y4, Y0, Y0
+	VPMAXSD Y5, Y1, Y1
+	VPMAXSD Y6, Y2, Y2
+	VPMAXSD Y7, Y3, Y3
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    $+128, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop540
+
+done541:
+	CMPQ AX, $+1
+	JL   done543
+
+loop542:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Y1
+	ADDQ    SI, BX
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop542
+
+done543:
+	VZEROUPPER
+	RET
+
+// func mapAbsInt32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapAbsInt32AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip544
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip544:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done546
+
+loop545:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y3
+	ADDQ    DX, CX
+	VPABSD  Y0, Y0
+	VPABSD  Y1, Y1
+	VPABSD  Y2, Y2
+	VPABSD  Y3, Y3
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+128, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop545
+
+done546:
+	CMPQ AX, $+1
+	JL   done548
+
+loop547:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VPABSD  Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop547
+
+done548:
+	VZEROUPPER
+	RET
+
+// func mapMulUint64AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapMulUint64AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip549
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip549:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip550
+	VPBROADCASTQ (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip550:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done552
+
+loop551:
 	VMOVUPS  (CX), Y0
 	ADDQ     DX, CX
 	VMOVUPS  (CX), Y1
@@ -11532,13 +12060,13 @@ loop528:
 	ADDQ     $+64, DI
 	SUBQ     $+2, AX
 	CMPQ     AX, $+2
-	JGE      loop528
+	JGE      loop551
 
-done529:
+done552:
 	CMPQ AX, $+1
-	JL   done531
+	JL   done554
 
-loop530:
+loop553:
 	VMOVUPS  (CX), Y0
 	ADDQ     DX, CX
 	VMOVUPS  (BX), Y1
@@ -11555,9 +12083,9 @@ loop530:
 	ADDQ     $+32, DI
 	SUBQ     $+1, AX
 	CMPQ     AX, $+1
-	JGE      loop530
+	JGE      loop553
 
-done531:
+done554:
 	VZEROUPPER
 	RET
 
@@ -11568,29 +12096,29 @@ TEXT ·mapAddUint64AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip532
+	JZ           skip555
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip532:
+skip555:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip533
+	JZ           skip556
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip533:
+skip556:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done535
+	JL   done558
 
-loop534:
+loop557:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -11618,13 +12146,13 @@ loop534:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop534
+	JGE     loop557
 
-done535:
+done558:
 	CMPQ AX, $+1
-	JL   done537
+	JL   done560
 
-loop536:
+loop559:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -11634,9 +12162,9 @@ loop536:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop536
+	JGE     loop559
 
-done537:
+done560:
 	VZEROUPPER
 	RET
 
@@ -11647,286 +12175,8 @@ TEXT ·mapSubUint64AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip538
-	VPBROADCASTQ (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip538:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip539
-	VPBROADCASTQ (BX), Y0
-	VMOVUPS      Y0, 32(SP)
-	LEAQ         32(SP), BX
-	XORQ         SI, SI
-
-skip539:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done541
-
-loop540:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Y7
-	ADDQ    SI, BX
-	VPSUBQ  Y4, Y0, Y0
-	VPSUBQ  Y5, Y1, Y1
-	VPSUBQ  Y6, Y2, Y2
-	VPSUBQ  Y7, Y3, Y3
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	ADDQ    $+128, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop540
-
-done541:
-	CMPQ AX, $+1
-	JL   done543
-
-loop542:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Y1
-	ADDQ    SI, BX
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (DI)
-	ADDQ    $+32, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop542
-
-done543:
-	VZEROUPPER
-	RET
-
-// func mapNotUint64AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapNotUint64AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip544
-	VPBROADCASTQ (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip544:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done546
-
-loop545:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Y3
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Y0, Y0
-	VXORPS  table5571add3<>+0(SB), Y1, Y1
-	VXORPS  table5571add3<>+0(SB), Y2, Y2
-	VXORPS  table5571add3<>+0(SB), Y3, Y3
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, 64(BX)
-	VMOVUPS Y3, 96(BX)
-	ADDQ    $+128, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop545
-
-done546:
-	CMPQ AX, $+1
-	JL   done548
-
-loop547:
-	VMOVUPS (CX), Y0
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (BX)
-	ADDQ    $+32, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop547
-
-done548:
-	VZEROUPPER
-	RET
-
-// func mapMinInt64AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapMinInt64AVX2(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip549
-	VPBROADCASTQ (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip549:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip550
-	VPBROADCASTQ (BX), Y0
-	VMOVUPS      Y0, 32(SP)
-	LEAQ         32(SP), BX
-	XORQ         SI, SI
-
-skip550:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done552
-
-loop551:
-	VMOVUPS   (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Y2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Y3
-	ADDQ      SI, BX
-	VPCMPGTQ  Y2, Y0, Y4
-	VPCMPGTQ  Y3, Y1, Y5
-	VBLENDVPD Y4, Y2, Y0, Y0
-	VBLENDVPD Y5, Y3, Y1, Y1
-	VMOVUPS   Y0, (DI)
-	VMOVUPS   Y1, 32(DI)
-	ADDQ      $+64, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop551
-
-done552:
-	CMPQ AX, $+1
-	JL   done554
-
-loop553:
-	VMOVUPS   (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Y1
-	ADDQ      SI, BX
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y1, Y0, Y0
-	VMOVUPS   Y0, (DI)
-	ADDQ      $+32, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop553
-
-done554:
-	VZEROUPPER
-	RET
-
-// func mapMaxInt64AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapMaxInt64AVX2(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip555
-	VPBROADCASTQ (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip555:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip556
-	VPBROADCASTQ (BX), Y0
-	VMOVUPS      Y0, 32(SP)
-	LEAQ         32(SP), BX
-	XORQ         SI, SI
-
-skip556:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done558
-
-loop557:
-	VMOVUPS   (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Y2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Y3
-	ADDQ      SI, BX
-	VPCMPGTQ  Y2, Y0, Y4
-	VPCMPGTQ  Y3, Y1, Y5
-	VBLENDVPD Y4, Y0, Y2, Y0
-	VBLENDVPD Y5, Y1, Y3, Y1
-	VMOVUPS   Y0, (DI)
-	VMOVUPS   Y1, 32(DI)
-	ADDQ      $+64, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop557
-
-done558:
-	CMPQ AX, $+1
-	JL   done560
-
-loop559:
-	VMOVUPS   (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Y1
-	ADDQ      SI, BX
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (DI)
-	ADDQ      $+32, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop559
-
-done560:
-	VZEROUPPER
-	RET
-
-// func mapMinUint8AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapMinUint8AVX2(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip561
-	VPBROADCASTB (CX), Y0
+	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -11936,7 +12186,7 @@ skip561:
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip562
-	VPBROADCASTB (BX), Y0
+	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
@@ -11964,10 +12214,10 @@ loop563:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Y7
 	ADDQ    SI, BX
-	VPMINUB Y4, Y0, Y0
-	VPMINUB Y5, Y1, Y1
-	VPMINUB Y6, Y2, Y2
-	VPMINUB Y7, Y3, Y3
+	VPSUBQ  Y4, Y0, Y0
+	VPSUBQ  Y5, Y1, Y1
+	VPSUBQ  Y6, Y2, Y2
+	VPSUBQ  Y7, Y3, Y3
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -11986,7 +12236,7 @@ loop565:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
 	ADDQ    SI, BX
-	VPMINUB Y1, Y0, Y0
+	VPSUBQ  Y1, Y0, Y0
 	VMOVUPS Y0, (DI)
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
@@ -11997,6 +12247,384 @@ done566:
 	VZEROUPPER
 	RET
 
+// func mapNotUint64AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapNotUint64AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip567
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip567:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done569
+
+loop568:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y3
+	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Y0, Y0
+	VXORPS  table5571add3<>+0(SB), Y1, Y1
+	VXORPS  table5571add3<>+0(SB), Y2, Y2
+	VXORPS  table5571add3<>+0(SB), Y3, Y3
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $+128, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop568
+
+done569:
+	CMPQ AX, $+1
+	JL   done571
+
+loop570:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ    $+32, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop570
+
+done571:
+	VZEROUPPER
+	RET
+
+// func mapMinInt64AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapMinInt64AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip572
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip572:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip573
+	VPBROADCASTQ (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip573:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done575
+
+loop574:
+	VMOVUPS   (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Y2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Y3
+	ADDQ      SI, BX
+	VPCMPGTQ  Y2, Y0, Y4
+	VPCMPGTQ  Y3, Y1, Y5
+	VBLENDVPD Y4, Y2, Y0, Y0
+	VBLENDVPD Y5, Y3, Y1, Y1
+	VMOVUPS   Y0, (DI)
+	VMOVUPS   Y1, 32(DI)
+	ADDQ      $+64, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop574
+
+done575:
+	CMPQ AX, $+1
+	JL   done577
+
+loop576:
+	VMOVUPS   (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Y1
+	ADDQ      SI, BX
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (DI)
+	ADDQ      $+32, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop576
+
+done577:
+	VZEROUPPER
+	RET
+
+// func mapMaxInt64AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapMaxInt64AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip578
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip578:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip579
+	VPBROADCASTQ (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip579:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done581
+
+loop580:
+	VMOVUPS   (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Y2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Y3
+	ADDQ      SI, BX
+	VPCMPGTQ  Y2, Y0, Y4
+	VPCMPGTQ  Y3, Y1, Y5
+	VBLENDVPD Y4, Y0, Y2, Y0
+	VBLENDVPD Y5, Y1, Y3, Y1
+	VMOVUPS   Y0, (DI)
+	VMOVUPS   Y1, 32(DI)
+	ADDQ      $+64, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop580
+
+done581:
+	CMPQ AX, $+1
+	JL   done583
+
+loop582:
+	VMOVUPS   (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Y1
+	ADDQ      SI, BX
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (DI)
+	ADDQ      $+32, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop582
+
+done583:
+	VZEROUPPER
+	RET
+
+// func mapDivUint8AVX2(sweep *sweep)
+// Requires: AVX, AVX2
+TEXT ·mapDivUint8AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+8, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip584
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip584:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+8, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip585
+	VPBROADCASTB (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip585:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done587
+
+loop586:
+	VPMOVZXBD    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVZXBD    (CX), Y1
+	ADDQ         DX, CX
+	VPMOVZXBD    (BX), Y2
+	ADDQ         SI, BX
+	VPMOVZXBD    (BX), Y3
+	ADDQ         SI, BX
+	VPADDD       tableee97fce3<>+0(SB), Y0, Y0
+	VPADDD       tableee97fce3<>+0(SB), Y1, Y1
+	VSUBPS       tableee97fce3<>+0(SB), Y0, Y0
+	VSUBPS       tableee97fce3<>+0(SB), Y1, Y1
+	VPADDD       tableee97fce3<>+0(SB), Y2, Y4
+	VPADDD       tableee97fce3<>+0(SB), Y3, Y5
+	VSUBPS       tableee97fce3<>+0(SB), Y4, Y4
+	VSUBPS       tableee97fce3<>+0(SB), Y5, Y5
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VROUNDPS     $0x0b, Y0, Y0
+	VROUNDPS     $0x0b, Y1, Y1
+	VPCMPEQD     table066b7ccb<>+0(SB), Y2, Y2
+	VPCMPEQD     table066b7ccb<>+0(SB), Y3, Y3
+	VADDPS       tableee97fce3<>+0(SB), Y0, Y0
+	VADDPS       tableee97fce3<>+0(SB), Y1, Y1
+	VBLENDVPS    Y2, table066b7ccb<>+0(SB), Y0, Y0
+	VBLENDVPS    Y3, table066b7ccb<>+0(SB), Y1, Y1
+	VPSHUFB      tablee396f9b1<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPUNPCKLDQ   X2, X0, X2
+	VMOVQ        X2, (DI)
+	VPSHUFB      tablee396f9b1<>+0(SB), Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X0
+	VPUNPCKLDQ   X0, X1, X0
+	VMOVQ        X0, 8(DI)
+	ADDQ         $+16, DI
+	SUBQ         $+2, AX
+	CMPQ         AX, $+2
+	JGE          loop586
+
+done587:
+	CMPQ AX, $+1
+	JL   done589
+
+loop588:
+	VPMOVZXBD    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVZXBD    (BX), Y1
+	ADDQ         SI, BX
+	VPADDD       tableee97fce3<>+0(SB), Y0, Y0
+	VSUBPS       tableee97fce3<>+0(SB), Y0, Y0
+	VPADDD       tableee97fce3<>+0(SB), Y1, Y2
+	VSUBPS       tableee97fce3<>+0(SB), Y2, Y2
+	VDIVPS       Y2, Y0, Y0
+	VROUNDPS     $0x0b, Y0, Y0
+	VPCMPEQD     table066b7ccb<>+0(SB), Y1, Y1
+	VADDPS       tableee97fce3<>+0(SB), Y0, Y0
+	VBLENDVPS    Y1, table066b7ccb<>+0(SB), Y0, Y0
+	VPSHUFB      tablee396f9b1<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X1
+	VMOVQ        X1, (DI)
+	ADDQ         $+8, DI
+	SUBQ         $+1, AX
+	CMPQ         AX, $+1
+	JGE          loop588
+
+done589:
+	VZEROUPPER
+	RET
+
+// func mapMinUint8AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapMinUint8AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip590
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip590:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip591
+	VPBROADCASTB (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip591:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done593
+
+loop592:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Y3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Y4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Y7
+	ADDQ    SI, BX
+	VPMINUB Y4, Y0, Y0
+	VPMINUB Y5, Y1, Y1
+	VPMINUB Y6, Y2, Y2
+	VPMINUB Y7, Y3, Y3
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    $+128, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop592
+
+done593:
+	CMPQ AX, $+1
+	JL   done595
+
+loop594:
+	VMOVUPS (CX), Y0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Y1
+	ADDQ    SI, BX
+	VPMINUB Y1, Y0, Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $+32, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop594
+
+done595:
+	VZEROUPPER
+	RET
+
 // func mapMaxUint8AVX2(sweep *sweep)
 // Requires: AVX
 TEXT ·mapMaxUint8AVX2(SB), NOSPLIT, $64-8
@@ -12004,29 +12632,29 @@ TEXT ·mapMaxUint8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip567
+	JZ           skip596
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip567:
+skip596:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip568
+	JZ           skip597
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip568:
+skip597:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done570
+	JL   done599
 
-loop569:
+loop598:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -12054,13 +12682,13 @@ loop569:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop569
+	JGE     loop598
 
-done570:
+done599:
 	CMPQ AX, $+1
-	JL   done572
+	JL   done601
 
-loop571:
+loop600:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -12070,9 +12698,109 @@ loop571:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop571
+	JGE     loop600
 
-done572:
+done601:
+	VZEROUPPER
+	RET
+
+// func mapDivUint16AVX2(sweep *sweep)
+// Requires: AVX, AVX2
+TEXT ·mapDivUint16AVX2(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip602
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip602:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+16, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip603
+	VPBROADCASTW (BX), Y0
+	VMOVUPS      Y0, 32(SP)
+	LEAQ         32(SP), BX
+	XORQ         SI, SI
+
+skip603:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done605
+
+loop604:
+	VPMOVZXWD    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVZXWD    (CX), Y1
+	ADDQ         DX, CX
+	VPMOVZXWD    (BX), Y2
+	ADDQ         SI, BX
+	VPMOVZXWD    (BX), Y3
+	ADDQ         SI, BX
+	VPADDD       tableee97fce3<>+0(SB), Y0, Y0
+	VPADDD       tableee97fce3<>+0(SB), Y1, Y1
+	VSUBPS       tableee97fce3<>+0(SB), Y0, Y0
+	VSUBPS       tableee97fce3<>+0(SB), Y1, Y1
+	VPADDD       tableee97fce3<>+0(SB), Y2, Y4
+	VPADDD       tableee97fce3<>+0(SB), Y3, Y5
+	VSUBPS       tableee97fce3<>+0(SB), Y4, Y4
+	VSUBPS       tableee97fce3<>+0(SB), Y5, Y5
+	VDIVPS       Y4, Y0, Y0
+	VDIVPS       Y5, Y1, Y1
+	VROUNDPS     $0x0b, Y0, Y0
+	VROUNDPS     $0x0b, Y1, Y1
+	VPCMPEQD     table066b7ccb<>+0(SB), Y2, Y2
+	VPCMPEQD     table066b7ccb<>+0(SB), Y3, Y3
+	VADDPS       tableee97fce3<>+0(SB), Y0, Y0
+	VADDPS       tableee97fce3<>+0(SB), Y1, Y1
+	VBLENDVPS    Y2, table066b7ccb<>+0(SB), Y0, Y0
+	VBLENDVPS    Y3, table066b7ccb<>+0(SB), Y1, Y1
+	VPSHUFB      table37ae38d3<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X2
+	VPUNPCKLQDQ  X2, X0, X2
+	VMOVUPS      X2, (DI)
+	VPSHUFB      table37ae38d3<>+0(SB), Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X0
+	VPUNPCKLQDQ  X0, X1, X0
+	VMOVUPS      X0, 16(DI)
+	ADDQ         $+32, DI
+	SUBQ         $+2, AX
+	CMPQ         AX, $+2
+	JGE          loop604
+
+done605:
+	CMPQ AX, $+1
+	JL   done607
+
+loop606:
+	VPMOVZXWD    (CX), Y0
+	ADDQ         DX, CX
+	VPMOVZXWD    (BX), Y1
+	ADDQ         SI, BX
+	VPADDD       tableee97fce3<>+0(SB), Y0, Y0
+	VSUBPS       tableee97fce3<>+0(SB), Y0, Y0
+	VPADDD       tableee97fce3<>+0(SB), Y1, Y2
+	VSUBPS       tableee97fce3<>+0(SB), Y2, Y2
+	VDIVPS       Y2, Y0, Y0
+	VROUNDPS     $0x0b, Y0, Y0
+	VPCMPEQD     table066b7ccb<>+0(SB), Y1, Y1
+	VADDPS       tableee97fce3<>+0(SB), Y0, Y0
+	VBLENDVPS    Y1, table066b7ccb<>+0(SB), Y0, Y0
+	VPSHUFB      table37ae38d3<>+0(SB), Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLQDQ  X1, X0, X1
+	VMOVUPS      X1, (DI)
+	ADDQ         $+16, DI
+	SUBQ         $+1, AX
+	CMPQ         AX, $+1
+	JGE          loop606
+
+done607:
 	VZEROUPPER
 	RET
 
@@ -12083,29 +12811,29 @@ TEXT ·mapMinUint16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip573
+	JZ           skip608
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip573:
+skip608:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip574
+	JZ           skip609
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip574:
+skip609:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done576
+	JL   done611
 
-loop575:
+loop610:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -12133,13 +12861,13 @@ loop575:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop575
+	JGE     loop610
 
-done576:
+done611:
 	CMPQ AX, $+1
-	JL   done578
+	JL   done613
 
-loop577:
+loop612:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -12149,9 +12877,9 @@ loop577:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop577
+	JGE     loop612
 
-done578:
+done613:
 	VZEROUPPER
 	RET
 
@@ -12162,29 +12890,29 @@ TEXT ·mapMaxUint16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip579
+	JZ           skip614
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip579:
+skip614:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip580
+	JZ           skip615
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip580:
+skip615:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done582
+	JL   done617
 
-loop581:
+loop616:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -12212,13 +12940,13 @@ loop581:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop581
+	JGE     loop616
 
-done582:
+done617:
 	CMPQ AX, $+1
-	JL   done584
+	JL   done619
 
-loop583:
+loop618:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -12228,9 +12956,9 @@ loop583:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop583
+	JGE     loop618
 
-done584:
+done619:
 	VZEROUPPER
 	RET
 
@@ -12241,29 +12969,29 @@ TEXT ·mapMinUint32AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip585
+	JZ           skip620
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip585:
+skip620:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip586
+	JZ           skip621
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip586:
+skip621:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done588
+	JL   done623
 
-loop587:
+loop622:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -12291,13 +13019,13 @@ loop587:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop587
+	JGE     loop622
 
-done588:
+done623:
 	CMPQ AX, $+1
-	JL   done590
+	JL   done625
 
-loop589:
+loop624:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -12307,9 +13035,9 @@ loop589:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop589
+	JGE     loop624
 
-done590:
+done625:
 	VZEROUPPER
 	RET
 
@@ -12320,29 +13048,29 @@ TEXT ·mapMaxUint32AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip591
+	JZ           skip626
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip591:
+skip626:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip592
+	JZ           skip627
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip592:
+skip627:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done594
+	JL   done629
 
-loop593:
+loop628:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -12370,13 +13098,13 @@ loop593:
 	ADDQ    $+128, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop593
+	JGE     loop628
 
-done594:
+done629:
 	CMPQ AX, $+1
-	JL   done596
+	JL   done631
 
-loop595:
+loop630:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Y1
@@ -12386,9 +13114,9 @@ loop595:
 	ADDQ    $+32, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop595
+	JGE     loop630
 
-done596:
+done631:
 	VZEROUPPER
 	RET
 
@@ -12399,29 +13127,29 @@ TEXT ·mapEqualFloat32BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip597
+	JZ           skip632
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip597:
+skip632:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip598
+	JZ           skip633
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip598:
+skip633:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done600
+	JL   done635
 
-loop599:
+loop634:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -12447,13 +13175,13 @@ loop599:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop599
+	JGE          loop634
 
-done600:
+done635:
 	CMPQ AX, $+1
-	JL   done602
+	JL   done637
 
-loop601:
+loop636:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -12468,9 +13196,9 @@ loop601:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop601
+	JGE          loop636
 
-done602:
+done637:
 	VZEROUPPER
 	RET
 
@@ -12492,16 +13220,6 @@ DATA tabled0109f0a<>+56(SB)/4, $0x00000001
 DATA tabled0109f0a<>+60(SB)/4, $0x00000001
 GLOBL tabled0109f0a<>(SB), RODATA|NOPTR, $64
 
-DATA tablee396f9b1<>+0(SB)/4, $0x0c080400
-DATA tablee396f9b1<>+4(SB)/4, $0x00000000
-DATA tablee396f9b1<>+8(SB)/4, $0x00000000
-DATA tablee396f9b1<>+12(SB)/4, $0x00000000
-DATA tablee396f9b1<>+16(SB)/4, $0x0c080400
-DATA tablee396f9b1<>+20(SB)/4, $0x00000000
-DATA tablee396f9b1<>+24(SB)/4, $0x00000000
-DATA tablee396f9b1<>+28(SB)/4, $0x00000000
-GLOBL tablee396f9b1<>(SB), RODATA|NOPTR, $32
-
 // func mapLessFloat32BoolAVX2(sweep *sweep)
 // Requires: AVX, AVX2
 TEXT ·mapLessFloat32BoolAVX2(SB), NOSPLIT, $64-8
@@ -12509,29 +13227,29 @@ TEXT ·mapLessFloat32BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip603
+	JZ           skip638
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip603:
+skip638:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip604
+	JZ           skip639
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip604:
+skip639:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done606
+	JL   done641
 
-loop605:
+loop640:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -12557,13 +13275,13 @@ loop605:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop605
+	JGE          loop640
 
-done606:
+done641:
 	CMPQ AX, $+1
-	JL   done608
+	JL   done643
 
-loop607:
+loop642:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -12578,9 +13296,9 @@ loop607:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop607
+	JGE          loop642
 
-done608:
+done643:
 	VZEROUPPER
 	RET
 
@@ -12591,29 +13309,29 @@ TEXT ·mapLessEqualFloat32BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip609
+	JZ           skip644
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip609:
+skip644:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip610
+	JZ           skip645
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip610:
+skip645:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done612
+	JL   done647
 
-loop611:
+loop646:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -12639,13 +13357,13 @@ loop611:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop611
+	JGE          loop646
 
-done612:
+done647:
 	CMPQ AX, $+1
-	JL   done614
+	JL   done649
 
-loop613:
+loop648:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -12660,9 +13378,9 @@ loop613:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop613
+	JGE          loop648
 
-done614:
+done649:
 	VZEROUPPER
 	RET
 
@@ -12673,29 +13391,29 @@ TEXT ·mapEqualFloat64BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip615
+	JZ           skip650
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip615:
+skip650:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip616
+	JZ           skip651
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip616:
+skip651:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done618
+	JL   done653
 
-loop617:
+loop652:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -12721,13 +13439,13 @@ loop617:
 	ADDQ         $+8, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop617
+	JGE          loop652
 
-done618:
+done653:
 	CMPQ AX, $+1
-	JL   done620
+	JL   done655
 
-loop619:
+loop654:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -12742,9 +13460,9 @@ loop619:
 	ADDQ         $+4, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop619
+	JGE          loop654
 
-done620:
+done655:
 	VZEROUPPER
 	RET
 
@@ -12783,29 +13501,29 @@ TEXT ·mapLessFloat64BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip621
+	JZ           skip656
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip621:
+skip656:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip622
+	JZ           skip657
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip622:
+skip657:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done624
+	JL   done659
 
-loop623:
+loop658:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -12831,13 +13549,13 @@ loop623:
 	ADDQ         $+8, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop623
+	JGE          loop658
 
-done624:
+done659:
 	CMPQ AX, $+1
-	JL   done626
+	JL   done661
 
-loop625:
+loop660:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -12852,9 +13570,9 @@ loop625:
 	ADDQ         $+4, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop625
+	JGE          loop660
 
-done626:
+done661:
 	VZEROUPPER
 	RET
 
@@ -12865,29 +13583,29 @@ TEXT ·mapLessEqualFloat64BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip627
+	JZ           skip662
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip627:
+skip662:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip628
+	JZ           skip663
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip628:
+skip663:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done630
+	JL   done665
 
-loop629:
+loop664:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -12913,13 +13631,13 @@ loop629:
 	ADDQ         $+8, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop629
+	JGE          loop664
 
-done630:
+done665:
 	CMPQ AX, $+1
-	JL   done632
+	JL   done667
 
-loop631:
+loop666:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -12934,9 +13652,9 @@ loop631:
 	ADDQ         $+4, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop631
+	JGE          loop666
 
-done632:
+done667:
 	VZEROUPPER
 	RET
 
@@ -12947,29 +13665,29 @@ TEXT ·mapEqualUint8AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip633
+	JZ           skip668
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip633:
+skip668:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+8, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip634
+	JZ           skip669
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip634:
+skip669:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done636
+	JL   done671
 
-loop635:
+loop670:
 	VPMOVSXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXBD    (CX), Y1
@@ -12995,13 +13713,13 @@ loop635:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop635
+	JGE          loop670
 
-done636:
+done671:
 	CMPQ AX, $+1
-	JL   done638
+	JL   done673
 
-loop637:
+loop672:
 	VPMOVSXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXBD    (BX), Y1
@@ -13016,9 +13734,9 @@ loop637:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop637
+	JGE          loop672
 
-done638:
+done673:
 	VZEROUPPER
 	RET
 
@@ -13029,29 +13747,29 @@ TEXT ·mapEqualUint16AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip639
+	JZ           skip674
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip639:
+skip674:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip640
+	JZ           skip675
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip640:
+skip675:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done642
+	JL   done677
 
-loop641:
+loop676:
 	VPMOVSXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXWD    (CX), Y1
@@ -13077,13 +13795,13 @@ loop641:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop641
+	JGE          loop676
 
-done642:
+done677:
 	CMPQ AX, $+1
-	JL   done644
+	JL   done679
 
-loop643:
+loop678:
 	VPMOVSXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXWD    (BX), Y1
@@ -13098,9 +13816,9 @@ loop643:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop643
+	JGE          loop678
 
-done644:
+done679:
 	VZEROUPPER
 	RET
 
@@ -13111,29 +13829,29 @@ TEXT ·mapEqualUint32AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip645
+	JZ           skip680
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip645:
+skip680:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip646
+	JZ           skip681
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip646:
+skip681:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done648
+	JL   done683
 
-loop647:
+loop682:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -13159,13 +13877,13 @@ loop647:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop647
+	JGE          loop682
 
-done648:
+done683:
 	CMPQ AX, $+1
-	JL   done650
+	JL   done685
 
-loop649:
+loop684:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -13180,9 +13898,9 @@ loop649:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop649
+	JGE          loop684
 
-done650:
+done685:
 	VZEROUPPER
 	RET
 
@@ -13193,29 +13911,29 @@ TEXT ·mapEqualUint64AVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip651
+	JZ           skip686
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip651:
+skip686:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip652
+	JZ           skip687
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip652:
+skip687:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done654
+	JL   done689
 
-loop653:
+loop688:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -13241,13 +13959,13 @@ loop653:
 	ADDQ         $+8, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop653
+	JGE          loop688
 
-done654:
+done689:
 	CMPQ AX, $+1
-	JL   done656
+	JL   done691
 
-loop655:
+loop690:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -13262,9 +13980,9 @@ loop655:
 	ADDQ         $+4, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop655
+	JGE          loop690
 
-done656:
+done691:
 	VZEROUPPER
 	RET
 
@@ -13275,29 +13993,29 @@ TEXT ·mapLessInt8BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip657
+	JZ           skip692
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip657:
+skip692:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+8, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip658
+	JZ           skip693
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip658:
+skip693:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done660
+	JL   done695
 
-loop659:
+loop694:
 	VPMOVSXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXBD    (CX), Y1
@@ -13323,13 +14041,13 @@ loop659:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop659
+	JGE          loop694
 
-done660:
+done695:
 	CMPQ AX, $+1
-	JL   done662
+	JL   done697
 
-loop661:
+loop696:
 	VPMOVSXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXBD    (BX), Y1
@@ -13344,9 +14062,9 @@ loop661:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop661
+	JGE          loop696
 
-done662:
+done697:
 	VZEROUPPER
 	RET
 
@@ -13357,29 +14075,29 @@ TEXT ·mapLessEqualInt8BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip663
+	JZ           skip698
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip663:
+skip698:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+8, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip664
+	JZ           skip699
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip664:
+skip699:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done666
+	JL   done701
 
-loop665:
+loop700:
 	VPMOVSXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXBD    (CX), Y1
@@ -13405,13 +14123,13 @@ loop665:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop665
+	JGE          loop700
 
-done666:
+done701:
 	CMPQ AX, $+1
-	JL   done668
+	JL   done703
 
-loop667:
+loop702:
 	VPMOVSXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXBD    (BX), Y1
@@ -13426,9 +14144,9 @@ loop667:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop667
+	JGE          loop702
 
-done668:
+done703:
 	VZEROUPPER
 	RET
 
@@ -13439,29 +14157,29 @@ TEXT ·mapLessInt16BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip669
+	JZ           skip704
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip669:
+skip704:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip670
+	JZ           skip705
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip670:
+skip705:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done672
+	JL   done707
 
-loop671:
+loop706:
 	VPMOVSXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXWD    (CX), Y1
@@ -13487,13 +14205,13 @@ loop671:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop671
+	JGE          loop706
 
-done672:
+done707:
 	CMPQ AX, $+1
-	JL   done674
+	JL   done709
 
-loop673:
+loop708:
 	VPMOVSXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXWD    (BX), Y1
@@ -13508,9 +14226,9 @@ loop673:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop673
+	JGE          loop708
 
-done674:
+done709:
 	VZEROUPPER
 	RET
 
@@ -13521,29 +14239,29 @@ TEXT ·mapLessEqualInt16BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip675
+	JZ           skip710
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip675:
+skip710:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip676
+	JZ           skip711
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip676:
+skip711:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done678
+	JL   done713
 
-loop677:
+loop712:
 	VPMOVSXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXWD    (CX), Y1
@@ -13569,13 +14287,13 @@ loop677:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop677
+	JGE          loop712
 
-done678:
+done713:
 	CMPQ AX, $+1
-	JL   done680
+	JL   done715
 
-loop679:
+loop714:
 	VPMOVSXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXWD    (BX), Y1
@@ -13590,9 +14308,9 @@ loop679:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop679
+	JGE          loop714
 
-done680:
+done715:
 	VZEROUPPER
 	RET
 
@@ -13603,29 +14321,29 @@ TEXT ·mapLessInt32BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip681
+	JZ           skip716
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip681:
+skip716:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip682
+	JZ           skip717
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip682:
+skip717:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done684
+	JL   done719
 
-loop683:
+loop718:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -13651,13 +14369,13 @@ loop683:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop683
+	JGE          loop718
 
-done684:
+done719:
 	CMPQ AX, $+1
-	JL   done686
+	JL   done721
 
-loop685:
+loop720:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -13672,9 +14390,9 @@ loop685:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop685
+	JGE          loop720
 
-done686:
+done721:
 	VZEROUPPER
 	RET
 
@@ -13685,29 +14403,29 @@ TEXT ·mapLessEqualInt32BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip687
+	JZ           skip722
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip687:
+skip722:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip688
+	JZ           skip723
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip688:
+skip723:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done690
+	JL   done725
 
-loop689:
+loop724:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -13733,13 +14451,13 @@ loop689:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop689
+	JGE          loop724
 
-done690:
+done725:
 	CMPQ AX, $+1
-	JL   done692
+	JL   done727
 
-loop691:
+loop726:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -13754,9 +14472,9 @@ loop691:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop691
+	JGE          loop726
 
-done692:
+done727:
 	VZEROUPPER
 	RET
 
@@ -13767,29 +14485,29 @@ TEXT ·mapLessInt64BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip693
+	JZ           skip728
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip693:
+skip728:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip694
+	JZ           skip729
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip694:
+skip729:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done696
+	JL   done731
 
-loop695:
+loop730:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -13815,13 +14533,13 @@ loop695:
 	ADDQ         $+8, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop695
+	JGE          loop730
 
-done696:
+done731:
 	CMPQ AX, $+1
-	JL   done698
+	JL   done733
 
-loop697:
+loop732:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -13836,9 +14554,9 @@ loop697:
 	ADDQ         $+4, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop697
+	JGE          loop732
 
-done698:
+done733:
 	VZEROUPPER
 	RET
 
@@ -13849,29 +14567,29 @@ TEXT ·mapLessEqualInt64BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip699
+	JZ           skip734
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip699:
+skip734:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip700
+	JZ           skip735
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip700:
+skip735:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done702
+	JL   done737
 
-loop701:
+loop736:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -13897,13 +14615,13 @@ loop701:
 	ADDQ         $+8, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop701
+	JGE          loop736
 
-done702:
+done737:
 	CMPQ AX, $+1
-	JL   done704
+	JL   done739
 
-loop703:
+loop738:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -13918,9 +14636,9 @@ loop703:
 	ADDQ         $+4, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop703
+	JGE          loop738
 
-done704:
+done739:
 	VZEROUPPER
 	RET
 
@@ -13931,29 +14649,29 @@ TEXT ·mapLessUint8BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip705
+	JZ           skip740
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip705:
+skip740:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+8, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip706
+	JZ           skip741
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip706:
+skip741:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done708
+	JL   done743
 
-loop707:
+loop742:
 	VPMOVZXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXBD    (CX), Y1
@@ -13979,13 +14697,13 @@ loop707:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop707
+	JGE          loop742
 
-done708:
+done743:
 	CMPQ AX, $+1
-	JL   done710
+	JL   done745
 
-loop709:
+loop744:
 	VPMOVZXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXBD    (BX), Y1
@@ -14000,9 +14718,9 @@ loop709:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop709
+	JGE          loop744
 
-done710:
+done745:
 	VZEROUPPER
 	RET
 
@@ -14013,29 +14731,29 @@ TEXT ·mapLessEqualUint8BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip711
+	JZ           skip746
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip711:
+skip746:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+8, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip712
+	JZ           skip747
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip712:
+skip747:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done714
+	JL   done749
 
-loop713:
+loop748:
 	VPMOVZXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXBD    (CX), Y1
@@ -14061,13 +14779,13 @@ loop713:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop713
+	JGE          loop748
 
-done714:
+done749:
 	CMPQ AX, $+1
-	JL   done716
+	JL   done751
 
-loop715:
+loop750:
 	VPMOVZXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXBD    (BX), Y1
@@ -14082,9 +14800,9 @@ loop715:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop715
+	JGE          loop750
 
-done716:
+done751:
 	VZEROUPPER
 	RET
 
@@ -14095,29 +14813,29 @@ TEXT ·mapLessUint16BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip717
+	JZ           skip752
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip717:
+skip752:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip718
+	JZ           skip753
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip718:
+skip753:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done720
+	JL   done755
 
-loop719:
+loop754:
 	VPMOVZXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXWD    (CX), Y1
@@ -14143,13 +14861,13 @@ loop719:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop719
+	JGE          loop754
 
-done720:
+done755:
 	CMPQ AX, $+1
-	JL   done722
+	JL   done757
 
-loop721:
+loop756:
 	VPMOVZXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXWD    (BX), Y1
@@ -14164,9 +14882,9 @@ loop721:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop721
+	JGE          loop756
 
-done722:
+done757:
 	VZEROUPPER
 	RET
 
@@ -14177,29 +14895,29 @@ TEXT ·mapLessEqualUint16BoolAVX2(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip723
+	JZ           skip758
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip723:
+skip758:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip724
+	JZ           skip759
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip724:
+skip759:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done726
+	JL   done761
 
-loop725:
+loop760:
 	VPMOVZXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXWD    (CX), Y1
@@ -14225,13 +14943,13 @@ loop725:
 	ADDQ         $+16, DI
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop725
+	JGE          loop760
 
-done726:
+done761:
 	CMPQ AX, $+1
-	JL   done728
+	JL   done763
 
-loop727:
+loop762:
 	VPMOVZXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXWD    (BX), Y1
@@ -14246,9 +14964,9 @@ loop727:
 	ADDQ         $+8, DI
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop727
+	JGE          loop762
 
-done728:
+done763:
 	VZEROUPPER
 	RET
 
@@ -14259,39 +14977,39 @@ TEXT ·mapWhereUint32AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip729
+	JZ           skip764
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip729:
+skip764:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip730
+	JZ           skip765
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip730:
+skip765:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+8, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip731
+	JZ           skip766
 	VPBROADCASTB (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip731:
+skip766:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done733
+	JL   done768
 
-loop732:
+loop767:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Y1
@@ -14313,13 +15031,13 @@ loop732:
 	ADDQ      $+64, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop732
+	JGE       loop767
 
-done733:
+done768:
 	CMPQ AX, $+1
-	JL   done735
+	JL   done770
 
-loop734:
+loop769:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Y1
@@ -14332,9 +15050,9 @@ loop734:
 	ADDQ      $+32, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop734
+	JGE       loop769
 
-done735:
+done770:
 	VZEROUPPER
 	RET
 
@@ -14345,19 +15063,19 @@ TEXT ·mapCopyUint32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip736
+	JZ           skip771
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip736:
+skip771:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done738
+	JL   done773
 
-loop737:
+loop772:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -14373,22 +15091,22 @@ loop737:
 	ADDQ    $+128, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop737
+	JGE     loop772
 
-done738:
+done773:
 	CMPQ AX, $+1
-	JL   done740
+	JL   done775
 
-loop739:
+loop774:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS Y0, (BX)
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop739
+	JGE     loop774
 
-done740:
+done775:
 	VZEROUPPER
 	RET
 
@@ -14399,39 +15117,39 @@ TEXT ·mapWhereUint64AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip741
+	JZ           skip776
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip741:
+skip776:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip742
+	JZ           skip777
 	VPBROADCASTQ (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip742:
+skip777:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+4, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip743
+	JZ           skip778
 	VPBROADCASTB (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip743:
+skip778:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done745
+	JL   done780
 
-loop744:
+loop779:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Y1
@@ -14453,13 +15171,13 @@ loop744:
 	ADDQ      $+64, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop744
+	JGE       loop779
 
-done745:
+done780:
 	CMPQ AX, $+1
-	JL   done747
+	JL   done782
 
-loop746:
+loop781:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Y1
@@ -14472,9 +15190,9 @@ loop746:
 	ADDQ      $+32, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop746
+	JGE       loop781
 
-done747:
+done782:
 	VZEROUPPER
 	RET
 
@@ -14485,19 +15203,19 @@ TEXT ·mapCopyUint64AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip748
+	JZ           skip783
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip748:
+skip783:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done750
+	JL   done785
 
-loop749:
+loop784:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -14513,22 +15231,22 @@ loop749:
 	ADDQ    $+128, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop749
+	JGE     loop784
 
-done750:
+done785:
 	CMPQ AX, $+1
-	JL   done752
+	JL   done787
 
-loop751:
+loop786:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS Y0, (BX)
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop751
+	JGE     loop786
 
-done752:
+done787:
 	VZEROUPPER
 	RET
 
@@ -14539,39 +15257,39 @@ TEXT ·mapWhereUint8AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip753
+	JZ           skip788
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip753:
+skip788:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+8, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip754
+	JZ           skip789
 	VPBROADCASTB (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip754:
+skip789:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+8, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip755
+	JZ           skip790
 	VPBROADCASTB (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip755:
+skip790:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done757
+	JL   done792
 
-loop756:
+loop791:
 	VPMOVZXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXBD    (CX), Y1
@@ -14599,13 +15317,13 @@ loop756:
 	ADDQ         $+16, R9
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop756
+	JGE          loop791
 
-done757:
+done792:
 	CMPQ AX, $+1
-	JL   done759
+	JL   done794
 
-loop758:
+loop793:
 	VPMOVZXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXBD    (BX), Y1
@@ -14621,9 +15339,9 @@ loop758:
 	ADDQ         $+8, R9
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop758
+	JGE          loop793
 
-done759:
+done794:
 	VZEROUPPER
 	RET
 
@@ -14634,19 +15352,19 @@ TEXT ·mapCopyUint8AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip760
+	JZ           skip795
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip760:
+skip795:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done762
+	JL   done797
 
-loop761:
+loop796:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -14662,22 +15380,22 @@ loop761:
 	ADDQ    $+128, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop761
+	JGE     loop796
 
-done762:
+done797:
 	CMPQ AX, $+1
-	JL   done764
+	JL   done799
 
-loop763:
+loop798:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS Y0, (BX)
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop763
+	JGE     loop798
 
-done764:
+done799:
 	VZEROUPPER
 	RET
 
@@ -14688,39 +15406,39 @@ TEXT ·mapWhereUint16AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip765
+	JZ           skip800
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip765:
+skip800:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip766
+	JZ           skip801
 	VPBROADCASTW (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip766:
+skip801:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+8, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip767
+	JZ           skip802
 	VPBROADCASTB (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip767:
+skip802:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done769
+	JL   done804
 
-loop768:
+loop803:
 	VPMOVZXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXWD    (CX), Y1
@@ -14748,13 +15466,13 @@ loop768:
 	ADDQ         $+32, R9
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop768
+	JGE          loop803
 
-done769:
+done804:
 	CMPQ AX, $+1
-	JL   done771
+	JL   done806
 
-loop770:
+loop805:
 	VPMOVZXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVZXWD    (BX), Y1
@@ -14770,21 +15488,11 @@ loop770:
 	ADDQ         $+16, R9
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop770
+	JGE          loop805
 
-done771:
+done806:
 	VZEROUPPER
 	RET
-
-DATA table37ae38d3<>+0(SB)/4, $0x05040100
-DATA table37ae38d3<>+4(SB)/4, $0x0d0c0908
-DATA table37ae38d3<>+8(SB)/4, $0x00000000
-DATA table37ae38d3<>+12(SB)/4, $0x00000000
-DATA table37ae38d3<>+16(SB)/4, $0x05040100
-DATA table37ae38d3<>+20(SB)/4, $0x0d0c0908
-DATA table37ae38d3<>+24(SB)/4, $0x00000000
-DATA table37ae38d3<>+28(SB)/4, $0x00000000
-GLOBL table37ae38d3<>(SB), RODATA|NOPTR, $32
 
 // func mapCopyUint16AVX2(sweep *sweep)
 // Requires: AVX
@@ -14793,19 +15501,19 @@ TEXT ·mapCopyUint16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip772
+	JZ           skip807
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip772:
+skip807:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done774
+	JL   done809
 
-loop773:
+loop808:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Y1
@@ -14821,22 +15529,22 @@ loop773:
 	ADDQ    $+128, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop773
+	JGE     loop808
 
-done774:
+done809:
 	CMPQ AX, $+1
-	JL   done776
+	JL   done811
 
-loop775:
+loop810:
 	VMOVUPS (CX), Y0
 	ADDQ    DX, CX
 	VMOVUPS Y0, (BX)
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop775
+	JGE     loop810
 
-done776:
+done811:
 	VZEROUPPER
 	RET
 
@@ -14847,19 +15555,19 @@ TEXT ·mapCastFloat32Float16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip777
+	JZ           skip812
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip777:
+skip812:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done779
+	JL   done814
 
-loop778:
+loop813:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Y1
@@ -14869,22 +15577,22 @@ loop778:
 	ADDQ      $+32, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop778
+	JGE       loop813
 
-done779:
+done814:
 	CMPQ AX, $+1
-	JL   done781
+	JL   done816
 
-loop780:
+loop815:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VCVTPS2PH $0x00, Y0, (BX)
 	ADDQ      $+16, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop780
+	JGE       loop815
 
-done781:
+done816:
 	VZEROUPPER
 	RET
 
@@ -14895,19 +15603,19 @@ TEXT ·mapCastFloat16Float32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip782
+	JZ           skip817
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip782:
+skip817:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done784
+	JL   done819
 
-loop783:
+loop818:
 	VCVTPH2PS (CX), Y0
 	ADDQ      DX, CX
 	VCVTPH2PS (CX), Y1
@@ -14917,22 +15625,22 @@ loop783:
 	ADDQ      $+64, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop783
+	JGE       loop818
 
-done784:
+done819:
 	CMPQ AX, $+1
-	JL   done786
+	JL   done821
 
-loop785:
+loop820:
 	VCVTPH2PS (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   Y0, (BX)
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop785
+	JGE       loop820
 
-done786:
+done821:
 	VZEROUPPER
 	RET
 
@@ -14943,19 +15651,19 @@ TEXT ·mapCastFloat32Bfloat16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip787
+	JZ           skip822
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip787:
+skip822:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done789
+	JL   done824
 
-loop788:
+loop823:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -14987,13 +15695,13 @@ loop788:
 	ADDQ         $+32, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop788
+	JGE          loop823
 
-done789:
+done824:
 	CMPQ AX, $+1
-	JL   done791
+	JL   done826
 
-loop790:
+loop825:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VPSRLD       $0x10, Y0, Y1
@@ -15011,9 +15719,9 @@ loop790:
 	ADDQ         $+16, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop790
+	JGE          loop825
 
-done791:
+done826:
 	VZEROUPPER
 	RET
 
@@ -15060,353 +15768,8 @@ TEXT ·mapCastBfloat16Float32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip792
-	VPBROADCASTW (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip792:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done794
-
-loop793:
-	VPMOVZXWD (CX), Y0
-	VPSLLD    $0x10, Y0, Y0
-	ADDQ      DX, CX
-	VPMOVZXWD (CX), Y1
-	VPSLLD    $0x10, Y1, Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop793
-
-done794:
-	CMPQ AX, $+1
-	JL   done796
-
-loop795:
-	VPMOVZXWD (CX), Y0
-	VPSLLD    $0x10, Y0, Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop795
-
-done796:
-	VZEROUPPER
-	RET
-
-// func mapCastFloat32Float64AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastFloat32Float64AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip797
-	VPBROADCASTD (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip797:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done799
-
-loop798:
-	VCVTPS2PD (CX), Y0
-	ADDQ      DX, CX
-	VCVTPS2PD (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop798
-
-done799:
-	CMPQ AX, $+1
-	JL   done801
-
-loop800:
-	VCVTPS2PD (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop800
-
-done801:
-	VZEROUPPER
-	RET
-
-// func mapCastFloat64Float32AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastFloat64Float32AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip802
-	VPBROADCASTQ (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip802:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done804
-
-loop803:
-	VMOVUPS    (CX), Y0
-	ADDQ       DX, CX
-	VMOVUPS    (CX), Y1
-	ADDQ       DX, CX
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (BX)
-	VCVTPD2PSY Y1, X1
-	VMOVUPS    X1, 16(BX)
-	ADDQ       $+32, BX
-	SUBQ       $+2, AX
-	CMPQ       AX, $+2
-	JGE        loop803
-
-done804:
-	CMPQ AX, $+1
-	JL   done806
-
-loop805:
-	VMOVUPS    (CX), Y0
-	ADDQ       DX, CX
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (BX)
-	ADDQ       $+16, BX
-	SUBQ       $+1, AX
-	CMPQ       AX, $+1
-	JGE        loop805
-
-done806:
-	VZEROUPPER
-	RET
-
-// func mapCastInt8Uint16AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastInt8Uint16AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip807
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip807:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done809
-
-loop808:
-	VPMOVSXBW (CX), Y0
-	ADDQ      DX, CX
-	VPMOVSXBW (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop808
-
-done809:
-	CMPQ AX, $+1
-	JL   done811
-
-loop810:
-	VPMOVSXBW (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop810
-
-done811:
-	VZEROUPPER
-	RET
-
-// func mapCastInt8Uint32AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastInt8Uint32AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+8, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip812
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip812:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done814
-
-loop813:
-	VPMOVSXBD (CX), Y0
-	ADDQ      DX, CX
-	VPMOVSXBD (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop813
-
-done814:
-	CMPQ AX, $+1
-	JL   done816
-
-loop815:
-	VPMOVSXBD (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop815
-
-done816:
-	VZEROUPPER
-	RET
-
-// func mapCastInt8Uint64AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastInt8Uint64AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+4, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip817
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip817:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done819
-
-loop818:
-	VPMOVSXBQ (CX), Y0
-	ADDQ      DX, CX
-	VPMOVSXBQ (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop818
-
-done819:
-	CMPQ AX, $+1
-	JL   done821
-
-loop820:
-	VPMOVSXBQ (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop820
-
-done821:
-	VZEROUPPER
-	RET
-
-// func mapCastInt8Float32AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastInt8Float32AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+8, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip822
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip822:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done824
-
-loop823:
-	VPMOVSXBD (CX), Y0
-	ADDQ      DX, CX
-	VPMOVSXBD (CX), Y1
-	ADDQ      DX, CX
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop823
-
-done824:
-	CMPQ AX, $+1
-	JL   done826
-
-loop825:
-	VPMOVSXBD (CX), Y0
-	ADDQ      DX, CX
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop825
-
-done826:
-	VZEROUPPER
-	RET
-
-// func mapTruthUint8AVX2(sweep *sweep)
-// Requires: AVX, AVX2
-TEXT ·mapTruthUint8AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+8, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip827
-	VPBROADCASTB (CX), Y0
+	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -15418,6 +15781,351 @@ skip827:
 	JL   done829
 
 loop828:
+	VPMOVZXWD (CX), Y0
+	VPSLLD    $0x10, Y0, Y0
+	ADDQ      DX, CX
+	VPMOVZXWD (CX), Y1
+	VPSLLD    $0x10, Y1, Y1
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop828
+
+done829:
+	CMPQ AX, $+1
+	JL   done831
+
+loop830:
+	VPMOVZXWD (CX), Y0
+	VPSLLD    $0x10, Y0, Y0
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop830
+
+done831:
+	VZEROUPPER
+	RET
+
+// func mapCastFloat32Float64AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastFloat32Float64AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip832
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip832:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done834
+
+loop833:
+	VCVTPS2PD (CX), Y0
+	ADDQ      DX, CX
+	VCVTPS2PD (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop833
+
+done834:
+	CMPQ AX, $+1
+	JL   done836
+
+loop835:
+	VCVTPS2PD (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop835
+
+done836:
+	VZEROUPPER
+	RET
+
+// func mapCastFloat64Float32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastFloat64Float32AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip837
+	VPBROADCASTQ (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip837:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done839
+
+loop838:
+	VMOVUPS    (CX), Y0
+	ADDQ       DX, CX
+	VMOVUPS    (CX), Y1
+	ADDQ       DX, CX
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (BX)
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, 16(BX)
+	ADDQ       $+32, BX
+	SUBQ       $+2, AX
+	CMPQ       AX, $+2
+	JGE        loop838
+
+done839:
+	CMPQ AX, $+1
+	JL   done841
+
+loop840:
+	VMOVUPS    (CX), Y0
+	ADDQ       DX, CX
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (BX)
+	ADDQ       $+16, BX
+	SUBQ       $+1, AX
+	CMPQ       AX, $+1
+	JGE        loop840
+
+done841:
+	VZEROUPPER
+	RET
+
+// func mapCastInt8Uint16AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastInt8Uint16AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip842
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip842:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done844
+
+loop843:
+	VPMOVSXBW (CX), Y0
+	ADDQ      DX, CX
+	VPMOVSXBW (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop843
+
+done844:
+	CMPQ AX, $+1
+	JL   done846
+
+loop845:
+	VPMOVSXBW (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop845
+
+done846:
+	VZEROUPPER
+	RET
+
+// func mapCastInt8Uint32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastInt8Uint32AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+8, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip847
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip847:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done849
+
+loop848:
+	VPMOVSXBD (CX), Y0
+	ADDQ      DX, CX
+	VPMOVSXBD (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop848
+
+done849:
+	CMPQ AX, $+1
+	JL   done851
+
+loop850:
+	VPMOVSXBD (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop850
+
+done851:
+	VZEROUPPER
+	RET
+
+// func mapCastInt8Uint64AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastInt8Uint64AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+4, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip852
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip852:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done854
+
+loop853:
+	VPMOVSXBQ (CX), Y0
+	ADDQ      DX, CX
+	VPMOVSXBQ (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop853
+
+done854:
+	CMPQ AX, $+1
+	JL   done856
+
+loop855:
+	VPMOVSXBQ (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop855
+
+done856:
+	VZEROUPPER
+	RET
+
+// func mapCastInt8Float32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastInt8Float32AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+8, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip857
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip857:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done859
+
+loop858:
+	VPMOVSXBD (CX), Y0
+	ADDQ      DX, CX
+	VPMOVSXBD (CX), Y1
+	ADDQ      DX, CX
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop858
+
+done859:
+	CMPQ AX, $+1
+	JL   done861
+
+loop860:
+	VPMOVSXBD (CX), Y0
+	ADDQ      DX, CX
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop860
+
+done861:
+	VZEROUPPER
+	RET
+
+// func mapTruthUint8AVX2(sweep *sweep)
+// Requires: AVX, AVX2
+TEXT ·mapTruthUint8AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+8, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip862
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip862:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done864
+
+loop863:
 	VPMOVSXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXBD    (CX), Y1
@@ -15439,13 +16147,13 @@ loop828:
 	ADDQ         $+16, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop828
+	JGE          loop863
 
-done829:
+done864:
 	CMPQ AX, $+1
-	JL   done831
+	JL   done866
 
-loop830:
+loop865:
 	VPMOVSXBD    (CX), Y0
 	ADDQ         DX, CX
 	VPCMPEQD     table066b7ccb<>+0(SB), Y0, Y0
@@ -15458,9 +16166,9 @@ loop830:
 	ADDQ         $+8, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop830
+	JGE          loop865
 
-done831:
+done866:
 	VZEROUPPER
 	RET
 
@@ -15471,19 +16179,19 @@ TEXT ·mapCastUint16Uint8AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip832
+	JZ           skip867
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip832:
+skip867:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done834
+	JL   done869
 
-loop833:
+loop868:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -15499,13 +16207,13 @@ loop833:
 	ADDQ         $+32, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop833
+	JGE          loop868
 
-done834:
+done869:
 	CMPQ AX, $+1
-	JL   done836
+	JL   done871
 
-loop835:
+loop870:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VPSHUFB      table80f7b4c4<>+0(SB), Y0, Y0
@@ -15515,9 +16223,9 @@ loop835:
 	ADDQ         $+16, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop835
+	JGE          loop870
 
-done836:
+done871:
 	VZEROUPPER
 	RET
 
@@ -15528,19 +16236,19 @@ TEXT ·mapCastInt16Uint32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip837
+	JZ           skip872
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip837:
+skip872:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done839
+	JL   done874
 
-loop838:
+loop873:
 	VPMOVSXWD (CX), Y0
 	ADDQ      DX, CX
 	VPMOVSXWD (CX), Y1
@@ -15550,22 +16258,22 @@ loop838:
 	ADDQ      $+64, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop838
+	JGE       loop873
 
-done839:
+done874:
 	CMPQ AX, $+1
-	JL   done841
+	JL   done876
 
-loop840:
+loop875:
 	VPMOVSXWD (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   Y0, (BX)
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop840
+	JGE       loop875
 
-done841:
+done876:
 	VZEROUPPER
 	RET
 
@@ -15576,19 +16284,19 @@ TEXT ·mapCastInt16Uint64AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip842
+	JZ           skip877
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip842:
+skip877:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done844
+	JL   done879
 
-loop843:
+loop878:
 	VPMOVSXWQ (CX), Y0
 	ADDQ      DX, CX
 	VPMOVSXWQ (CX), Y1
@@ -15598,22 +16306,22 @@ loop843:
 	ADDQ      $+64, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop843
+	JGE       loop878
 
-done844:
+done879:
 	CMPQ AX, $+1
-	JL   done846
+	JL   done881
 
-loop845:
+loop880:
 	VPMOVSXWQ (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   Y0, (BX)
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop845
+	JGE       loop880
 
-done846:
+done881:
 	VZEROUPPER
 	RET
 
@@ -15624,19 +16332,19 @@ TEXT ·mapCastInt16Float32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip847
+	JZ           skip882
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip847:
+skip882:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done849
+	JL   done884
 
-loop848:
+loop883:
 	VPMOVSXWD (CX), Y0
 	ADDQ      DX, CX
 	VPMOVSXWD (CX), Y1
@@ -15648,13 +16356,13 @@ loop848:
 	ADDQ      $+64, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop848
+	JGE       loop883
 
-done849:
+done884:
 	CMPQ AX, $+1
-	JL   done851
+	JL   done886
 
-loop850:
+loop885:
 	VPMOVSXWD (CX), Y0
 	ADDQ      DX, CX
 	VCVTDQ2PS Y0, Y0
@@ -15662,9 +16370,9 @@ loop850:
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop850
+	JGE       loop885
 
-done851:
+done886:
 	VZEROUPPER
 	RET
 
@@ -15675,19 +16383,19 @@ TEXT ·mapTruthUint16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip852
+	JZ           skip887
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip852:
+skip887:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done854
+	JL   done889
 
-loop853:
+loop888:
 	VPMOVSXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPMOVSXWD    (CX), Y1
@@ -15709,13 +16417,13 @@ loop853:
 	ADDQ         $+16, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop853
+	JGE          loop888
 
-done854:
+done889:
 	CMPQ AX, $+1
-	JL   done856
+	JL   done891
 
-loop855:
+loop890:
 	VPMOVSXWD    (CX), Y0
 	ADDQ         DX, CX
 	VPCMPEQD     table066b7ccb<>+0(SB), Y0, Y0
@@ -15728,9 +16436,9 @@ loop855:
 	ADDQ         $+8, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop855
+	JGE          loop890
 
-done856:
+done891:
 	VZEROUPPER
 	RET
 
@@ -15741,19 +16449,19 @@ TEXT ·mapCastUint32Uint8AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip857
+	JZ           skip892
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip857:
+skip892:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done859
+	JL   done894
 
-loop858:
+loop893:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -15769,13 +16477,13 @@ loop858:
 	ADDQ         $+16, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop858
+	JGE          loop893
 
-done859:
+done894:
 	CMPQ AX, $+1
-	JL   done861
+	JL   done896
 
-loop860:
+loop895:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VPSHUFB      tablee396f9b1<>+0(SB), Y0, Y0
@@ -15785,9 +16493,9 @@ loop860:
 	ADDQ         $+8, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop860
+	JGE          loop895
 
-done861:
+done896:
 	VZEROUPPER
 	RET
 
@@ -15798,19 +16506,19 @@ TEXT ·mapCastUint32Uint16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip862
+	JZ           skip897
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip862:
+skip897:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done864
+	JL   done899
 
-loop863:
+loop898:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -15826,13 +16534,13 @@ loop863:
 	ADDQ         $+32, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop863
+	JGE          loop898
 
-done864:
+done899:
 	CMPQ AX, $+1
-	JL   done866
+	JL   done901
 
-loop865:
+loop900:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VPSHUFB      table37ae38d3<>+0(SB), Y0, Y0
@@ -15842,9 +16550,9 @@ loop865:
 	ADDQ         $+16, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop865
+	JGE          loop900
 
-done866:
+done901:
 	VZEROUPPER
 	RET
 
@@ -15855,19 +16563,19 @@ TEXT ·mapCastInt32Uint64AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip867
+	JZ           skip902
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip867:
+skip902:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done869
+	JL   done904
 
-loop868:
+loop903:
 	VPMOVSXDQ (CX), Y0
 	ADDQ      DX, CX
 	VPMOVSXDQ (CX), Y1
@@ -15877,22 +16585,22 @@ loop868:
 	ADDQ      $+64, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop868
+	JGE       loop903
 
-done869:
+done904:
 	CMPQ AX, $+1
-	JL   done871
+	JL   done906
 
-loop870:
+loop905:
 	VPMOVSXDQ (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   Y0, (BX)
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop870
+	JGE       loop905
 
-done871:
+done906:
 	VZEROUPPER
 	RET
 
@@ -15903,19 +16611,19 @@ TEXT ·mapCastInt32Float32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip872
+	JZ           skip907
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip872:
+skip907:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done874
+	JL   done909
 
-loop873:
+loop908:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Y1
@@ -15927,13 +16635,13 @@ loop873:
 	ADDQ      $+64, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop873
+	JGE       loop908
 
-done874:
+done909:
 	CMPQ AX, $+1
-	JL   done876
+	JL   done911
 
-loop875:
+loop910:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VCVTDQ2PS Y0, Y0
@@ -15941,9 +16649,9 @@ loop875:
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop875
+	JGE       loop910
 
-done876:
+done911:
 	VZEROUPPER
 	RET
 
@@ -15954,19 +16662,19 @@ TEXT ·mapTruthUint32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip877
+	JZ           skip912
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip877:
+skip912:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done879
+	JL   done914
 
-loop878:
+loop913:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -15988,13 +16696,13 @@ loop878:
 	ADDQ         $+16, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop878
+	JGE          loop913
 
-done879:
+done914:
 	CMPQ AX, $+1
-	JL   done881
+	JL   done916
 
-loop880:
+loop915:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VPCMPEQD     table066b7ccb<>+0(SB), Y0, Y0
@@ -16007,9 +16715,9 @@ loop880:
 	ADDQ         $+8, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop880
+	JGE          loop915
 
-done881:
+done916:
 	VZEROUPPER
 	RET
 
@@ -16020,19 +16728,19 @@ TEXT ·mapCastUint64Uint8AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip882
+	JZ           skip917
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip882:
+skip917:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done884
+	JL   done919
 
-loop883:
+loop918:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -16048,13 +16756,13 @@ loop883:
 	ADDQ         $+8, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop883
+	JGE          loop918
 
-done884:
+done919:
 	CMPQ AX, $+1
-	JL   done886
+	JL   done921
 
-loop885:
+loop920:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VPSHUFB      table031c3dd0<>+0(SB), Y0, Y0
@@ -16064,9 +16772,9 @@ loop885:
 	ADDQ         $+4, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop885
+	JGE          loop920
 
-done886:
+done921:
 	VZEROUPPER
 	RET
 
@@ -16077,19 +16785,19 @@ TEXT ·mapCastUint64Uint16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip887
+	JZ           skip922
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip887:
+skip922:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done889
+	JL   done924
 
-loop888:
+loop923:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -16105,13 +16813,13 @@ loop888:
 	ADDQ         $+16, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop888
+	JGE          loop923
 
-done889:
+done924:
 	CMPQ AX, $+1
-	JL   done891
+	JL   done926
 
-loop890:
+loop925:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VPSHUFB      tableb39e464b<>+0(SB), Y0, Y0
@@ -16121,9 +16829,9 @@ loop890:
 	ADDQ         $+8, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop890
+	JGE          loop925
 
-done891:
+done926:
 	VZEROUPPER
 	RET
 
@@ -16144,19 +16852,19 @@ TEXT ·mapCastUint64Uint32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip892
+	JZ           skip927
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip892:
+skip927:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done894
+	JL   done929
 
-loop893:
+loop928:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -16172,13 +16880,13 @@ loop893:
 	ADDQ         $+32, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop893
+	JGE          loop928
 
-done894:
+done929:
 	CMPQ AX, $+1
-	JL   done896
+	JL   done931
 
-loop895:
+loop930:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VPSHUFB      tableaeaf29de<>+0(SB), Y0, Y0
@@ -16188,21 +16896,11 @@ loop895:
 	ADDQ         $+16, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop895
+	JGE          loop930
 
-done896:
+done931:
 	VZEROUPPER
 	RET
-
-DATA tableaeaf29de<>+0(SB)/4, $0x03020100
-DATA tableaeaf29de<>+4(SB)/4, $0x0b0a0908
-DATA tableaeaf29de<>+8(SB)/4, $0x00000000
-DATA tableaeaf29de<>+12(SB)/4, $0x00000000
-DATA tableaeaf29de<>+16(SB)/4, $0x03020100
-DATA tableaeaf29de<>+20(SB)/4, $0x0b0a0908
-DATA tableaeaf29de<>+24(SB)/4, $0x00000000
-DATA tableaeaf29de<>+28(SB)/4, $0x00000000
-GLOBL tableaeaf29de<>(SB), RODATA|NOPTR, $32
 
 // func mapTruthUint64AVX2(sweep *sweep)
 // Requires: AVX, AVX2
@@ -16211,19 +16909,19 @@ TEXT ·mapTruthUint64AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip897
+	JZ           skip932
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip897:
+skip932:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done899
+	JL   done934
 
-loop898:
+loop933:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -16245,13 +16943,13 @@ loop898:
 	ADDQ         $+8, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop898
+	JGE          loop933
 
-done899:
+done934:
 	CMPQ AX, $+1
-	JL   done901
+	JL   done936
 
-loop900:
+loop935:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VPCMPEQQ     table066b7ccb<>+0(SB), Y0, Y0
@@ -16264,9 +16962,9 @@ loop900:
 	ADDQ         $+4, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop900
+	JGE          loop935
 
-done901:
+done936:
 	VZEROUPPER
 	RET
 
@@ -16277,350 +16975,8 @@ TEXT ·mapCastUint8Uint16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip902
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip902:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done904
-
-loop903:
-	VPMOVZXBW (CX), Y0
-	ADDQ      DX, CX
-	VPMOVZXBW (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop903
-
-done904:
-	CMPQ AX, $+1
-	JL   done906
-
-loop905:
-	VPMOVZXBW (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop905
-
-done906:
-	VZEROUPPER
-	RET
-
-// func mapCastUint8Uint32AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastUint8Uint32AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+8, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip907
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip907:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done909
-
-loop908:
-	VPMOVZXBD (CX), Y0
-	ADDQ      DX, CX
-	VPMOVZXBD (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop908
-
-done909:
-	CMPQ AX, $+1
-	JL   done911
-
-loop910:
-	VPMOVZXBD (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop910
-
-done911:
-	VZEROUPPER
-	RET
-
-// func mapCastUint8Uint64AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastUint8Uint64AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+4, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip912
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip912:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done914
-
-loop913:
-	VPMOVZXBQ (CX), Y0
-	ADDQ      DX, CX
-	VPMOVZXBQ (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop913
-
-done914:
-	CMPQ AX, $+1
-	JL   done916
-
-loop915:
-	VPMOVZXBQ (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop915
-
-done916:
-	VZEROUPPER
-	RET
-
-// func mapCastUint8Float32AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastUint8Float32AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+8, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip917
-	VPBROADCASTB (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip917:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done919
-
-loop918:
-	VPMOVZXBD (CX), Y0
-	ADDQ      DX, CX
-	VPMOVZXBD (CX), Y1
-	ADDQ      DX, CX
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop918
-
-done919:
-	CMPQ AX, $+1
-	JL   done921
-
-loop920:
-	VPMOVZXBD (CX), Y0
-	ADDQ      DX, CX
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop920
-
-done921:
-	VZEROUPPER
-	RET
-
-// func mapCastUint16Uint32AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastUint16Uint32AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip922
-	VPBROADCASTW (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip922:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done924
-
-loop923:
-	VPMOVZXWD (CX), Y0
-	ADDQ      DX, CX
-	VPMOVZXWD (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop923
-
-done924:
-	CMPQ AX, $+1
-	JL   done926
-
-loop925:
-	VPMOVZXWD (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop925
-
-done926:
-	VZEROUPPER
-	RET
-
-// func mapCastUint16Uint64AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastUint16Uint64AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+8, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip927
-	VPBROADCASTW (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip927:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done929
-
-loop928:
-	VPMOVZXWQ (CX), Y0
-	ADDQ      DX, CX
-	VPMOVZXWQ (CX), Y1
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop928
-
-done929:
-	CMPQ AX, $+1
-	JL   done931
-
-loop930:
-	VPMOVZXWQ (CX), Y0
-	ADDQ      DX, CX
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop930
-
-done931:
-	VZEROUPPER
-	RET
-
-// func mapCastUint16Float32AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastUint16Float32AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip932
-	VPBROADCASTW (CX), Y0
-	VMOVUPS      Y0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip932:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done934
-
-loop933:
-	VPMOVZXWD (CX), Y0
-	ADDQ      DX, CX
-	VPMOVZXWD (CX), Y1
-	ADDQ      DX, CX
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VMOVUPS   Y0, (BX)
-	VMOVUPS   Y1, 32(BX)
-	ADDQ      $+64, BX
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop933
-
-done934:
-	CMPQ AX, $+1
-	JL   done936
-
-loop935:
-	VPMOVZXWD (CX), Y0
-	ADDQ      DX, CX
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (BX)
-	ADDQ      $+32, BX
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop935
-
-done936:
-	VZEROUPPER
-	RET
-
-// func mapCastUint32Uint64AVX2(sweep *sweep)
-// Requires: AVX
-TEXT ·mapCastUint32Uint64AVX2(SB), NOSPLIT, $32-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip937
-	VPBROADCASTD (CX), Y0
+	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -16632,9 +16988,9 @@ skip937:
 	JL   done939
 
 loop938:
-	VPMOVZXDQ (CX), Y0
+	VPMOVZXBW (CX), Y0
 	ADDQ      DX, CX
-	VPMOVZXDQ (CX), Y1
+	VPMOVZXBW (CX), Y1
 	ADDQ      DX, CX
 	VMOVUPS   Y0, (BX)
 	VMOVUPS   Y1, 32(BX)
@@ -16648,7 +17004,7 @@ done939:
 	JL   done941
 
 loop940:
-	VPMOVZXDQ (CX), Y0
+	VPMOVZXBW (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   Y0, (BX)
 	ADDQ      $+32, BX
@@ -16660,9 +17016,9 @@ done941:
 	VZEROUPPER
 	RET
 
-// func mapCastBoolFloat32AVX2(sweep *sweep)
+// func mapCastUint8Uint32AVX2(sweep *sweep)
 // Requires: AVX
-TEXT ·mapCastBoolFloat32AVX2(SB), NOSPLIT, $32-8
+TEXT ·mapCastUint8Uint32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
@@ -16684,8 +17040,6 @@ loop943:
 	ADDQ      DX, CX
 	VPMOVZXBD (CX), Y1
 	ADDQ      DX, CX
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
 	VMOVUPS   Y0, (BX)
 	VMOVUPS   Y1, 32(BX)
 	ADDQ      $+64, BX
@@ -16700,7 +17054,6 @@ done944:
 loop945:
 	VPMOVZXBD (CX), Y0
 	ADDQ      DX, CX
-	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (BX)
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
@@ -16711,15 +17064,15 @@ done946:
 	VZEROUPPER
 	RET
 
-// func mapCastFloat32Int8AVX2(sweep *sweep)
-// Requires: AVX, AVX2
-TEXT ·mapCastFloat32Int8AVX2(SB), NOSPLIT, $32-8
+// func mapCastUint8Uint64AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastUint8Uint64AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
+	MOVQ         $+4, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip947
-	VPBROADCASTD (CX), Y0
+	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -16731,6 +17084,351 @@ skip947:
 	JL   done949
 
 loop948:
+	VPMOVZXBQ (CX), Y0
+	ADDQ      DX, CX
+	VPMOVZXBQ (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop948
+
+done949:
+	CMPQ AX, $+1
+	JL   done951
+
+loop950:
+	VPMOVZXBQ (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop950
+
+done951:
+	VZEROUPPER
+	RET
+
+// func mapCastUint8Float32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastUint8Float32AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+8, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip952
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip952:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done954
+
+loop953:
+	VPMOVZXBD (CX), Y0
+	ADDQ      DX, CX
+	VPMOVZXBD (CX), Y1
+	ADDQ      DX, CX
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop953
+
+done954:
+	CMPQ AX, $+1
+	JL   done956
+
+loop955:
+	VPMOVZXBD (CX), Y0
+	ADDQ      DX, CX
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop955
+
+done956:
+	VZEROUPPER
+	RET
+
+// func mapCastUint16Uint32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastUint16Uint32AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip957
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip957:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done959
+
+loop958:
+	VPMOVZXWD (CX), Y0
+	ADDQ      DX, CX
+	VPMOVZXWD (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop958
+
+done959:
+	CMPQ AX, $+1
+	JL   done961
+
+loop960:
+	VPMOVZXWD (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop960
+
+done961:
+	VZEROUPPER
+	RET
+
+// func mapCastUint16Uint64AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastUint16Uint64AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+8, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip962
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip962:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done964
+
+loop963:
+	VPMOVZXWQ (CX), Y0
+	ADDQ      DX, CX
+	VPMOVZXWQ (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop963
+
+done964:
+	CMPQ AX, $+1
+	JL   done966
+
+loop965:
+	VPMOVZXWQ (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop965
+
+done966:
+	VZEROUPPER
+	RET
+
+// func mapCastUint16Float32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastUint16Float32AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip967
+	VPBROADCASTW (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip967:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done969
+
+loop968:
+	VPMOVZXWD (CX), Y0
+	ADDQ      DX, CX
+	VPMOVZXWD (CX), Y1
+	ADDQ      DX, CX
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop968
+
+done969:
+	CMPQ AX, $+1
+	JL   done971
+
+loop970:
+	VPMOVZXWD (CX), Y0
+	ADDQ      DX, CX
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop970
+
+done971:
+	VZEROUPPER
+	RET
+
+// func mapCastUint32Uint64AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastUint32Uint64AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip972
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip972:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done974
+
+loop973:
+	VPMOVZXDQ (CX), Y0
+	ADDQ      DX, CX
+	VPMOVZXDQ (CX), Y1
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop973
+
+done974:
+	CMPQ AX, $+1
+	JL   done976
+
+loop975:
+	VPMOVZXDQ (CX), Y0
+	ADDQ      DX, CX
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop975
+
+done976:
+	VZEROUPPER
+	RET
+
+// func mapCastBoolFloat32AVX2(sweep *sweep)
+// Requires: AVX
+TEXT ·mapCastBoolFloat32AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+8, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip977
+	VPBROADCASTB (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip977:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done979
+
+loop978:
+	VPMOVZXBD (CX), Y0
+	ADDQ      DX, CX
+	VPMOVZXBD (CX), Y1
+	ADDQ      DX, CX
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS   Y0, (BX)
+	VMOVUPS   Y1, 32(BX)
+	ADDQ      $+64, BX
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop978
+
+done979:
+	CMPQ AX, $+1
+	JL   done981
+
+loop980:
+	VPMOVZXBD (CX), Y0
+	ADDQ      DX, CX
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (BX)
+	ADDQ      $+32, BX
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop980
+
+done981:
+	VZEROUPPER
+	RET
+
+// func mapCastFloat32Int8AVX2(sweep *sweep)
+// Requires: AVX, AVX2
+TEXT ·mapCastFloat32Int8AVX2(SB), NOSPLIT, $32-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip982
+	VPBROADCASTD (CX), Y0
+	VMOVUPS      Y0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip982:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done984
+
+loop983:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -16760,13 +17458,13 @@ loop948:
 	ADDQ         $+16, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop948
+	JGE          loop983
 
-done949:
+done984:
 	CMPQ AX, $+1
-	JL   done951
+	JL   done986
 
-loop950:
+loop985:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VCMPPS       $0x03, Y0, Y0, Y1
@@ -16783,9 +17481,9 @@ loop950:
 	ADDQ         $+8, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop950
+	JGE          loop985
 
-done951:
+done986:
 	VZEROUPPER
 	RET
 
@@ -16832,19 +17530,19 @@ TEXT ·mapCastFloat32Uint8AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip952
+	JZ           skip987
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip952:
+skip987:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done954
+	JL   done989
 
-loop953:
+loop988:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -16874,13 +17572,13 @@ loop953:
 	ADDQ         $+16, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop953
+	JGE          loop988
 
-done954:
+done989:
 	CMPQ AX, $+1
-	JL   done956
+	JL   done991
 
-loop955:
+loop990:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VCMPPS       $0x03, Y0, Y0, Y1
@@ -16897,9 +17595,9 @@ loop955:
 	ADDQ         $+8, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop955
+	JGE          loop990
 
-done956:
+done991:
 	VZEROUPPER
 	RET
 
@@ -16928,19 +17626,19 @@ TEXT ·mapCastFloat32Int16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip957
+	JZ           skip992
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip957:
+skip992:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done959
+	JL   done994
 
-loop958:
+loop993:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -16970,13 +17668,13 @@ loop958:
 	ADDQ         $+32, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop958
+	JGE          loop993
 
-done959:
+done994:
 	CMPQ AX, $+1
-	JL   done961
+	JL   done996
 
-loop960:
+loop995:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VCMPPS       $0x03, Y0, Y0, Y1
@@ -16993,9 +17691,9 @@ loop960:
 	ADDQ         $+16, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop960
+	JGE          loop995
 
-done961:
+done996:
 	VZEROUPPER
 	RET
 
@@ -17042,19 +17740,19 @@ TEXT ·mapCastFloat32Uint16AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip962
+	JZ           skip997
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip962:
+skip997:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done964
+	JL   done999
 
-loop963:
+loop998:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -17084,13 +17782,13 @@ loop963:
 	ADDQ         $+32, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop963
+	JGE          loop998
 
-done964:
+done999:
 	CMPQ AX, $+1
-	JL   done966
+	JL   done1001
 
-loop965:
+loop1000:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VCMPPS       $0x03, Y0, Y0, Y1
@@ -17107,9 +17805,9 @@ loop965:
 	ADDQ         $+16, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop965
+	JGE          loop1000
 
-done966:
+done1001:
 	VZEROUPPER
 	RET
 
@@ -17138,19 +17836,19 @@ TEXT ·mapCastFloat32Int32AVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip967
+	JZ           skip1002
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip967:
+skip1002:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done969
+	JL   done1004
 
-loop968:
+loop1003:
 	VMOVUPS    (CX), Y0
 	ADDQ       DX, CX
 	VMOVUPS    (CX), Y1
@@ -17170,13 +17868,13 @@ loop968:
 	ADDQ       $+64, BX
 	SUBQ       $+2, AX
 	CMPQ       AX, $+2
-	JGE        loop968
+	JGE        loop1003
 
-done969:
+done1004:
 	CMPQ AX, $+1
-	JL   done971
+	JL   done1006
 
-loop970:
+loop1005:
 	VMOVUPS    (CX), Y0
 	ADDQ       DX, CX
 	VCMPPS     $0x03, Y0, Y0, Y1
@@ -17188,9 +17886,9 @@ loop970:
 	ADDQ       $+32, BX
 	SUBQ       $+1, AX
 	CMPQ       AX, $+1
-	JGE        loop970
+	JGE        loop1005
 
-done971:
+done1006:
 	VZEROUPPER
 	RET
 
@@ -17219,19 +17917,19 @@ TEXT ·mapCastFloat32BoolAVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip972
+	JZ           skip1007
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip972:
+skip1007:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done974
+	JL   done1009
 
-loop973:
+loop1008:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -17253,13 +17951,13 @@ loop973:
 	ADDQ         $+16, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop973
+	JGE          loop1008
 
-done974:
+done1009:
 	CMPQ AX, $+1
-	JL   done976
+	JL   done1011
 
-loop975:
+loop1010:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VCMPPS       $0x04, table066b7ccb<>+0(SB), Y0, Y0
@@ -17272,9 +17970,9 @@ loop975:
 	ADDQ         $+8, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop975
+	JGE          loop1010
 
-done976:
+done1011:
 	VZEROUPPER
 	RET
 
@@ -17285,19 +17983,19 @@ TEXT ·mapCastFloat64BoolAVX2(SB), NOSPLIT, $32-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip977
+	JZ           skip1012
 	VPBROADCASTQ (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip977:
+skip1012:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done979
+	JL   done1014
 
-loop978:
+loop1013:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -17319,13 +18017,13 @@ loop978:
 	ADDQ         $+8, BX
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop978
+	JGE          loop1013
 
-done979:
+done1014:
 	CMPQ AX, $+1
-	JL   done981
+	JL   done1016
 
-loop980:
+loop1015:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VCMPPD       $0x04, table066b7ccb<>+0(SB), Y0, Y0
@@ -17338,9 +18036,9 @@ loop980:
 	ADDQ         $+4, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop980
+	JGE          loop1015
 
-done981:
+done1016:
 	VZEROUPPER
 	RET
 
@@ -17351,39 +18049,39 @@ TEXT ·mapDequantizeInt8Float32AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip982
+	JZ           skip1017
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip982:
+skip1017:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip983
+	JZ           skip1018
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip983:
+skip1018:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+8, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip984
+	JZ           skip1019
 	VPBROADCASTB (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip984:
+skip1019:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done986
+	JL   done1021
 
-loop985:
+loop1020:
 	VPMOVSXBD (CX), Y0
 	ADDQ      DX, CX
 	VPMOVSXBD (CX), Y1
@@ -17407,13 +18105,13 @@ loop985:
 	ADDQ      $+64, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop985
+	JGE       loop1020
 
-done986:
+done1021:
 	CMPQ AX, $+1
-	JL   done988
+	JL   done1023
 
-loop987:
+loop1022:
 	VPMOVSXBD (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Y1
@@ -17427,9 +18125,9 @@ loop987:
 	ADDQ      $+32, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop987
+	JGE       loop1022
 
-done988:
+done1023:
 	VZEROUPPER
 	RET
 
@@ -17440,39 +18138,39 @@ TEXT ·mapQuantizeFloat32Int8AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip989
+	JZ           skip1024
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip989:
+skip1024:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip990
+	JZ           skip1025
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip990:
+skip1025:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+8, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip991
+	JZ           skip1026
 	VPBROADCASTB (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip991:
+skip1026:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done993
+	JL   done1028
 
-loop992:
+loop1027:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -17518,13 +18216,13 @@ loop992:
 	ADDQ         $+16, R9
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop992
+	JGE          loop1027
 
-done993:
+done1028:
 	CMPQ AX, $+1
-	JL   done995
+	JL   done1030
 
-loop994:
+loop1029:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -17549,9 +18247,9 @@ loop994:
 	ADDQ         $+8, R9
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop994
+	JGE          loop1029
 
-done995:
+done1030:
 	VZEROUPPER
 	RET
 
@@ -17562,39 +18260,39 @@ TEXT ·mapDequantizeUint8Float32AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip996
+	JZ           skip1031
 	VPBROADCASTB (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip996:
+skip1031:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip997
+	JZ           skip1032
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip997:
+skip1032:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+8, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip998
+	JZ           skip1033
 	VPBROADCASTB (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip998:
+skip1033:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1000
+	JL   done1035
 
-loop999:
+loop1034:
 	VPMOVZXBD (CX), Y0
 	ADDQ      DX, CX
 	VPMOVZXBD (CX), Y1
@@ -17618,13 +18316,13 @@ loop999:
 	ADDQ      $+64, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop999
+	JGE       loop1034
 
-done1000:
+done1035:
 	CMPQ AX, $+1
-	JL   done1002
+	JL   done1037
 
-loop1001:
+loop1036:
 	VPMOVZXBD (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Y1
@@ -17638,9 +18336,9 @@ loop1001:
 	ADDQ      $+32, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1001
+	JGE       loop1036
 
-done1002:
+done1037:
 	VZEROUPPER
 	RET
 
@@ -17651,39 +18349,39 @@ TEXT ·mapQuantizeFloat32Uint8AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1003
+	JZ           skip1038
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1003:
+skip1038:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1004
+	JZ           skip1039
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip1004:
+skip1039:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+8, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1005
+	JZ           skip1040
 	VPBROADCASTB (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip1005:
+skip1040:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1007
+	JL   done1042
 
-loop1006:
+loop1041:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -17729,13 +18427,13 @@ loop1006:
 	ADDQ         $+16, R9
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop1006
+	JGE          loop1041
 
-done1007:
+done1042:
 	CMPQ AX, $+1
-	JL   done1009
+	JL   done1044
 
-loop1008:
+loop1043:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -17760,9 +18458,9 @@ loop1008:
 	ADDQ         $+8, R9
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop1008
+	JGE          loop1043
 
-done1009:
+done1044:
 	VZEROUPPER
 	RET
 
@@ -17773,39 +18471,39 @@ TEXT ·mapDequantizeInt16Float32AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1010
+	JZ           skip1045
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1010:
+skip1045:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1011
+	JZ           skip1046
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip1011:
+skip1046:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1012
+	JZ           skip1047
 	VPBROADCASTW (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip1012:
+skip1047:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1014
+	JL   done1049
 
-loop1013:
+loop1048:
 	VPMOVSXWD (CX), Y0
 	ADDQ      DX, CX
 	VPMOVSXWD (CX), Y1
@@ -17829,13 +18527,13 @@ loop1013:
 	ADDQ      $+64, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1013
+	JGE       loop1048
 
-done1014:
+done1049:
 	CMPQ AX, $+1
-	JL   done1016
+	JL   done1051
 
-loop1015:
+loop1050:
 	VPMOVSXWD (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Y1
@@ -17849,9 +18547,9 @@ loop1015:
 	ADDQ      $+32, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1015
+	JGE       loop1050
 
-done1016:
+done1051:
 	VZEROUPPER
 	RET
 
@@ -17862,39 +18560,39 @@ TEXT ·mapQuantizeFloat32Int16AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1017
+	JZ           skip1052
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1017:
+skip1052:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1018
+	JZ           skip1053
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip1018:
+skip1053:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1019
+	JZ           skip1054
 	VPBROADCASTW (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip1019:
+skip1054:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1021
+	JL   done1056
 
-loop1020:
+loop1055:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -17940,13 +18638,13 @@ loop1020:
 	ADDQ         $+32, R9
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop1020
+	JGE          loop1055
 
-done1021:
+done1056:
 	CMPQ AX, $+1
-	JL   done1023
+	JL   done1058
 
-loop1022:
+loop1057:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -17971,9 +18669,9 @@ loop1022:
 	ADDQ         $+16, R9
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop1022
+	JGE          loop1057
 
-done1023:
+done1058:
 	VZEROUPPER
 	RET
 
@@ -17984,39 +18682,39 @@ TEXT ·mapDequantizeUint16Float32AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1024
+	JZ           skip1059
 	VPBROADCASTW (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1024:
+skip1059:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1025
+	JZ           skip1060
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip1025:
+skip1060:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1026
+	JZ           skip1061
 	VPBROADCASTW (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip1026:
+skip1061:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1028
+	JL   done1063
 
-loop1027:
+loop1062:
 	VPMOVZXWD (CX), Y0
 	ADDQ      DX, CX
 	VPMOVZXWD (CX), Y1
@@ -18040,13 +18738,13 @@ loop1027:
 	ADDQ      $+64, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1027
+	JGE       loop1062
 
-done1028:
+done1063:
 	CMPQ AX, $+1
-	JL   done1030
+	JL   done1065
 
-loop1029:
+loop1064:
 	VPMOVZXWD (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Y1
@@ -18060,9 +18758,9 @@ loop1029:
 	ADDQ      $+32, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1029
+	JGE       loop1064
 
-done1030:
+done1065:
 	VZEROUPPER
 	RET
 
@@ -18073,39 +18771,39 @@ TEXT ·mapQuantizeFloat32Uint16AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1031
+	JZ           skip1066
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1031:
+skip1066:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1032
+	JZ           skip1067
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip1032:
+skip1067:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1033
+	JZ           skip1068
 	VPBROADCASTW (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip1033:
+skip1068:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1035
+	JL   done1070
 
-loop1034:
+loop1069:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (CX), Y1
@@ -18151,13 +18849,13 @@ loop1034:
 	ADDQ         $+32, R9
 	SUBQ         $+2, AX
 	CMPQ         AX, $+2
-	JGE          loop1034
+	JGE          loop1069
 
-done1035:
+done1070:
 	CMPQ AX, $+1
-	JL   done1037
+	JL   done1072
 
-loop1036:
+loop1071:
 	VMOVUPS      (CX), Y0
 	ADDQ         DX, CX
 	VMOVUPS      (BX), Y1
@@ -18182,9 +18880,9 @@ loop1036:
 	ADDQ         $+16, R9
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop1036
+	JGE          loop1071
 
-done1037:
+done1072:
 	VZEROUPPER
 	RET
 
@@ -18195,39 +18893,39 @@ TEXT ·mapDequantizeInt32Float32AVX2(SB), NOSPLIT, $96-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1038
+	JZ           skip1073
 	VPBROADCASTD (CX), Y0
 	VMOVUPS      Y0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1038:
+skip1073:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1039
+	JZ           skip1074
 	VPBROADCASTD (BX), Y0
 	VMOVUPS      Y0, 32(SP)
 	LEAQ         32(SP), BX
 	XORQ         SI, SI
 
-skip1039:
+skip1074:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+32, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1040
+	JZ           skip1075
 	VPBROADCASTD (DI), Y0
 	VMOVUPS      Y0, 64(SP)
 	LEAQ         64(SP), DI
 	XORQ         R8, R8
 
-skip1040:
+skip1075:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1042
+	JL   done1077
 
-loop1041:
+loop1076:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Y1
@@ -18251,13 +18949,13 @@ loop1041:
 	ADDQ      $+64, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1041
+	JGE       loop1076
 
-done1042:
+done1077:
 	CMPQ AX, $+1
-	JL   done1044
+	JL   done1079
 
-loop1043:
+loop1078:
 	VMOVUPS   (CX), Y0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Y1
@@ -18271,82 +18969,94 @@ loop1043:
 	ADDQ      $+32, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1043
+	JGE       loop1078
 
-done1044:
+done1079:
 	VZEROUPPER
 	RET
 
-// func sumRowsAVX2(rows *rows)
+// func rowsAddFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·sumRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsAddFloat32AVX2(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1045:
+repeat1080:
 	VMOVUPS table066b7ccb<>+0(SB), Y0
 	VMOVUPS table066b7ccb<>+0(SB), Y1
 	VMOVUPS table066b7ccb<>+0(SB), Y2
 	VMOVUPS table066b7ccb<>+0(SB), Y3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+32
-	JL      done1047
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+32
+	JL      done1082
 
-loop1046:
-	VADDPS (DX)(DI*1), Y0, Y0
-	VADDPS 32(DX)(DI*1), Y1, Y1
-	VADDPS 64(DX)(DI*1), Y2, Y2
-	VADDPS 96(DX)(DI*1), Y3, Y3
-	ADDQ   $+128, DI
-	SUBQ   $+32, R8
-	CMPQ   R8, $+32
-	JGE    loop1046
+loop1081:
+	VADDPS  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VADDPS  32(DX)(R8*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VADDPS  64(DX)(R8*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VADDPS  96(DX)(R8*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1081
 
-done1047:
-	CMPQ R8, $+8
-	JL   done1049
+done1082:
+	CMPQ DI, $+8
+	JL   done1084
 
-loop1048:
-	VADDPS (DX)(DI*1), Y0, Y0
-	ADDQ   $+32, DI
-	SUBQ   $+8, R8
-	CMPQ   R8, $+8
-	JGE    loop1048
+loop1083:
+	VADDPS  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1083
 
-done1049:
-	TESTQ        R8, R8
-	JLE          skip1050
-	VMOVQ        R8, X4
+done1084:
+	TESTQ        DI, DI
+	JLE          skip1085
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
-	VMASKMOVPS   (DX)(DI*1), Y4, Y5
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
 	VMOVUPS      table066b7ccb<>+0(SB), Y6
 	VBLENDVPS    Y4, Y5, Y6, Y4
 	VADDPS       Y4, Y0, Y0
-	ADDQ         $+32, DI
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
 
-skip1050:
-	VADDPS       Y1, Y0, Y0
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y3, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X1, X0, X0
-	VPERMILPS    $0x4e, X0, X1
-	VADDPS       X1, X0, X0
-	VPERMILPS    $0xb1, X0, X1
-	VADDPS       X1, X0, X0
-	MOVQ         rows_result+0(AX), DI
-	VMOVSS       X0, (DI)(CX*4)
-	MOVQ         rows_length+0(AX), DI
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(DI*4), BX
-	INCQ         CX
-	DECQ         SI
-	JG           repeat1045
+skip1085:
+	VADDPS     Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1080
 	VZEROUPPER
 	RET
 
@@ -18368,482 +19078,2737 @@ DATA table978975db<>+56(SB)/4, $0x0000000e
 DATA table978975db<>+60(SB)/4, $0x0000000f
 GLOBL table978975db<>(SB), RODATA|NOPTR, $64
 
-// func productRowsAVX2(rows *rows)
+// func rowsAddColumnsFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·productRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsAddColumnsFloat32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+32
+	JL   done1087
+
+loop1086:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1088:
+	VADDPS  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VADDPS  32(R8)(DI*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VADDPS  64(R8)(DI*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VADDPS  96(R8)(DI*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1088
+	VMOVUPS Y0, (BX)(DI*1)
+	VMOVUPS Y1, 32(BX)(DI*1)
+	VMOVUPS Y2, 64(BX)(DI*1)
+	VMOVUPS Y3, 96(BX)(DI*1)
+	ADDQ    $+128, DI
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1086
+
+done1087:
+	CMPQ SI, $+8
+	JL   done1090
+
+loop1089:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1091:
+	VADDPS  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1091
+	VMOVUPS Y0, (BX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop1089
+
+done1090:
+	TESTQ        SI, SI
+	JLE          skip1092
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1093:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1093
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1092:
+	VZEROUPPER
+	RET
+
+// func rowsMulFloat32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMulFloat32AVX2(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1051:
+repeat1094:
 	VMOVUPS table9bde4c07<>+0(SB), Y0
 	VMOVUPS table9bde4c07<>+0(SB), Y1
 	VMOVUPS table9bde4c07<>+0(SB), Y2
 	VMOVUPS table9bde4c07<>+0(SB), Y3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+32
-	JL      done1053
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+32
+	JL      done1096
 
-loop1052:
-	VMULPS (DX)(DI*1), Y0, Y0
-	VMULPS 32(DX)(DI*1), Y1, Y1
-	VMULPS 64(DX)(DI*1), Y2, Y2
-	VMULPS 96(DX)(DI*1), Y3, Y3
-	ADDQ   $+128, DI
-	SUBQ   $+32, R8
-	CMPQ   R8, $+32
-	JGE    loop1052
+loop1095:
+	VMULPS  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VMULPS  32(DX)(R8*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VMULPS  64(DX)(R8*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VMULPS  96(DX)(R8*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1095
 
-done1053:
-	CMPQ R8, $+8
-	JL   done1055
+done1096:
+	CMPQ DI, $+8
+	JL   done1098
 
-loop1054:
-	VMULPS (DX)(DI*1), Y0, Y0
-	ADDQ   $+32, DI
-	SUBQ   $+8, R8
-	CMPQ   R8, $+8
-	JGE    loop1054
+loop1097:
+	VMULPS  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1097
 
-done1055:
-	TESTQ        R8, R8
-	JLE          skip1056
-	VMOVQ        R8, X4
+done1098:
+	TESTQ        DI, DI
+	JLE          skip1099
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
-	VMASKMOVPS   (DX)(DI*1), Y4, Y5
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
 	VMOVUPS      table9bde4c07<>+0(SB), Y6
 	VBLENDVPS    Y4, Y5, Y6, Y4
 	VMULPS       Y4, Y0, Y0
-	ADDQ         $+32, DI
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
 
-skip1056:
-	VMULPS       Y1, Y0, Y0
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y3, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VMULPS       X1, X0, X0
-	VPERMILPS    $0x4e, X0, X1
-	VMULPS       X1, X0, X0
-	VPERMILPS    $0xb1, X0, X1
-	VMULPS       X1, X0, X0
-	MOVQ         rows_result+0(AX), DI
-	VMOVSS       X0, (DI)(CX*4)
-	MOVQ         rows_length+0(AX), DI
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(DI*4), BX
-	INCQ         CX
-	DECQ         SI
-	JG           repeat1051
+skip1099:
+	VMULPS     Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VMULPS     Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VMULPS     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VMULPS     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMULPS     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMULPS     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1094
 	VZEROUPPER
 	RET
 
-// func maxRowsAVX2(rows *rows)
+// func rowsMulColumnsFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·maxRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsMulColumnsFloat32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+32
+	JL   done1101
+
+loop1100:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1102:
+	VMULPS  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VMULPS  32(R8)(DI*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VMULPS  64(R8)(DI*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VMULPS  96(R8)(DI*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1102
+	VMOVUPS Y0, (BX)(DI*1)
+	VMOVUPS Y1, 32(BX)(DI*1)
+	VMOVUPS Y2, 64(BX)(DI*1)
+	VMOVUPS Y3, 96(BX)(DI*1)
+	ADDQ    $+128, DI
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1100
+
+done1101:
+	CMPQ SI, $+8
+	JL   done1104
+
+loop1103:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1105:
+	VMULPS  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1105
+	VMOVUPS Y0, (BX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop1103
+
+done1104:
+	TESTQ        SI, SI
+	JLE          skip1106
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1107:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1107
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1106:
+	VZEROUPPER
+	RET
+
+// func rowsMaxFloat32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMaxFloat32AVX2(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1057:
+repeat1108:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVUPS tablefb2710f1<>+0(SB), Y2
 	VMOVUPS tablefb2710f1<>+0(SB), Y3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+32
-	JL      done1059
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+32
+	JL      done1110
 
-loop1058:
-	VMOVUPS   (DX)(DI*1), Y4
-	VMOVUPS   32(DX)(DI*1), Y5
-	VMOVUPS   64(DX)(DI*1), Y6
-	VMOVUPS   96(DX)(DI*1), Y7
-	VCMPPS    $0x03, Y4, Y4, Y8
-	VCMPPS    $0x03, Y5, Y5, Y9
-	VCMPPS    $0x03, Y6, Y6, Y10
-	VCMPPS    $0x03, Y7, Y7, Y11
-	VMAXPS    Y0, Y4, Y0
-	VBLENDVPS Y8, Y4, Y0, Y0
-	VMAXPS    Y1, Y5, Y1
-	VBLENDVPS Y9, Y5, Y1, Y1
-	VMAXPS    Y2, Y6, Y2
-	VBLENDVPS Y10, Y6, Y2, Y2
-	VMAXPS    Y3, Y7, Y3
-	VBLENDVPS Y11, Y7, Y3, Y3
-	ADDQ      $+128, DI
-	SUBQ      $+32, R8
-	CMPQ      R8, $+32
-	JGE       loop1058
-
-done1059:
-	CMPQ R8, $+8
-	JL   done1061
-
-loop1060:
-	VMOVUPS   (DX)(DI*1), Y4
+loop1109:
+	VMOVUPS   (DX)(R8*1), Y4
 	VCMPPS    $0x03, Y4, Y4, Y5
 	VMAXPS    Y0, Y4, Y0
 	VBLENDVPS Y5, Y4, Y0, Y0
-	ADDQ      $+32, DI
-	SUBQ      $+8, R8
-	CMPQ      R8, $+8
-	JGE       loop1060
+	VMOVUPS   Y0, Y0
+	VMOVUPS   32(DX)(R8*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMAXPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y4, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VMOVUPS   64(DX)(R8*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMAXPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VMOVUPS   Y2, Y2
+	VMOVUPS   96(DX)(R8*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMAXPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y4, Y3, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      $+128, R8
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop1109
 
-done1061:
-	TESTQ        R8, R8
-	JLE          skip1062
-	VMOVQ        R8, X4
+done1110:
+	CMPQ DI, $+8
+	JL   done1112
+
+loop1111:
+	VMOVUPS   (DX)(R8*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMAXPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      $+32, R8
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1111
+
+done1112:
+	TESTQ        DI, DI
+	JLE          skip1113
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
-	VMASKMOVPS   (DX)(DI*1), Y4, Y5
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
 	VMOVUPS      tablefb2710f1<>+0(SB), Y6
 	VBLENDVPS    Y4, Y5, Y6, Y4
 	VCMPPS       $0x03, Y4, Y4, Y5
 	VMAXPS       Y0, Y4, Y0
 	VBLENDVPS    Y5, Y4, Y0, Y0
-	ADDQ         $+32, DI
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
 
-skip1062:
-	VCMPPS       $0x03, Y1, Y1, Y4
-	VMAXPS       Y0, Y1, Y0
-	VBLENDVPS    Y4, Y1, Y0, Y0
-	VCMPPS       $0x03, Y2, Y2, Y1
-	VMAXPS       Y0, Y2, Y0
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VCMPPS       $0x03, Y3, Y3, Y1
-	VMAXPS       Y0, Y3, Y0
-	VBLENDVPS    Y1, Y3, Y0, Y0
-	VCMPPS       $0x03, Y0, Y0, Y1
-	VMOVUPS      table066b7ccb<>+0(SB), Y2
-	VBLENDVPS    Y1, Y0, Y2, Y1
-	VEXTRACTF128 $0x01, Y1, X2
-	VORPS        X2, X1, X1
-	VPERMILPS    $0x4e, X1, X2
-	VORPS        X2, X1, X1
-	VPERMILPS    $0xb1, X1, X2
-	VORPS        X2, X1, X1
-	VEXTRACTF128 $0x01, Y0, X2
-	VMAXPS       X2, X0, X0
-	VPERMILPS    $0x4e, X0, X2
-	VMAXPS       X2, X0, X0
-	VPERMILPS    $0xb1, X0, X2
-	VMAXPS       X2, X0, X0
-	VORPS        X1, X0, X0
-	MOVQ         rows_result+0(AX), DI
-	VMOVSS       X0, (DI)(CX*4)
-	MOVQ         rows_length+0(AX), DI
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(DI*4), BX
-	INCQ         CX
-	DECQ         SI
-	JG           repeat1057
+skip1113:
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VMAXPS     Y0, Y2, Y0
+	VBLENDVPS  Y4, Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPS     $0x03, Y3, Y3, Y2
+	VMAXPS     Y1, Y3, Y1
+	VBLENDVPS  Y2, Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMAXPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1108
 	VZEROUPPER
 	RET
 
-// func minRowsAVX2(rows *rows)
+// func rowsMaxColumnsFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·minRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsMaxColumnsFloat32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+32
+	JL   done1115
+
+loop1114:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1116:
+	VMOVUPS   (R8)(DI*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMAXPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	VMOVUPS   32(R8)(DI*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMAXPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y4, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VMOVUPS   64(R8)(DI*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMAXPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VMOVUPS   Y2, Y2
+	VMOVUPS   96(R8)(DI*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMAXPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y4, Y3, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1116
+	VMOVUPS   Y0, (BX)(DI*1)
+	VMOVUPS   Y1, 32(BX)(DI*1)
+	VMOVUPS   Y2, 64(BX)(DI*1)
+	VMOVUPS   Y3, 96(BX)(DI*1)
+	ADDQ      $+128, DI
+	SUBQ      $+32, SI
+	CMPQ      SI, $+32
+	JGE       loop1114
+
+done1115:
+	CMPQ SI, $+8
+	JL   done1118
+
+loop1117:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1119:
+	VMOVUPS   (R8)(DI*1), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VMAXPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1119
+	VMOVUPS   Y0, (BX)(DI*1)
+	ADDQ      $+32, DI
+	SUBQ      $+8, SI
+	CMPQ      SI, $+8
+	JGE       loop1117
+
+done1118:
+	TESTQ        SI, SI
+	JLE          skip1120
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1121:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VMAXPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1121
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1120:
+	VZEROUPPER
+	RET
+
+// func rowsMinFloat32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMinFloat32AVX2(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1063:
+repeat1122:
 	VMOVUPS table5607643a<>+0(SB), Y0
 	VMOVUPS table5607643a<>+0(SB), Y1
 	VMOVUPS table5607643a<>+0(SB), Y2
 	VMOVUPS table5607643a<>+0(SB), Y3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+32
-	JL      done1065
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+32
+	JL      done1124
 
-loop1064:
-	VMOVUPS   (DX)(DI*1), Y4
-	VMOVUPS   32(DX)(DI*1), Y5
-	VMOVUPS   64(DX)(DI*1), Y6
-	VMOVUPS   96(DX)(DI*1), Y7
-	VCMPPS    $0x03, Y4, Y4, Y8
-	VCMPPS    $0x03, Y5, Y5, Y9
-	VCMPPS    $0x03, Y6, Y6, Y10
-	VCMPPS    $0x03, Y7, Y7, Y11
-	VMINPS    Y0, Y4, Y0
-	VBLENDVPS Y8, Y4, Y0, Y0
-	VMINPS    Y1, Y5, Y1
-	VBLENDVPS Y9, Y5, Y1, Y1
-	VMINPS    Y2, Y6, Y2
-	VBLENDVPS Y10, Y6, Y2, Y2
-	VMINPS    Y3, Y7, Y3
-	VBLENDVPS Y11, Y7, Y3, Y3
-	ADDQ      $+128, DI
-	SUBQ      $+32, R8
-	CMPQ      R8, $+32
-	JGE       loop1064
-
-done1065:
-	CMPQ R8, $+8
-	JL   done1067
-
-loop1066:
-	VMOVUPS   (DX)(DI*1), Y4
+loop1123:
+	VMOVUPS   (DX)(R8*1), Y4
 	VCMPPS    $0x03, Y4, Y4, Y5
 	VMINPS    Y0, Y4, Y0
 	VBLENDVPS Y5, Y4, Y0, Y0
-	ADDQ      $+32, DI
-	SUBQ      $+8, R8
-	CMPQ      R8, $+8
-	JGE       loop1066
+	VMOVUPS   Y0, Y0
+	VMOVUPS   32(DX)(R8*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMINPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y4, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VMOVUPS   64(DX)(R8*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMINPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VMOVUPS   Y2, Y2
+	VMOVUPS   96(DX)(R8*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMINPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y4, Y3, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      $+128, R8
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop1123
 
-done1067:
-	TESTQ        R8, R8
-	JLE          skip1068
-	VMOVQ        R8, X4
+done1124:
+	CMPQ DI, $+8
+	JL   done1126
+
+loop1125:
+	VMOVUPS   (DX)(R8*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMINPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      $+32, R8
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1125
+
+done1126:
+	TESTQ        DI, DI
+	JLE          skip1127
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
-	VMASKMOVPS   (DX)(DI*1), Y4, Y5
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
 	VMOVUPS      table5607643a<>+0(SB), Y6
 	VBLENDVPS    Y4, Y5, Y6, Y4
 	VCMPPS       $0x03, Y4, Y4, Y5
 	VMINPS       Y0, Y4, Y0
 	VBLENDVPS    Y5, Y4, Y0, Y0
-	ADDQ         $+32, DI
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
 
-skip1068:
-	VCMPPS       $0x03, Y1, Y1, Y4
-	VMINPS       Y0, Y1, Y0
-	VBLENDVPS    Y4, Y1, Y0, Y0
-	VCMPPS       $0x03, Y2, Y2, Y1
-	VMINPS       Y0, Y2, Y0
-	VBLENDVPS    Y1, Y2, Y0, Y0
-	VCMPPS       $0x03, Y3, Y3, Y1
-	VMINPS       Y0, Y3, Y0
-	VBLENDVPS    Y1, Y3, Y0, Y0
-	VCMPPS       $0x03, Y0, Y0, Y1
-	VMOVUPS      table066b7ccb<>+0(SB), Y2
-	VBLENDVPS    Y1, Y0, Y2, Y1
-	VEXTRACTF128 $0x01, Y1, X2
-	VORPS        X2, X1, X1
-	VPERMILPS    $0x4e, X1, X2
-	VORPS        X2, X1, X1
-	VPERMILPS    $0xb1, X1, X2
-	VORPS        X2, X1, X1
-	VEXTRACTF128 $0x01, Y0, X2
-	VMINPS       X2, X0, X0
-	VPERMILPS    $0x4e, X0, X2
-	VMINPS       X2, X0, X0
-	VPERMILPS    $0xb1, X0, X2
-	VMINPS       X2, X0, X0
-	VORPS        X1, X0, X0
-	MOVQ         rows_result+0(AX), DI
-	VMOVSS       X0, (DI)(CX*4)
-	MOVQ         rows_length+0(AX), DI
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(DI*4), BX
-	INCQ         CX
-	DECQ         SI
-	JG           repeat1063
+skip1127:
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VMINPS     Y0, Y2, Y0
+	VBLENDVPS  Y4, Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPS     $0x03, Y3, Y3, Y2
+	VMINPS     Y1, Y3, Y1
+	VBLENDVPS  Y2, Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VCMPPS     $0x03, Y1, Y1, Y2
+	VMINPS     Y0, Y1, Y0
+	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1122
 	VZEROUPPER
 	RET
 
-// func peakRowsAVX2(rows *rows)
+// func rowsMinColumnsFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·peakRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsMinColumnsFloat32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+32
+	JL   done1129
+
+loop1128:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1130:
+	VMOVUPS   (R8)(DI*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMINPS    Y0, Y4, Y0
+	VBLENDVPS Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	VMOVUPS   32(R8)(DI*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMINPS    Y1, Y4, Y1
+	VBLENDVPS Y5, Y4, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VMOVUPS   64(R8)(DI*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMINPS    Y2, Y4, Y2
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VMOVUPS   Y2, Y2
+	VMOVUPS   96(R8)(DI*1), Y4
+	VCMPPS    $0x03, Y4, Y4, Y5
+	VMINPS    Y3, Y4, Y3
+	VBLENDVPS Y5, Y4, Y3, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1130
+	VMOVUPS   Y0, (BX)(DI*1)
+	VMOVUPS   Y1, 32(BX)(DI*1)
+	VMOVUPS   Y2, 64(BX)(DI*1)
+	VMOVUPS   Y3, 96(BX)(DI*1)
+	ADDQ      $+128, DI
+	SUBQ      $+32, SI
+	CMPQ      SI, $+32
+	JGE       loop1128
+
+done1129:
+	CMPQ SI, $+8
+	JL   done1132
+
+loop1131:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1133:
+	VMOVUPS   (R8)(DI*1), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VMINPS    Y0, Y1, Y0
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1133
+	VMOVUPS   Y0, (BX)(DI*1)
+	ADDQ      $+32, DI
+	SUBQ      $+8, SI
+	CMPQ      SI, $+8
+	JGE       loop1131
+
+done1132:
+	TESTQ        SI, SI
+	JLE          skip1134
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1135:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VCMPPS     $0x03, Y2, Y2, Y3
+	VMINPS     Y1, Y2, Y1
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1135
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1134:
+	VZEROUPPER
+	RET
+
+// func rowsAddFloat64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsAddFloat64AVX2(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1069:
+repeat1136:
+	VMOVUPS table066b7ccb<>+0(SB), Y0
+	VMOVUPS table066b7ccb<>+0(SB), Y1
+	VMOVUPS table066b7ccb<>+0(SB), Y2
+	VMOVUPS table066b7ccb<>+0(SB), Y3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+32
+	JL      done1138
+
+loop1137:
+	VADDPD  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VADDPD  32(DX)(R8*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VADDPD  64(DX)(R8*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VADDPD  96(DX)(R8*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1137
+
+done1138:
+	CMPQ DI, $+8
+	JL   done1140
+
+loop1139:
+	VADDPD  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1139
+
+done1140:
+	TESTQ        DI, DI
+	JLE          skip1141
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
+	VMOVUPS      table066b7ccb<>+0(SB), Y6
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1141:
+	VADDPD     Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VADDPD     Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1136
+	VZEROUPPER
+	RET
+
+// func rowsAddColumnsFloat64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsAddColumnsFloat64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+32
+	JL   done1143
+
+loop1142:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1144:
+	VADDPD  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VADDPD  32(R8)(DI*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VADDPD  64(R8)(DI*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VADDPD  96(R8)(DI*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1144
+	VMOVUPS Y0, (BX)(DI*1)
+	VMOVUPS Y1, 32(BX)(DI*1)
+	VMOVUPS Y2, 64(BX)(DI*1)
+	VMOVUPS Y3, 96(BX)(DI*1)
+	ADDQ    $+128, DI
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1142
+
+done1143:
+	CMPQ SI, $+8
+	JL   done1146
+
+loop1145:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1147:
+	VADDPD  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1147
+	VMOVUPS Y0, (BX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop1145
+
+done1146:
+	TESTQ        SI, SI
+	JLE          skip1148
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1149:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VADDPD     Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1149
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1148:
+	VZEROUPPER
+	RET
+
+// func rowsMulFloat64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMulFloat64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1150:
+	VMOVUPS table615ba2ef<>+0(SB), Y0
+	VMOVUPS table615ba2ef<>+0(SB), Y1
+	VMOVUPS table615ba2ef<>+0(SB), Y2
+	VMOVUPS table615ba2ef<>+0(SB), Y3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+32
+	JL      done1152
+
+loop1151:
+	VMULPD  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VMULPD  32(DX)(R8*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VMULPD  64(DX)(R8*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VMULPD  96(DX)(R8*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1151
+
+done1152:
+	CMPQ DI, $+8
+	JL   done1154
+
+loop1153:
+	VMULPD  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1153
+
+done1154:
+	TESTQ        DI, DI
+	JLE          skip1155
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
+	VMOVUPS      table615ba2ef<>+0(SB), Y6
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VMULPD       Y4, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1155:
+	VMULPD     Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VMULPD     Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VMULPD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VMULPD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMULPD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1150
+	VZEROUPPER
+	RET
+
+// func rowsMulColumnsFloat64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMulColumnsFloat64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+32
+	JL   done1157
+
+loop1156:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1158:
+	VMULPD  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VMULPD  32(R8)(DI*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VMULPD  64(R8)(DI*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VMULPD  96(R8)(DI*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1158
+	VMOVUPS Y0, (BX)(DI*1)
+	VMOVUPS Y1, 32(BX)(DI*1)
+	VMOVUPS Y2, 64(BX)(DI*1)
+	VMOVUPS Y3, 96(BX)(DI*1)
+	ADDQ    $+128, DI
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1156
+
+done1157:
+	CMPQ SI, $+8
+	JL   done1160
+
+loop1159:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1161:
+	VMULPD  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1161
+	VMOVUPS Y0, (BX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop1159
+
+done1160:
+	TESTQ        SI, SI
+	JLE          skip1162
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1163:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VMULPD     Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1163
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1162:
+	VZEROUPPER
+	RET
+
+// func rowsMaxFloat64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMaxFloat64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1164:
+	VMOVUPS table38fe2860<>+0(SB), Y0
+	VMOVUPS table38fe2860<>+0(SB), Y1
+	VMOVUPS table38fe2860<>+0(SB), Y2
+	VMOVUPS table38fe2860<>+0(SB), Y3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+32
+	JL      done1166
+
+loop1165:
+	VMOVUPS   (DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y0, Y4, Y0
+	VBLENDVPD Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	VMOVUPS   32(DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y1, Y4, Y1
+	VBLENDVPD Y5, Y4, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VMOVUPS   64(DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y2, Y4, Y2
+	VBLENDVPD Y5, Y4, Y2, Y2
+	VMOVUPS   Y2, Y2
+	VMOVUPS   96(DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y3, Y4, Y3
+	VBLENDVPD Y5, Y4, Y3, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      $+128, R8
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop1165
+
+done1166:
+	CMPQ DI, $+8
+	JL   done1168
+
+loop1167:
+	VMOVUPS   (DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y0, Y4, Y0
+	VBLENDVPD Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      $+32, R8
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1167
+
+done1168:
+	TESTQ        DI, DI
+	JLE          skip1169
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
+	VMOVUPS      table38fe2860<>+0(SB), Y6
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMAXPD       Y0, Y4, Y0
+	VBLENDVPD    Y5, Y4, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1169:
+	VCMPPD     $0x03, Y2, Y2, Y4
+	VMAXPD     Y0, Y2, Y0
+	VBLENDVPD  Y4, Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPD     $0x03, Y3, Y3, Y2
+	VMAXPD     Y1, Y3, Y1
+	VBLENDVPD  Y2, Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMAXPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMAXPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMAXPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1164
+	VZEROUPPER
+	RET
+
+// func rowsMaxColumnsFloat64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMaxColumnsFloat64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+32
+	JL   done1171
+
+loop1170:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1172:
+	VMOVUPS   (R8)(DI*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y0, Y4, Y0
+	VBLENDVPD Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	VMOVUPS   32(R8)(DI*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y1, Y4, Y1
+	VBLENDVPD Y5, Y4, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VMOVUPS   64(R8)(DI*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y2, Y4, Y2
+	VBLENDVPD Y5, Y4, Y2, Y2
+	VMOVUPS   Y2, Y2
+	VMOVUPS   96(R8)(DI*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMAXPD    Y3, Y4, Y3
+	VBLENDVPD Y5, Y4, Y3, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1172
+	VMOVUPS   Y0, (BX)(DI*1)
+	VMOVUPS   Y1, 32(BX)(DI*1)
+	VMOVUPS   Y2, 64(BX)(DI*1)
+	VMOVUPS   Y3, 96(BX)(DI*1)
+	ADDQ      $+128, DI
+	SUBQ      $+32, SI
+	CMPQ      SI, $+32
+	JGE       loop1170
+
+done1171:
+	CMPQ SI, $+8
+	JL   done1174
+
+loop1173:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1175:
+	VMOVUPS   (R8)(DI*1), Y1
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VMAXPD    Y0, Y1, Y0
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1175
+	VMOVUPS   Y0, (BX)(DI*1)
+	ADDQ      $+32, DI
+	SUBQ      $+8, SI
+	CMPQ      SI, $+8
+	JGE       loop1173
+
+done1174:
+	TESTQ        SI, SI
+	JLE          skip1176
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1177:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VCMPPD     $0x03, Y2, Y2, Y3
+	VMAXPD     Y1, Y2, Y1
+	VBLENDVPD  Y3, Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1177
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1176:
+	VZEROUPPER
+	RET
+
+// func rowsMinFloat64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMinFloat64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1178:
+	VMOVUPS tableeadae776<>+0(SB), Y0
+	VMOVUPS tableeadae776<>+0(SB), Y1
+	VMOVUPS tableeadae776<>+0(SB), Y2
+	VMOVUPS tableeadae776<>+0(SB), Y3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+32
+	JL      done1180
+
+loop1179:
+	VMOVUPS   (DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y0, Y4, Y0
+	VBLENDVPD Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	VMOVUPS   32(DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y1, Y4, Y1
+	VBLENDVPD Y5, Y4, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VMOVUPS   64(DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y2, Y4, Y2
+	VBLENDVPD Y5, Y4, Y2, Y2
+	VMOVUPS   Y2, Y2
+	VMOVUPS   96(DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y3, Y4, Y3
+	VBLENDVPD Y5, Y4, Y3, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      $+128, R8
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop1179
+
+done1180:
+	CMPQ DI, $+8
+	JL   done1182
+
+loop1181:
+	VMOVUPS   (DX)(R8*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y0, Y4, Y0
+	VBLENDVPD Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      $+32, R8
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1181
+
+done1182:
+	TESTQ        DI, DI
+	JLE          skip1183
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
+	VMOVUPS      tableeadae776<>+0(SB), Y6
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMINPD       Y0, Y4, Y0
+	VBLENDVPD    Y5, Y4, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1183:
+	VCMPPD     $0x03, Y2, Y2, Y4
+	VMINPD     Y0, Y2, Y0
+	VBLENDVPD  Y4, Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VCMPPD     $0x03, Y3, Y3, Y2
+	VMINPD     Y1, Y3, Y1
+	VBLENDVPD  Y2, Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMINPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMINPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VCMPPD     $0x03, Y1, Y1, Y2
+	VMINPD     Y0, Y1, Y0
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1178
+	VZEROUPPER
+	RET
+
+// func rowsMinColumnsFloat64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMinColumnsFloat64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+32
+	JL   done1185
+
+loop1184:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1186:
+	VMOVUPS   (R8)(DI*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y0, Y4, Y0
+	VBLENDVPD Y5, Y4, Y0, Y0
+	VMOVUPS   Y0, Y0
+	VMOVUPS   32(R8)(DI*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y1, Y4, Y1
+	VBLENDVPD Y5, Y4, Y1, Y1
+	VMOVUPS   Y1, Y1
+	VMOVUPS   64(R8)(DI*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y2, Y4, Y2
+	VBLENDVPD Y5, Y4, Y2, Y2
+	VMOVUPS   Y2, Y2
+	VMOVUPS   96(R8)(DI*1), Y4
+	VCMPPD    $0x03, Y4, Y4, Y5
+	VMINPD    Y3, Y4, Y3
+	VBLENDVPD Y5, Y4, Y3, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1186
+	VMOVUPS   Y0, (BX)(DI*1)
+	VMOVUPS   Y1, 32(BX)(DI*1)
+	VMOVUPS   Y2, 64(BX)(DI*1)
+	VMOVUPS   Y3, 96(BX)(DI*1)
+	ADDQ      $+128, DI
+	SUBQ      $+32, SI
+	CMPQ      SI, $+32
+	JGE       loop1184
+
+done1185:
+	CMPQ SI, $+8
+	JL   done1188
+
+loop1187:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1189:
+	VMOVUPS   (R8)(DI*1), Y1
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VMINPD    Y0, Y1, Y0
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1189
+	VMOVUPS   Y0, (BX)(DI*1)
+	ADDQ      $+32, DI
+	SUBQ      $+8, SI
+	CMPQ      SI, $+8
+	JGE       loop1187
+
+done1188:
+	TESTQ        SI, SI
+	JLE          skip1190
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1191:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VCMPPD     $0x03, Y2, Y2, Y3
+	VMINPD     Y1, Y2, Y1
+	VBLENDVPD  Y3, Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1191
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1190:
+	VZEROUPPER
+	RET
+
+// func rowsAddInt32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsAddInt32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1192:
+	VMOVUPS table066b7ccb<>+0(SB), Y0
+	VMOVUPS table066b7ccb<>+0(SB), Y1
+	VMOVUPS table066b7ccb<>+0(SB), Y2
+	VMOVUPS table066b7ccb<>+0(SB), Y3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+32
+	JL      done1194
+
+loop1193:
+	VPADDD  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VPADDD  32(DX)(R8*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VPADDD  64(DX)(R8*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VPADDD  96(DX)(R8*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1193
+
+done1194:
+	CMPQ DI, $+8
+	JL   done1196
+
+loop1195:
+	VPADDD  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1195
+
+done1196:
+	TESTQ        DI, DI
+	JLE          skip1197
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
+	VMOVUPS      table066b7ccb<>+0(SB), Y6
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VPADDD       Y4, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1197:
+	VPADDD     Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPADDD     Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPADDD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VPADDD     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1192
+	VZEROUPPER
+	RET
+
+// func rowsAddColumnsInt32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsAddColumnsInt32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+32
+	JL   done1199
+
+loop1198:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1200:
+	VPADDD  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VPADDD  32(R8)(DI*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VPADDD  64(R8)(DI*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VPADDD  96(R8)(DI*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1200
+	VMOVUPS Y0, (BX)(DI*1)
+	VMOVUPS Y1, 32(BX)(DI*1)
+	VMOVUPS Y2, 64(BX)(DI*1)
+	VMOVUPS Y3, 96(BX)(DI*1)
+	ADDQ    $+128, DI
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1198
+
+done1199:
+	CMPQ SI, $+8
+	JL   done1202
+
+loop1201:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1203:
+	VPADDD  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1203
+	VMOVUPS Y0, (BX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop1201
+
+done1202:
+	TESTQ        SI, SI
+	JLE          skip1204
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1205:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VPADDD     Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1205
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1204:
+	VZEROUPPER
+	RET
+
+// func rowsMaxInt32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMaxInt32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1206:
+	VMOVUPS tableebb31c06<>+0(SB), Y0
+	VMOVUPS tableebb31c06<>+0(SB), Y1
+	VMOVUPS tableebb31c06<>+0(SB), Y2
+	VMOVUPS tableebb31c06<>+0(SB), Y3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+32
+	JL      done1208
+
+loop1207:
+	VPMAXSD (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VPMAXSD 32(DX)(R8*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VPMAXSD 64(DX)(R8*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VPMAXSD 96(DX)(R8*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1207
+
+done1208:
+	CMPQ DI, $+8
+	JL   done1210
+
+loop1209:
+	VPMAXSD (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1209
+
+done1210:
+	TESTQ        DI, DI
+	JLE          skip1211
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
+	VMOVUPS      tableebb31c06<>+0(SB), Y6
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VPMAXSD      Y4, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1211:
+	VPMAXSD    Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPMAXSD    Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VPMAXSD    Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMAXSD    Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPMAXSD    Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VPMAXSD    Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1206
+	VZEROUPPER
+	RET
+
+// func rowsMaxColumnsInt32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMaxColumnsInt32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+32
+	JL   done1213
+
+loop1212:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1214:
+	VPMAXSD (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VPMAXSD 32(R8)(DI*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VPMAXSD 64(R8)(DI*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VPMAXSD 96(R8)(DI*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1214
+	VMOVUPS Y0, (BX)(DI*1)
+	VMOVUPS Y1, 32(BX)(DI*1)
+	VMOVUPS Y2, 64(BX)(DI*1)
+	VMOVUPS Y3, 96(BX)(DI*1)
+	ADDQ    $+128, DI
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1212
+
+done1213:
+	CMPQ SI, $+8
+	JL   done1216
+
+loop1215:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1217:
+	VPMAXSD (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1217
+	VMOVUPS Y0, (BX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop1215
+
+done1216:
+	TESTQ        SI, SI
+	JLE          skip1218
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1219:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VPMAXSD    Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1219
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1218:
+	VZEROUPPER
+	RET
+
+// func rowsMinInt32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMinInt32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1220:
+	VMOVUPS tableaedf3929<>+0(SB), Y0
+	VMOVUPS tableaedf3929<>+0(SB), Y1
+	VMOVUPS tableaedf3929<>+0(SB), Y2
+	VMOVUPS tableaedf3929<>+0(SB), Y3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+32
+	JL      done1222
+
+loop1221:
+	VPMINSD (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VPMINSD 32(DX)(R8*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VPMINSD 64(DX)(R8*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VPMINSD 96(DX)(R8*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1221
+
+done1222:
+	CMPQ DI, $+8
+	JL   done1224
+
+loop1223:
+	VPMINSD (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1223
+
+done1224:
+	TESTQ        DI, DI
+	JLE          skip1225
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
+	VMOVUPS      tableaedf3929<>+0(SB), Y6
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VPMINSD      Y4, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1225:
+	VPMINSD    Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPMINSD    Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VPMINSD    Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPMINSD    Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPMINSD    Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VPMINSD    Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1220
+	VZEROUPPER
+	RET
+
+// func rowsMinColumnsInt32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMinColumnsInt32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+32
+	JL   done1227
+
+loop1226:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1228:
+	VPMINSD (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VPMINSD 32(R8)(DI*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VPMINSD 64(R8)(DI*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VPMINSD 96(R8)(DI*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1228
+	VMOVUPS Y0, (BX)(DI*1)
+	VMOVUPS Y1, 32(BX)(DI*1)
+	VMOVUPS Y2, 64(BX)(DI*1)
+	VMOVUPS Y3, 96(BX)(DI*1)
+	ADDQ    $+128, DI
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1226
+
+done1227:
+	CMPQ SI, $+8
+	JL   done1230
+
+loop1229:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1231:
+	VPMINSD (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1231
+	VMOVUPS Y0, (BX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop1229
+
+done1230:
+	TESTQ        SI, SI
+	JLE          skip1232
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1233:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VPMINSD    Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1233
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1232:
+	VZEROUPPER
+	RET
+
+// func rowsAddInt64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsAddInt64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1234:
+	VMOVUPS table066b7ccb<>+0(SB), Y0
+	VMOVUPS table066b7ccb<>+0(SB), Y1
+	VMOVUPS table066b7ccb<>+0(SB), Y2
+	VMOVUPS table066b7ccb<>+0(SB), Y3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+32
+	JL      done1236
+
+loop1235:
+	VPADDQ  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VPADDQ  32(DX)(R8*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VPADDQ  64(DX)(R8*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VPADDQ  96(DX)(R8*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1235
+
+done1236:
+	CMPQ DI, $+8
+	JL   done1238
+
+loop1237:
+	VPADDQ  (DX)(R8*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1237
+
+done1238:
+	TESTQ        DI, DI
+	JLE          skip1239
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
+	VMOVUPS      table066b7ccb<>+0(SB), Y6
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VPADDQ       Y4, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1239:
+	VPADDQ     Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPADDQ     Y3, Y1, Y1
+	VMOVUPS    Y1, Y1
+	VPADDQ     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPADDQ     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPADDQ     Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1234
+	VZEROUPPER
+	RET
+
+// func rowsAddColumnsInt64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsAddColumnsInt64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+32
+	JL   done1241
+
+loop1240:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1242:
+	VPADDQ  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	VPADDQ  32(R8)(DI*1), Y1, Y1
+	VMOVUPS Y1, Y1
+	VPADDQ  64(R8)(DI*1), Y2, Y2
+	VMOVUPS Y2, Y2
+	VPADDQ  96(R8)(DI*1), Y3, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1242
+	VMOVUPS Y0, (BX)(DI*1)
+	VMOVUPS Y1, 32(BX)(DI*1)
+	VMOVUPS Y2, 64(BX)(DI*1)
+	VMOVUPS Y3, 96(BX)(DI*1)
+	ADDQ    $+128, DI
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1240
+
+done1241:
+	CMPQ SI, $+8
+	JL   done1244
+
+loop1243:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1245:
+	VPADDQ  (R8)(DI*1), Y0, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat1245
+	VMOVUPS Y0, (BX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop1243
+
+done1244:
+	TESTQ        SI, SI
+	JLE          skip1246
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1247:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VPADDQ     Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1247
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1246:
+	VZEROUPPER
+	RET
+
+// func rowsMaxInt64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMaxInt64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1248:
+	VMOVUPS tableceaf6d26<>+0(SB), Y0
+	VMOVUPS tableceaf6d26<>+0(SB), Y1
+	VMOVUPS tableceaf6d26<>+0(SB), Y2
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+24
+	JL      done1250
+
+loop1249:
+	VPCMPGTQ  (DX)(R8*1), Y0, Y3
+	VMOVUPS   (DX)(R8*1), Y4
+	VBLENDVPD Y3, Y0, Y4, Y0
+	VMOVUPS   Y0, Y0
+	VPCMPGTQ  32(DX)(R8*1), Y1, Y3
+	VMOVUPS   32(DX)(R8*1), Y4
+	VBLENDVPD Y3, Y1, Y4, Y1
+	VMOVUPS   Y1, Y1
+	VPCMPGTQ  64(DX)(R8*1), Y2, Y3
+	VMOVUPS   64(DX)(R8*1), Y4
+	VBLENDVPD Y3, Y2, Y4, Y2
+	VMOVUPS   Y2, Y2
+	ADDQ      $+96, R8
+	SUBQ      $+24, DI
+	CMPQ      DI, $+24
+	JGE       loop1249
+
+done1250:
+	CMPQ DI, $+8
+	JL   done1252
+
+loop1251:
+	VPCMPGTQ  (DX)(R8*1), Y0, Y3
+	VMOVUPS   (DX)(R8*1), Y4
+	VBLENDVPD Y3, Y0, Y4, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      $+32, R8
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1251
+
+done1252:
+	TESTQ        DI, DI
+	JLE          skip1253
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     table978975db<>+0(SB), Y3, Y3
+	VMASKMOVPS   (DX)(R8*1), Y3, Y4
+	VMOVUPS      tableceaf6d26<>+0(SB), Y5
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VPCMPGTQ     Y3, Y0, Y4
+	VBLENDVPD    Y4, Y0, Y3, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1253:
+	VPCMPGTQ   Y2, Y0, Y3
+	VBLENDVPD  Y3, Y0, Y2, Y0
+	VMOVUPS    Y0, Y0
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPD  Y2, Y0, Y1, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPD  Y2, Y0, Y1, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPD  Y2, Y0, Y1, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1248
+	VZEROUPPER
+	RET
+
+// func rowsMaxColumnsInt64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMaxColumnsInt64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+32
+	JL   done1255
+
+loop1254:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1256:
+	VPCMPGTQ  (R8)(DI*1), Y0, Y4
+	VMOVUPS   (R8)(DI*1), Y5
+	VBLENDVPD Y4, Y0, Y5, Y0
+	VMOVUPS   Y0, Y0
+	VPCMPGTQ  32(R8)(DI*1), Y1, Y4
+	VMOVUPS   32(R8)(DI*1), Y5
+	VBLENDVPD Y4, Y1, Y5, Y1
+	VMOVUPS   Y1, Y1
+	VPCMPGTQ  64(R8)(DI*1), Y2, Y4
+	VMOVUPS   64(R8)(DI*1), Y5
+	VBLENDVPD Y4, Y2, Y5, Y2
+	VMOVUPS   Y2, Y2
+	VPCMPGTQ  96(R8)(DI*1), Y3, Y4
+	VMOVUPS   96(R8)(DI*1), Y5
+	VBLENDVPD Y4, Y3, Y5, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1256
+	VMOVUPS   Y0, (BX)(DI*1)
+	VMOVUPS   Y1, 32(BX)(DI*1)
+	VMOVUPS   Y2, 64(BX)(DI*1)
+	VMOVUPS   Y3, 96(BX)(DI*1)
+	ADDQ      $+128, DI
+	SUBQ      $+32, SI
+	CMPQ      SI, $+32
+	JGE       loop1254
+
+done1255:
+	CMPQ SI, $+8
+	JL   done1258
+
+loop1257:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1259:
+	VPCMPGTQ  (R8)(DI*1), Y0, Y1
+	VMOVUPS   (R8)(DI*1), Y2
+	VBLENDVPD Y1, Y0, Y2, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1259
+	VMOVUPS   Y0, (BX)(DI*1)
+	ADDQ      $+32, DI
+	SUBQ      $+8, SI
+	CMPQ      SI, $+8
+	JGE       loop1257
+
+done1258:
+	TESTQ        SI, SI
+	JLE          skip1260
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1261:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VPCMPGTQ   Y2, Y1, Y3
+	VBLENDVPD  Y3, Y1, Y2, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1261
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1260:
+	VZEROUPPER
+	RET
+
+// func rowsMinInt64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMinInt64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1262:
+	VMOVUPS table775dde1b<>+0(SB), Y0
+	VMOVUPS table775dde1b<>+0(SB), Y1
+	VMOVUPS table775dde1b<>+0(SB), Y2
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+24
+	JL      done1264
+
+loop1263:
+	VPCMPGTQ  (DX)(R8*1), Y0, Y3
+	VBLENDVPD Y3, (DX)(R8*1), Y0, Y0
+	VMOVUPS   Y0, Y0
+	VPCMPGTQ  32(DX)(R8*1), Y1, Y3
+	VBLENDVPD Y3, 32(DX)(R8*1), Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPCMPGTQ  64(DX)(R8*1), Y2, Y3
+	VBLENDVPD Y3, 64(DX)(R8*1), Y2, Y2
+	VMOVUPS   Y2, Y2
+	ADDQ      $+96, R8
+	SUBQ      $+24, DI
+	CMPQ      DI, $+24
+	JGE       loop1263
+
+done1264:
+	CMPQ DI, $+8
+	JL   done1266
+
+loop1265:
+	VPCMPGTQ  (DX)(R8*1), Y0, Y3
+	VBLENDVPD Y3, (DX)(R8*1), Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      $+32, R8
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1265
+
+done1266:
+	TESTQ        DI, DI
+	JLE          skip1267
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     table978975db<>+0(SB), Y3, Y3
+	VMASKMOVPS   (DX)(R8*1), Y3, Y4
+	VMOVUPS      table775dde1b<>+0(SB), Y5
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VPCMPGTQ     Y3, Y0, Y4
+	VBLENDVPD    Y4, Y3, Y0, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
+
+skip1267:
+	VPCMPGTQ   Y2, Y0, Y3
+	VBLENDVPD  Y3, Y2, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VPCMPGTQ   Y1, Y0, Y2
+	VBLENDVPD  Y2, Y1, Y0, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1262
+	VZEROUPPER
+	RET
+
+// func rowsMinColumnsInt64AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsMinColumnsInt64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+32
+	JL   done1269
+
+loop1268:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS 32(CX)(DI*1), Y1
+	VMOVUPS 64(CX)(DI*1), Y2
+	VMOVUPS 96(CX)(DI*1), Y3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1270:
+	VPCMPGTQ  (R8)(DI*1), Y0, Y4
+	VBLENDVPD Y4, (R8)(DI*1), Y0, Y0
+	VMOVUPS   Y0, Y0
+	VPCMPGTQ  32(R8)(DI*1), Y1, Y4
+	VBLENDVPD Y4, 32(R8)(DI*1), Y1, Y1
+	VMOVUPS   Y1, Y1
+	VPCMPGTQ  64(R8)(DI*1), Y2, Y4
+	VBLENDVPD Y4, 64(R8)(DI*1), Y2, Y2
+	VMOVUPS   Y2, Y2
+	VPCMPGTQ  96(R8)(DI*1), Y3, Y4
+	VBLENDVPD Y4, 96(R8)(DI*1), Y3, Y3
+	VMOVUPS   Y3, Y3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1270
+	VMOVUPS   Y0, (BX)(DI*1)
+	VMOVUPS   Y1, 32(BX)(DI*1)
+	VMOVUPS   Y2, 64(BX)(DI*1)
+	VMOVUPS   Y3, 96(BX)(DI*1)
+	ADDQ      $+128, DI
+	SUBQ      $+32, SI
+	CMPQ      SI, $+32
+	JGE       loop1268
+
+done1269:
+	CMPQ SI, $+8
+	JL   done1272
+
+loop1271:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat1273:
+	VPCMPGTQ  (R8)(DI*1), Y0, Y1
+	VBLENDVPD Y1, (R8)(DI*1), Y0, Y0
+	VMOVUPS   Y0, Y0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat1273
+	VMOVUPS   Y0, (BX)(DI*1)
+	ADDQ      $+32, DI
+	SUBQ      $+8, SI
+	CMPQ      SI, $+8
+	JGE       loop1271
+
+done1272:
+	TESTQ        SI, SI
+	JLE          skip1274
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*1), Y0, Y1
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat1275:
+	VMASKMOVPS (CX)(DI*1), Y0, Y2
+	VPCMPGTQ   Y2, Y1, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+	VMOVUPS    Y1, Y1
+	ADDQ       DX, CX
+	DECQ       AX
+	JG         repeat1275
+	VMASKMOVPS Y1, Y0, (BX)(DI*1)
+	ADDQ       $+32, DI
+
+skip1274:
+	VZEROUPPER
+	RET
+
+// func rowsPeakFloat32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsPeakFloat32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1276:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVUPS tablefb2710f1<>+0(SB), Y2
 	VMOVUPS tablefb2710f1<>+0(SB), Y3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+32
-	JL      done1071
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+32
+	JL      done1278
 
-loop1070:
-	VMAXPS (DX)(DI*1), Y0, Y0
-	VMAXPS 32(DX)(DI*1), Y1, Y1
-	VMAXPS 64(DX)(DI*1), Y2, Y2
-	VMAXPS 96(DX)(DI*1), Y3, Y3
-	ADDQ   $+128, DI
-	SUBQ   $+32, R8
-	CMPQ   R8, $+32
-	JGE    loop1070
+loop1277:
+	VMOVUPS (DX)(R8*1), Y4
+	VMAXPS  Y0, Y4, Y0
+	VMOVUPS Y0, Y0
+	VMOVUPS 32(DX)(R8*1), Y4
+	VMAXPS  Y1, Y4, Y1
+	VMOVUPS Y1, Y1
+	VMOVUPS 64(DX)(R8*1), Y4
+	VMAXPS  Y2, Y4, Y2
+	VMOVUPS Y2, Y2
+	VMOVUPS 96(DX)(R8*1), Y4
+	VMAXPS  Y3, Y4, Y3
+	VMOVUPS Y3, Y3
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1277
 
-done1071:
-	CMPQ R8, $+8
-	JL   done1073
+done1278:
+	CMPQ DI, $+8
+	JL   done1280
 
-loop1072:
-	VMAXPS (DX)(DI*1), Y0, Y0
-	ADDQ   $+32, DI
-	SUBQ   $+8, R8
-	CMPQ   R8, $+8
-	JGE    loop1072
+loop1279:
+	VMOVUPS (DX)(R8*1), Y4
+	VMAXPS  Y0, Y4, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1279
 
-done1073:
-	TESTQ        R8, R8
-	JLE          skip1074
-	VMOVQ        R8, X4
+done1280:
+	TESTQ        DI, DI
+	JLE          skip1281
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
-	VMASKMOVPS   (DX)(DI*1), Y4, Y5
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
 	VMOVUPS      tablefb2710f1<>+0(SB), Y6
 	VBLENDVPS    Y4, Y5, Y6, Y4
-	VMAXPS       Y4, Y0, Y0
-	ADDQ         $+32, DI
+	VMAXPS       Y0, Y4, Y0
+	VMOVUPS      Y0, Y0
+	ADDQ         $+32, R8
 
-skip1074:
-	VMAXPS       Y1, Y0, Y0
-	VMAXPS       Y2, Y0, Y0
-	VMAXPS       Y3, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VMAXPS       X1, X0, X0
-	VPERMILPS    $0x4e, X0, X1
-	VMAXPS       X1, X0, X0
-	VPERMILPS    $0xb1, X0, X1
-	VMAXPS       X1, X0, X0
-	MOVQ         rows_result+0(AX), DI
-	VMOVSS       X0, (DI)(CX*4)
-	MOVQ         rows_length+0(AX), DI
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(DI*4), BX
-	INCQ         CX
-	DECQ         SI
-	JG           repeat1069
+skip1281:
+	VMAXPS     Y0, Y2, Y0
+	VMOVUPS    Y0, Y0
+	VMAXPS     Y1, Y3, Y1
+	VMOVUPS    Y1, Y1
+	VMAXPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y0
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1276
 	VZEROUPPER
 	RET
 
-// func squaresRowsAVX2(rows *rows)
+// func rowsSquaresFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·squaresRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsSquaresFloat32AVX2(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1075:
+repeat1282:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Y0
 	VMOVUPS      table066b7ccb<>+0(SB), Y1
 	VMOVUPS      table066b7ccb<>+0(SB), Y2
 	VMOVUPS      table066b7ccb<>+0(SB), Y3
 	VMOVUPS      table066b7ccb<>+0(SB), Y4
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+32
-	JL           done1077
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+32
+	JL           done1284
 
-loop1076:
-	VMOVUPS (DX)(DI*1), Y5
+loop1283:
+	VMOVUPS (DX)(R8*1), Y5
 	VSUBPS  Y0, Y5, Y5
-	VMOVUPS 32(DX)(DI*1), Y6
+	VMOVUPS 32(DX)(R8*1), Y6
 	VSUBPS  Y0, Y6, Y6
-	VMOVUPS 64(DX)(DI*1), Y7
+	VMOVUPS 64(DX)(R8*1), Y7
 	VSUBPS  Y0, Y7, Y7
-	VMOVUPS 96(DX)(DI*1), Y8
+	VMOVUPS 96(DX)(R8*1), Y8
 	VSUBPS  Y0, Y8, Y8
 	VMULPS  Y5, Y5, Y5
 	VMULPS  Y6, Y6, Y6
 	VMULPS  Y7, Y7, Y7
 	VMULPS  Y8, Y8, Y8
 	VADDPS  Y5, Y1, Y1
+	VMOVUPS Y1, Y1
 	VADDPS  Y6, Y2, Y2
+	VMOVUPS Y2, Y2
 	VADDPS  Y7, Y3, Y3
+	VMOVUPS Y3, Y3
 	VADDPS  Y8, Y4, Y4
-	ADDQ    $+128, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1076
+	VMOVUPS Y4, Y4
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1283
 
-done1077:
-	CMPQ R8, $+8
-	JL   done1079
+done1284:
+	CMPQ DI, $+8
+	JL   done1286
 
-loop1078:
-	VMOVUPS (DX)(DI*1), Y5
+loop1285:
+	VMOVUPS (DX)(R8*1), Y5
 	VSUBPS  Y0, Y5, Y5
 	VMULPS  Y5, Y5, Y5
 	VADDPS  Y5, Y1, Y1
-	ADDQ    $+32, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1078
+	VMOVUPS Y1, Y1
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1285
 
-done1079:
-	TESTQ        R8, R8
-	JLE          skip1080
-	VMOVQ        R8, X5
+done1286:
+	TESTQ        DI, DI
+	JLE          skip1287
+	VMOVQ        DI, X5
 	VPBROADCASTD X5, Y5
 	VPCMPGTD     table978975db<>+0(SB), Y5, Y5
-	VMASKMOVPS   (DX)(DI*1), Y5, Y6
+	VMASKMOVPS   (DX)(R8*1), Y5, Y6
 	VSUBPS       Y0, Y6, Y0
 	VMULPS       Y0, Y0, Y0
 	VMOVUPS      table066b7ccb<>+0(SB), Y6
 	VBLENDVPS    Y5, Y0, Y6, Y0
-	VADDPS       Y0, Y1, Y1
-	ADDQ         $+32, DI
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, Y1
+	ADDQ         $+32, R8
 
-skip1080:
-	VADDPS       Y2, Y1, Y1
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y4, Y1, Y1
-	VEXTRACTF128 $0x01, Y1, X0
-	VADDPS       X0, X1, X1
-	VPERMILPS    $0x4e, X1, X0
-	VADDPS       X0, X1, X1
-	VPERMILPS    $0xb1, X1, X0
-	VADDPS       X0, X1, X1
-	MOVQ         rows_result+0(AX), DI
-	VMOVSS       X1, (DI)(CX*4)
-	MOVQ         rows_length+0(AX), DI
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(DI*4), BX
-	INCQ         CX
-	DECQ         SI
-	JG           repeat1075
+skip1287:
+	VADDPS     Y3, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VADDPS     Y4, Y2, Y0
+	VMOVUPS    Y0, Y2
+	VADDPS     Y2, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VPERMILPS  $0x4e, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VPERMILPS  $0xb1, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y1
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X1, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1282
 	VZEROUPPER
 	RET
 
-// func expRowsAVX2(rows *rows)
+// func rowsExpFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·expRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsExpFloat32AVX2(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1081:
+repeat1288:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Y0
 	VMOVUPS      table066b7ccb<>+0(SB), Y1
 	VMOVUPS      table066b7ccb<>+0(SB), Y2
 	VMOVUPS      table066b7ccb<>+0(SB), Y3
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+24
-	JL           done1083
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+24
+	JL           done1290
 
-loop1082:
-	VMOVUPS     (DX)(DI*1), Y4
+loop1289:
+	VMOVUPS     (DX)(R8*1), Y4
 	VSUBPS      Y0, Y4, Y4
-	VMOVUPS     32(DX)(DI*1), Y5
+	VMOVUPS     32(DX)(R8*1), Y5
 	VSUBPS      Y0, Y5, Y5
-	VMOVUPS     64(DX)(DI*1), Y6
+	VMOVUPS     64(DX)(R8*1), Y6
 	VSUBPS      Y0, Y6, Y6
 	VMOVUPS     tablef357edf1<>+0(SB), Y7
 	VMAXPS      Y4, Y7, Y4
@@ -18893,23 +21858,26 @@ loop1082:
 	VMULPS      Y4, Y10, Y4
 	VMULPS      Y5, Y11, Y5
 	VMULPS      Y6, Y12, Y6
-	VMOVUPS     Y4, (BX)(DI*1)
-	VMOVUPS     Y5, 32(BX)(DI*1)
-	VMOVUPS     Y6, 64(BX)(DI*1)
+	VMOVUPS     Y4, (BX)(R8*1)
+	VMOVUPS     Y5, 32(BX)(R8*1)
+	VMOVUPS     Y6, 64(BX)(R8*1)
 	VADDPS      Y4, Y1, Y1
+	VMOVUPS     Y1, Y1
 	VADDPS      Y5, Y2, Y2
+	VMOVUPS     Y2, Y2
 	VADDPS      Y6, Y3, Y3
-	ADDQ        $+96, DI
-	SUBQ        $+24, R8
-	CMPQ        R8, $+24
-	JGE         loop1082
+	VMOVUPS     Y3, Y3
+	ADDQ        $+96, R8
+	SUBQ        $+24, DI
+	CMPQ        DI, $+24
+	JGE         loop1289
 
-done1083:
-	CMPQ R8, $+8
-	JL   done1085
+done1290:
+	CMPQ DI, $+8
+	JL   done1292
 
-loop1084:
-	VMOVUPS     (DX)(DI*1), Y4
+loop1291:
+	VMOVUPS     (DX)(R8*1), Y4
 	VSUBPS      Y0, Y4, Y4
 	VMOVUPS     tablef357edf1<>+0(SB), Y5
 	VMAXPS      Y4, Y5, Y4
@@ -18927,20 +21895,21 @@ loop1084:
 	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y6
 	VPSLLD      $0x17, Y5, Y4
 	VMULPS      Y4, Y6, Y4
-	VMOVUPS     Y4, (BX)(DI*1)
+	VMOVUPS     Y4, (BX)(R8*1)
 	VADDPS      Y4, Y1, Y1
-	ADDQ        $+32, DI
-	SUBQ        $+8, R8
-	CMPQ        R8, $+8
-	JGE         loop1084
+	VMOVUPS     Y1, Y1
+	ADDQ        $+32, R8
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         loop1291
 
-done1085:
-	TESTQ        R8, R8
-	JLE          skip1086
-	VMOVQ        R8, X4
+done1292:
+	TESTQ        DI, DI
+	JLE          skip1293
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     table978975db<>+0(SB), Y4, Y4
-	VMASKMOVPS   (DX)(DI*1), Y4, Y5
+	VMASKMOVPS   (DX)(R8*1), Y4, Y5
 	VSUBPS       Y0, Y5, Y0
 	VMOVUPS      tablef357edf1<>+0(SB), Y5
 	VMAXPS       Y0, Y5, Y0
@@ -18958,29 +21927,35 @@ done1085:
 	VFMADD213PS  table9bde4c07<>+0(SB), Y0, Y6
 	VPSLLD       $0x17, Y5, Y0
 	VMULPS       Y0, Y6, Y0
-	VMASKMOVPS   Y0, Y4, (BX)(DI*1)
+	VMASKMOVPS   Y0, Y4, (BX)(R8*1)
 	VMOVUPS      table066b7ccb<>+0(SB), Y5
 	VBLENDVPS    Y4, Y0, Y5, Y0
-	VADDPS       Y0, Y1, Y1
-	ADDQ         $+32, DI
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, Y1
+	ADDQ         $+32, R8
 
-skip1086:
-	VADDPS       Y2, Y1, Y1
-	VADDPS       Y3, Y1, Y1
-	VEXTRACTF128 $0x01, Y1, X0
-	VADDPS       X0, X1, X1
-	VPERMILPS    $0x4e, X1, X0
-	VADDPS       X0, X1, X1
-	VPERMILPS    $0xb1, X1, X0
-	VADDPS       X0, X1, X1
-	MOVQ         rows_result+0(AX), DI
-	VMOVSS       X1, (DI)(CX*4)
-	MOVQ         rows_length+0(AX), DI
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(DI*4), BX
-	INCQ         CX
-	DECQ         SI
-	JG           repeat1081
+skip1293:
+	VADDPS     Y3, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VADDPS     Y2, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VPERMILPS  $0x4e, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VPERMILPS  $0xb1, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y1
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X1, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1288
 	VZEROUPPER
 	RET
 
@@ -19020,29 +21995,29 @@ DATA table39af7bde<>+56(SB)/4, $0x4b40007f
 DATA table39af7bde<>+60(SB)/4, $0x4b40007f
 GLOBL table39af7bde<>(SB), RODATA|NOPTR, $64
 
-// func expKeepingShiftedRowsAVX2(rows *rows)
+// func rowsExpKeepingShiftedFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·expKeepingShiftedRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsExpKeepingShiftedFloat32AVX2(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1087:
+repeat1294:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Y0
 	VMOVUPS      table066b7ccb<>+0(SB), Y1
 	VMOVUPS      table066b7ccb<>+0(SB), Y2
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+16
-	JL           done1089
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+16
+	JL           done1296
 
-loop1088:
-	VMOVUPS     (DX)(DI*1), Y3
+loop1295:
+	VMOVUPS     (DX)(R8*1), Y3
 	VSUBPS      Y0, Y3, Y3
-	VMOVUPS     32(DX)(DI*1), Y4
+	VMOVUPS     32(DX)(R8*1), Y4
 	VSUBPS      Y0, Y4, Y4
 	VMOVUPS     tablef357edf1<>+0(SB), Y5
 	VMAXPS      Y3, Y5, Y5
@@ -19076,21 +22051,23 @@ loop1088:
 	VPSLLD      $0x17, Y8, Y6
 	VMULPS      Y5, Y9, Y5
 	VMULPS      Y6, Y10, Y6
-	VMOVUPS     Y3, (BX)(DI*1)
-	VMOVUPS     Y4, 32(BX)(DI*1)
+	VMOVUPS     Y3, (BX)(R8*1)
+	VMOVUPS     Y4, 32(BX)(R8*1)
 	VADDPS      Y5, Y1, Y1
+	VMOVUPS     Y1, Y1
 	VADDPS      Y6, Y2, Y2
-	ADDQ        $+64, DI
-	SUBQ        $+16, R8
-	CMPQ        R8, $+16
-	JGE         loop1088
+	VMOVUPS     Y2, Y2
+	ADDQ        $+64, R8
+	SUBQ        $+16, DI
+	CMPQ        DI, $+16
+	JGE         loop1295
 
-done1089:
-	CMPQ R8, $+8
-	JL   done1091
+done1296:
+	CMPQ DI, $+8
+	JL   done1298
 
-loop1090:
-	VMOVUPS     (DX)(DI*1), Y3
+loop1297:
+	VMOVUPS     (DX)(R8*1), Y3
 	VSUBPS      Y0, Y3, Y3
 	VMOVUPS     tablef357edf1<>+0(SB), Y4
 	VMAXPS      Y3, Y4, Y4
@@ -19108,20 +22085,21 @@ loop1090:
 	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y6
 	VPSLLD      $0x17, Y5, Y4
 	VMULPS      Y4, Y6, Y4
-	VMOVUPS     Y3, (BX)(DI*1)
+	VMOVUPS     Y3, (BX)(R8*1)
 	VADDPS      Y4, Y1, Y1
-	ADDQ        $+32, DI
-	SUBQ        $+8, R8
-	CMPQ        R8, $+8
-	JGE         loop1090
+	VMOVUPS     Y1, Y1
+	ADDQ        $+32, R8
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         loop1297
 
-done1091:
-	TESTQ        R8, R8
-	JLE          skip1092
-	VMOVQ        R8, X3
+done1298:
+	TESTQ        DI, DI
+	JLE          skip1299
+	VMOVQ        DI, X3
 	VPBROADCASTD X3, Y3
 	VPCMPGTD     table978975db<>+0(SB), Y3, Y3
-	VMASKMOVPS   (DX)(DI*1), Y3, Y4
+	VMASKMOVPS   (DX)(R8*1), Y3, Y4
 	VSUBPS       Y0, Y4, Y0
 	VMOVUPS      tablef357edf1<>+0(SB), Y4
 	VMAXPS       Y0, Y4, Y4
@@ -19139,64 +22117,156 @@ done1091:
 	VFMADD213PS  table9bde4c07<>+0(SB), Y4, Y6
 	VPSLLD       $0x17, Y5, Y4
 	VMULPS       Y4, Y6, Y4
-	VMASKMOVPS   Y0, Y3, (BX)(DI*1)
+	VMASKMOVPS   Y0, Y3, (BX)(R8*1)
 	VMOVUPS      table066b7ccb<>+0(SB), Y0
 	VBLENDVPS    Y3, Y4, Y0, Y0
-	VADDPS       Y0, Y1, Y1
-	ADDQ         $+32, DI
+	VADDPS       Y0, Y1, Y0
+	VMOVUPS      Y0, Y1
+	ADDQ         $+32, R8
 
-skip1092:
-	VADDPS       Y2, Y1, Y1
-	VEXTRACTF128 $0x01, Y1, X0
-	VADDPS       X0, X1, X1
-	VPERMILPS    $0x4e, X1, X0
-	VADDPS       X0, X1, X1
-	VPERMILPS    $0xb1, X1, X0
-	VADDPS       X0, X1, X1
-	MOVQ         rows_result+0(AX), DI
-	VMOVSS       X1, (DI)(CX*4)
-	MOVQ         rows_length+0(AX), DI
-	LEAQ         (DX)(DI*4), DX
-	LEAQ         (BX)(DI*4), BX
-	INCQ         CX
-	DECQ         SI
-	JG           repeat1087
+skip1299:
+	VADDPS     Y2, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VPERMILPS  $0x4e, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y1
+	VPERMILPS  $0xb1, Y1, Y0
+	VADDPS     Y0, Y1, Y0
+	VMOVUPS    Y0, Y1
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X1, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat1294
 	VZEROUPPER
 	RET
 
-// func normalizeRowsAVX2(rows *rows)
+// func rowsNormalizeFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·normalizeRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsNormalizeFloat32AVX2(SB), NOSPLIT, $0-8
 	MOVQ  rows+0(FP), AX
 	MOVQ  rows_scale+0(AX), CX
 	MOVQ  rows_bias+0(AX), DX
 	TESTQ CX, CX
-	JZ    taken1093
+	JZ    taken1300
 	TESTQ DX, DX
-	JZ    taken1095
+	JZ    taken1302
 	MOVQ  $+0, BX
 	MOVQ  rows_src+0(AX), SI
 	MOVQ  rows_dst+0(AX), DI
 	MOVQ  rows_count+0(AX), R8
 
-repeat1097:
+repeat1304:
 	MOVQ         rows_shift+0(AX), R9
 	VBROADCASTSS (R9)(BX*4), Y0
 	MOVQ         rows_factor+0(AX), R9
 	VBROADCASTSS (R9)(BX*4), Y1
-	MOVQ         $+0, R9
-	MOVQ         rows_length+0(AX), R10
-	CMPQ         R10, $+32
-	JL           done1099
+	MOVQ         rows_length+0(AX), R9
+	MOVQ         $+0, R10
+	CMPQ         R9, $+32
+	JL           done1306
 
-loop1098:
-	VMOVUPS (SI)(R9*1), Y2
+loop1305:
+	VMOVUPS (SI)(R10*1), Y2
 	VSUBPS  Y0, Y2, Y2
-	VMOVUPS 32(SI)(R9*1), Y3
+	VMOVUPS 32(SI)(R10*1), Y3
 	VSUBPS  Y0, Y3, Y3
-	VMOVUPS 64(SI)(R9*1), Y4
+	VMOVUPS 64(SI)(R10*1), Y4
 	VSUBPS  Y0, Y4, Y4
-	VMOVUPS 96(SI)(R9*1), Y5
+	VMOVUPS 96(SI)(R10*1), Y5
+	VSUBPS  Y0, Y5, Y5
+	VMULPS  Y1, Y2, Y2
+	VMULPS  Y1, Y3, Y3
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y5, Y5
+	VMULPS  (CX)(R10*1), Y2, Y2
+	VMULPS  32(CX)(R10*1), Y3, Y3
+	VMULPS  64(CX)(R10*1), Y4, Y4
+	VMULPS  96(CX)(R10*1), Y5, Y5
+	VADDPS  (DX)(R10*1), Y2, Y2
+	VADDPS  32(DX)(R10*1), Y3, Y3
+	VADDPS  64(DX)(R10*1), Y4, Y4
+	VADDPS  96(DX)(R10*1), Y5, Y5
+	VMOVUPS Y2, (DI)(R10*1)
+	VMOVUPS Y3, 32(DI)(R10*1)
+	VMOVUPS Y4, 64(DI)(R10*1)
+	VMOVUPS Y5, 96(DI)(R10*1)
+	ADDQ    $+128, R10
+	SUBQ    $+32, R9
+	CMPQ    R9, $+32
+	JGE     loop1305
+
+done1306:
+	CMPQ R9, $+8
+	JL   done1308
+
+loop1307:
+	VMOVUPS (SI)(R10*1), Y2
+	VSUBPS  Y0, Y2, Y2
+	VMULPS  Y1, Y2, Y2
+	VMULPS  (CX)(R10*1), Y2, Y2
+	VADDPS  (DX)(R10*1), Y2, Y2
+	VMOVUPS Y2, (DI)(R10*1)
+	ADDQ    $+32, R10
+	SUBQ    $+8, R9
+	CMPQ    R9, $+8
+	JGE     loop1307
+
+done1308:
+	TESTQ        R9, R9
+	JLE          skip1309
+	VMOVQ        R9, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
+	VMASKMOVPS   (SI)(R10*1), Y2, Y3
+	VSUBPS       Y0, Y3, Y0
+	VMULPS       Y1, Y0, Y0
+	VMASKMOVPS   (CX)(R10*1), Y2, Y1
+	VMULPS       Y1, Y0, Y0
+	VMASKMOVPS   (DX)(R10*1), Y2, Y1
+	VADDPS       Y1, Y0, Y0
+	VMASKMOVPS   Y0, Y2, (DI)(R10*1)
+	ADDQ         $+32, R10
+
+skip1309:
+	MOVQ rows_length+0(AX), R9
+	LEAQ (SI)(R9*4), SI
+	LEAQ (DI)(R9*4), DI
+	INCQ BX
+	DECQ R8
+	JG   repeat1304
+	JMP  done1303
+
+taken1302:
+	MOVQ $+0, DX
+	MOVQ rows_src+0(AX), BX
+	MOVQ rows_dst+0(AX), SI
+	MOVQ rows_count+0(AX), DI
+
+repeat1310:
+	MOVQ         rows_shift+0(AX), R8
+	VBROADCASTSS (R8)(DX*4), Y0
+	MOVQ         rows_factor+0(AX), R8
+	VBROADCASTSS (R8)(DX*4), Y1
+	MOVQ         rows_length+0(AX), R8
+	MOVQ         $+0, R9
+	CMPQ         R8, $+32
+	JL           done1312
+
+loop1311:
+	VMOVUPS (BX)(R9*1), Y2
+	VSUBPS  Y0, Y2, Y2
+	VMOVUPS 32(BX)(R9*1), Y3
+	VSUBPS  Y0, Y3, Y3
+	VMOVUPS 64(BX)(R9*1), Y4
+	VSUBPS  Y0, Y4, Y4
+	VMOVUPS 96(BX)(R9*1), Y5
 	VSUBPS  Y0, Y5, Y5
 	VMULPS  Y1, Y2, Y2
 	VMULPS  Y1, Y3, Y3
@@ -19206,272 +22276,474 @@ loop1098:
 	VMULPS  32(CX)(R9*1), Y3, Y3
 	VMULPS  64(CX)(R9*1), Y4, Y4
 	VMULPS  96(CX)(R9*1), Y5, Y5
-	VADDPS  (DX)(R9*1), Y2, Y2
-	VADDPS  32(DX)(R9*1), Y3, Y3
-	VADDPS  64(DX)(R9*1), Y4, Y4
-	VADDPS  96(DX)(R9*1), Y5, Y5
-	VMOVUPS Y2, (DI)(R9*1)
-	VMOVUPS Y3, 32(DI)(R9*1)
-	VMOVUPS Y4, 64(DI)(R9*1)
-	VMOVUPS Y5, 96(DI)(R9*1)
+	VMOVUPS Y2, (SI)(R9*1)
+	VMOVUPS Y3, 32(SI)(R9*1)
+	VMOVUPS Y4, 64(SI)(R9*1)
+	VMOVUPS Y5, 96(SI)(R9*1)
 	ADDQ    $+128, R9
-	SUBQ    $+32, R10
-	CMPQ    R10, $+32
-	JGE     loop1098
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1311
 
-done1099:
-	CMPQ R10, $+8
-	JL   done1101
+done1312:
+	CMPQ R8, $+8
+	JL   done1314
 
-loop1100:
-	VMOVUPS (SI)(R9*1), Y2
+loop1313:
+	VMOVUPS (BX)(R9*1), Y2
 	VSUBPS  Y0, Y2, Y2
 	VMULPS  Y1, Y2, Y2
 	VMULPS  (CX)(R9*1), Y2, Y2
-	VADDPS  (DX)(R9*1), Y2, Y2
-	VMOVUPS Y2, (DI)(R9*1)
+	VMOVUPS Y2, (SI)(R9*1)
 	ADDQ    $+32, R9
-	SUBQ    $+8, R10
-	CMPQ    R10, $+8
-	JGE     loop1100
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1313
 
-done1101:
-	TESTQ        R10, R10
-	JLE          skip1102
-	VMOVQ        R10, X2
+done1314:
+	TESTQ        R8, R8
+	JLE          skip1315
+	VMOVQ        R8, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
-	VMASKMOVPS   (SI)(R9*1), Y2, Y3
+	VMASKMOVPS   (BX)(R9*1), Y2, Y3
 	VSUBPS       Y0, Y3, Y0
 	VMULPS       Y1, Y0, Y0
 	VMASKMOVPS   (CX)(R9*1), Y2, Y1
 	VMULPS       Y1, Y0, Y0
-	VMASKMOVPS   (DX)(R9*1), Y2, Y1
-	VADDPS       Y1, Y0, Y0
-	VMASKMOVPS   Y0, Y2, (DI)(R9*1)
+	VMASKMOVPS   Y0, Y2, (SI)(R9*1)
 	ADDQ         $+32, R9
 
-skip1102:
-	MOVQ rows_length+0(AX), R9
-	LEAQ (SI)(R9*4), SI
-	LEAQ (DI)(R9*4), DI
-	INCQ BX
-	DECQ R8
-	JG   repeat1097
-	JMP  done1096
-
-taken1095:
-	MOVQ $+0, DX
-	MOVQ rows_src+0(AX), BX
-	MOVQ rows_dst+0(AX), SI
-	MOVQ rows_count+0(AX), DI
-
-repeat1103:
-	MOVQ         rows_shift+0(AX), R8
-	VBROADCASTSS (R8)(DX*4), Y0
-	MOVQ         rows_factor+0(AX), R8
-	VBROADCASTSS (R8)(DX*4), Y1
-	MOVQ         $+0, R8
-	MOVQ         rows_length+0(AX), R9
-	CMPQ         R9, $+32
-	JL           done1105
-
-loop1104:
-	VMOVUPS (BX)(R8*1), Y2
-	VSUBPS  Y0, Y2, Y2
-	VMOVUPS 32(BX)(R8*1), Y3
-	VSUBPS  Y0, Y3, Y3
-	VMOVUPS 64(BX)(R8*1), Y4
-	VSUBPS  Y0, Y4, Y4
-	VMOVUPS 96(BX)(R8*1), Y5
-	VSUBPS  Y0, Y5, Y5
-	VMULPS  Y1, Y2, Y2
-	VMULPS  Y1, Y3, Y3
-	VMULPS  Y1, Y4, Y4
-	VMULPS  Y1, Y5, Y5
-	VMULPS  (CX)(R8*1), Y2, Y2
-	VMULPS  32(CX)(R8*1), Y3, Y3
-	VMULPS  64(CX)(R8*1), Y4, Y4
-	VMULPS  96(CX)(R8*1), Y5, Y5
-	VMOVUPS Y2, (SI)(R8*1)
-	VMOVUPS Y3, 32(SI)(R8*1)
-	VMOVUPS Y4, 64(SI)(R8*1)
-	VMOVUPS Y5, 96(SI)(R8*1)
-	ADDQ    $+128, R8
-	SUBQ    $+32, R9
-	CMPQ    R9, $+32
-	JGE     loop1104
-
-done1105:
-	CMPQ R9, $+8
-	JL   done1107
-
-loop1106:
-	VMOVUPS (BX)(R8*1), Y2
-	VSUBPS  Y0, Y2, Y2
-	VMULPS  Y1, Y2, Y2
-	VMULPS  (CX)(R8*1), Y2, Y2
-	VMOVUPS Y2, (SI)(R8*1)
-	ADDQ    $+32, R8
-	SUBQ    $+8, R9
-	CMPQ    R9, $+8
-	JGE     loop1106
-
-done1107:
-	TESTQ        R9, R9
-	JLE          skip1108
-	VMOVQ        R9, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
-	VMASKMOVPS   (BX)(R8*1), Y2, Y3
-	VSUBPS       Y0, Y3, Y0
-	VMULPS       Y1, Y0, Y0
-	VMASKMOVPS   (CX)(R8*1), Y2, Y1
-	VMULPS       Y1, Y0, Y0
-	VMASKMOVPS   Y0, Y2, (SI)(R8*1)
-	ADDQ         $+32, R8
-
-skip1108:
+skip1315:
 	MOVQ rows_length+0(AX), R8
 	LEAQ (BX)(R8*4), BX
 	LEAQ (SI)(R8*4), SI
 	INCQ DX
 	DECQ DI
-	JG   repeat1103
+	JG   repeat1310
 
-done1096:
-	JMP done1094
+done1303:
+	JMP done1301
 
-taken1093:
+taken1300:
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1109:
+repeat1316:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Y0
 	MOVQ         rows_factor+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Y1
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+32
-	JL           done1111
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+32
+	JL           done1318
 
-loop1110:
-	VMOVUPS (DX)(DI*1), Y2
+loop1317:
+	VMOVUPS (DX)(R8*1), Y2
 	VSUBPS  Y0, Y2, Y2
-	VMOVUPS 32(DX)(DI*1), Y3
+	VMOVUPS 32(DX)(R8*1), Y3
 	VSUBPS  Y0, Y3, Y3
-	VMOVUPS 64(DX)(DI*1), Y4
+	VMOVUPS 64(DX)(R8*1), Y4
 	VSUBPS  Y0, Y4, Y4
-	VMOVUPS 96(DX)(DI*1), Y5
+	VMOVUPS 96(DX)(R8*1), Y5
 	VSUBPS  Y0, Y5, Y5
 	VMULPS  Y1, Y2, Y2
 	VMULPS  Y1, Y3, Y3
 	VMULPS  Y1, Y4, Y4
 	VMULPS  Y1, Y5, Y5
-	VMOVUPS Y2, (BX)(DI*1)
-	VMOVUPS Y3, 32(BX)(DI*1)
-	VMOVUPS Y4, 64(BX)(DI*1)
-	VMOVUPS Y5, 96(BX)(DI*1)
-	ADDQ    $+128, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1110
+	VMOVUPS Y2, (BX)(R8*1)
+	VMOVUPS Y3, 32(BX)(R8*1)
+	VMOVUPS Y4, 64(BX)(R8*1)
+	VMOVUPS Y5, 96(BX)(R8*1)
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1317
 
-done1111:
-	CMPQ R8, $+8
-	JL   done1113
+done1318:
+	CMPQ DI, $+8
+	JL   done1320
 
-loop1112:
-	VMOVUPS (DX)(DI*1), Y2
+loop1319:
+	VMOVUPS (DX)(R8*1), Y2
 	VSUBPS  Y0, Y2, Y2
 	VMULPS  Y1, Y2, Y2
-	VMOVUPS Y2, (BX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1112
+	VMOVUPS Y2, (BX)(R8*1)
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1319
 
-done1113:
-	TESTQ        R8, R8
-	JLE          skip1114
-	VMOVQ        R8, X2
+done1320:
+	TESTQ        DI, DI
+	JLE          skip1321
+	VMOVQ        DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
-	VMASKMOVPS   (DX)(DI*1), Y2, Y3
+	VMASKMOVPS   (DX)(R8*1), Y2, Y3
 	VSUBPS       Y0, Y3, Y0
 	VMULPS       Y1, Y0, Y0
-	VMASKMOVPS   Y0, Y2, (BX)(DI*1)
-	ADDQ         $+32, DI
+	VMASKMOVPS   Y0, Y2, (BX)(R8*1)
+	ADDQ         $+32, R8
 
-skip1114:
+skip1321:
 	MOVQ rows_length+0(AX), DI
 	LEAQ (DX)(DI*4), DX
 	LEAQ (BX)(DI*4), BX
 	INCQ CX
 	DECQ SI
-	JG   repeat1109
+	JG   repeat1316
 
-done1094:
+done1301:
 	VZEROUPPER
 	RET
 
-// func spreadRowsAVX2(rows *rows)
+// func rowsSpreadFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
-TEXT ·spreadRowsAVX2(SB), NOSPLIT, $0-8
+TEXT ·rowsSpreadFloat32AVX2(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat1115:
+repeat1322:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Y0
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+32
-	JL           done1117
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+32
+	JL           done1324
 
-loop1116:
-	VMOVUPS Y0, (BX)(DI*1)
-	VMOVUPS Y0, 32(BX)(DI*1)
-	VMOVUPS Y0, 64(BX)(DI*1)
-	VMOVUPS Y0, 96(BX)(DI*1)
-	ADDQ    $+128, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1116
+loop1323:
+	VMOVUPS Y0, (BX)(R8*1)
+	VMOVUPS Y0, 32(BX)(R8*1)
+	VMOVUPS Y0, 64(BX)(R8*1)
+	VMOVUPS Y0, 96(BX)(R8*1)
+	ADDQ    $+128, R8
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1323
 
-done1117:
-	CMPQ R8, $+8
-	JL   done1119
+done1324:
+	CMPQ DI, $+8
+	JL   done1326
 
-loop1118:
-	VMOVUPS Y0, (BX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1118
+loop1325:
+	VMOVUPS Y0, (BX)(R8*1)
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1325
 
-done1119:
-	TESTQ        R8, R8
-	JLE          skip1120
-	VMOVQ        R8, X1
+done1326:
+	TESTQ        DI, DI
+	JLE          skip1327
+	VMOVQ        DI, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     table978975db<>+0(SB), Y1, Y1
-	VMASKMOVPS   Y0, Y1, (BX)(DI*1)
-	ADDQ         $+32, DI
+	VMASKMOVPS   Y0, Y1, (BX)(R8*1)
+	ADDQ         $+32, R8
 
-skip1120:
+skip1327:
 	MOVQ rows_length+0(AX), DI
 	LEAQ (DX)(DI*4), DX
 	LEAQ (BX)(DI*4), BX
 	INCQ CX
 	DECQ SI
-	JG   repeat1115
+	JG   repeat1322
+	VZEROUPPER
+	RET
+
+// func rowsFindFloat32AVX2(rows *rows)
+// Requires: AVX, AVX2
+TEXT ·rowsFindFloat32AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat1328:
+	MOVQ         rows_shift+0(AX), DI
+	VBROADCASTSS (DI)(CX*4), Y0
+	XORQ         DI, DI
+	MOVQ         rows_length+0(AX), R8
+	MOVQ         $+0, R9
+	CMPQ         R8, $+8
+	JL           done1331
+
+loop1330:
+	VCMPPS    $0x00, (DX)(R9*1), Y0, Y1
+	VMOVMSKPS Y1, DI
+	TESTQ     DI, DI
+	JNZ       found1329
+	ADDQ      $+32, R9
+	SUBQ      $+8, R8
+	CMPQ      R8, $+8
+	JGE       loop1330
+
+done1331:
+	TESTQ        R8, R8
+	JLE          skip1332
+	VMOVQ        R8, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     table978975db<>+0(SB), Y1, Y1
+	VMASKMOVPS   (DX)(R9*1), Y1, Y1
+	VCMPPS       $0x00, Y1, Y0, Y0
+	VMOVMSKPS    Y0, DI
+	TESTQ        DI, DI
+	JNZ          found1329
+	ADDQ         $+32, R9
+
+skip1332:
+found1329:
+	BSFQ DI, DI
+	SHRQ $0x02, R9
+	ADDQ R9, DI
+	MOVQ rows_result+0(AX), R8
+	MOVL DI, (R8)(CX*4)
+	MOVQ rows_length+0(AX), DI
+	LEAQ (DX)(DI*4), DX
+	LEAQ (BX)(DI*4), BX
+	INCQ CX
+	DECQ SI
+	JG   repeat1328
+	VZEROUPPER
+	RET
+
+// func rowsTransposeUint8AVX2(rows *rows)
+// Requires: AVX
+TEXT ·rowsTransposeUint8AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_src+0(AX), CX
+	MOVQ rows_dst+0(AX), DX
+	MOVQ rows_srcStride+0(AX), BX
+	MOVQ rows_dstStride+0(AX), SI
+	MOVQ rows_count+0(AX), AX
+
+repeat1333:
+	VMOVUPS    (CX), X0
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X1
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X2
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X3
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X4
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X5
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X6
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X7
+	ADDQ       BX, CX
+	VPUNPCKLBW X4, X0, X8
+	VPUNPCKHBW X4, X0, X0
+	VPUNPCKLBW X5, X1, X4
+	VPUNPCKHBW X5, X1, X1
+	VPUNPCKLBW X6, X2, X5
+	VPUNPCKHBW X6, X2, X2
+	VPUNPCKLBW X7, X3, X6
+	VPUNPCKHBW X7, X3, X3
+	VPUNPCKLBW X5, X8, X7
+	VPUNPCKHBW X5, X8, X5
+	VPUNPCKLBW X2, X0, X8
+	VPUNPCKHBW X2, X0, X0
+	VPUNPCKLBW X6, X4, X2
+	VPUNPCKHBW X6, X4, X4
+	VPUNPCKLBW X3, X1, X6
+	VPUNPCKHBW X3, X1, X1
+	VPUNPCKLBW X2, X7, X3
+	VPUNPCKHBW X2, X7, X2
+	VPUNPCKLBW X4, X5, X7
+	VPUNPCKHBW X4, X5, X4
+	VPUNPCKLBW X6, X8, X5
+	VPUNPCKHBW X6, X8, X6
+	VPUNPCKLBW X1, X0, X8
+	VPUNPCKHBW X1, X0, X0
+	MOVQ       DX, DI
+	VMOVLPS    X3, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X3, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X2, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X2, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X7, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X7, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X4, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X4, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X5, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X5, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X6, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X6, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X8, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X8, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X0, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X0, (DI)
+	ADDQ       SI, DI
+	ADDQ       $+8, DX
+	DECQ       AX
+	JG         repeat1333
+	VZEROUPPER
+	RET
+
+// func rowsTransposeUint16AVX2(rows *rows)
+// Requires: AVX
+TEXT ·rowsTransposeUint16AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_src+0(AX), CX
+	MOVQ rows_dst+0(AX), DX
+	MOVQ rows_srcStride+0(AX), BX
+	MOVQ rows_dstStride+0(AX), SI
+	MOVQ rows_count+0(AX), AX
+
+repeat1334:
+	VMOVUPS    (CX), X0
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X1
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X2
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X3
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X4
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X5
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X6
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X7
+	ADDQ       BX, CX
+	VPUNPCKLWD X4, X0, X8
+	VPUNPCKHWD X4, X0, X0
+	VPUNPCKLWD X5, X1, X4
+	VPUNPCKHWD X5, X1, X1
+	VPUNPCKLWD X6, X2, X5
+	VPUNPCKHWD X6, X2, X2
+	VPUNPCKLWD X7, X3, X6
+	VPUNPCKHWD X7, X3, X3
+	VPUNPCKLWD X5, X8, X7
+	VPUNPCKHWD X5, X8, X5
+	VPUNPCKLWD X2, X0, X8
+	VPUNPCKHWD X2, X0, X0
+	VPUNPCKLWD X6, X4, X2
+	VPUNPCKHWD X6, X4, X4
+	VPUNPCKLWD X3, X1, X6
+	VPUNPCKHWD X3, X1, X1
+	VPUNPCKLWD X2, X7, X3
+	VPUNPCKHWD X2, X7, X2
+	VPUNPCKLWD X4, X5, X7
+	VPUNPCKHWD X4, X5, X4
+	VPUNPCKLWD X6, X8, X5
+	VPUNPCKHWD X6, X8, X6
+	VPUNPCKLWD X1, X0, X8
+	VPUNPCKHWD X1, X0, X0
+	MOVQ       DX, DI
+	VMOVUPS    X3, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X2, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X7, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X4, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X5, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X6, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X8, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X0, (DI)
+	ADDQ       SI, DI
+	ADDQ       $+16, DX
+	DECQ       AX
+	JG         repeat1334
+	VZEROUPPER
+	RET
+
+// func rowsTransposeUint64AVX2(rows *rows)
+// Requires: AVX
+TEXT ·rowsTransposeUint64AVX2(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_src+0(AX), CX
+	MOVQ rows_dst+0(AX), DX
+	MOVQ rows_srcStride+0(AX), BX
+	MOVQ rows_dstStride+0(AX), SI
+	MOVQ rows_count+0(AX), AX
+
+repeat1335:
+	VMOVUPS     (CX), X0
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X1
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X2
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X3
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X4
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X5
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X6
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X7
+	ADDQ        BX, CX
+	VPUNPCKLQDQ X4, X0, X8
+	VPUNPCKHQDQ X4, X0, X0
+	VPUNPCKLQDQ X5, X1, X4
+	VPUNPCKHQDQ X5, X1, X1
+	VPUNPCKLQDQ X6, X2, X5
+	VPUNPCKHQDQ X6, X2, X2
+	VPUNPCKLQDQ X7, X3, X6
+	VPUNPCKHQDQ X7, X3, X3
+	VPUNPCKLQDQ X5, X8, X7
+	VPUNPCKHQDQ X5, X8, X5
+	VPUNPCKLQDQ X2, X0, X8
+	VPUNPCKHQDQ X2, X0, X0
+	VPUNPCKLQDQ X6, X4, X2
+	VPUNPCKHQDQ X6, X4, X4
+	VPUNPCKLQDQ X3, X1, X6
+	VPUNPCKHQDQ X3, X1, X1
+	VPUNPCKLQDQ X2, X7, X3
+	VPUNPCKHQDQ X2, X7, X2
+	VPUNPCKLQDQ X4, X5, X7
+	VPUNPCKHQDQ X4, X5, X4
+	VPUNPCKLQDQ X6, X8, X5
+	VPUNPCKHQDQ X6, X8, X6
+	VPUNPCKLQDQ X1, X0, X8
+	VPUNPCKHQDQ X1, X0, X0
+	MOVQ        DX, DI
+	VMOVUPS     X3, (DI)
+	VMOVUPS     X2, 16(DI)
+	VMOVUPS     X7, 32(DI)
+	VMOVUPS     X4, 48(DI)
+	ADDQ        SI, DI
+	VMOVUPS     X5, (DI)
+	VMOVUPS     X6, 16(DI)
+	VMOVUPS     X8, 32(DI)
+	VMOVUPS     X0, 48(DI)
+	ADDQ        SI, DI
+	ADDQ        $+64, DX
+	DECQ        AX
+	JG          repeat1335
 	VZEROUPPER
 	RET
 
@@ -19482,29 +22754,29 @@ TEXT ·mapAddFloat32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1121
+	JZ           skip1336
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1121:
+skip1336:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1122
+	JZ           skip1337
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1122:
+skip1337:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1124
+	JL   done1339
 
-loop1123:
+loop1338:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -19532,13 +22804,13 @@ loop1123:
 	ADDQ    $+256, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1123
+	JGE     loop1338
 
-done1124:
+done1339:
 	CMPQ AX, $+1
-	JL   done1126
+	JL   done1341
 
-loop1125:
+loop1340:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -19548,9 +22820,9 @@ loop1125:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1125
+	JGE     loop1340
 
-done1126:
+done1341:
 	VZEROUPPER
 	RET
 
@@ -19561,29 +22833,29 @@ TEXT ·mapSubFloat32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1127
+	JZ           skip1342
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1127:
+skip1342:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1128
+	JZ           skip1343
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1128:
+skip1343:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1130
+	JL   done1345
 
-loop1129:
+loop1344:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -19611,13 +22883,13 @@ loop1129:
 	ADDQ    $+256, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1129
+	JGE     loop1344
 
-done1130:
+done1345:
 	CMPQ AX, $+1
-	JL   done1132
+	JL   done1347
 
-loop1131:
+loop1346:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -19627,9 +22899,9 @@ loop1131:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1131
+	JGE     loop1346
 
-done1132:
+done1347:
 	VZEROUPPER
 	RET
 
@@ -19640,29 +22912,29 @@ TEXT ·mapMulFloat32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1133
+	JZ           skip1348
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1133:
+skip1348:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1134
+	JZ           skip1349
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1134:
+skip1349:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1136
+	JL   done1351
 
-loop1135:
+loop1350:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -19690,13 +22962,13 @@ loop1135:
 	ADDQ    $+256, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1135
+	JGE     loop1350
 
-done1136:
+done1351:
 	CMPQ AX, $+1
-	JL   done1138
+	JL   done1353
 
-loop1137:
+loop1352:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -19706,9 +22978,9 @@ loop1137:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1137
+	JGE     loop1352
 
-done1138:
+done1353:
 	VZEROUPPER
 	RET
 
@@ -19719,29 +22991,29 @@ TEXT ·mapDivFloat32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1139
+	JZ           skip1354
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1139:
+skip1354:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1140
+	JZ           skip1355
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1140:
+skip1355:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1142
+	JL   done1357
 
-loop1141:
+loop1356:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -19769,13 +23041,13 @@ loop1141:
 	ADDQ    $+256, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1141
+	JGE     loop1356
 
-done1142:
+done1357:
 	CMPQ AX, $+1
-	JL   done1144
+	JL   done1359
 
-loop1143:
+loop1358:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -19785,9 +23057,9 @@ loop1143:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1143
+	JGE     loop1358
 
-done1144:
+done1359:
 	VZEROUPPER
 	RET
 
@@ -19798,29 +23070,29 @@ TEXT ·mapMinFloat32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1145
+	JZ           skip1360
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1145:
+skip1360:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1146
+	JZ           skip1361
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1146:
+skip1361:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1148
+	JL   done1363
 
-loop1147:
+loop1362:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -19840,13 +23112,13 @@ loop1147:
 	ADDQ    $+128, DI
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop1147
+	JGE     loop1362
 
-done1148:
+done1363:
 	CMPQ AX, $+1
-	JL   done1150
+	JL   done1365
 
-loop1149:
+loop1364:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -19858,9 +23130,9 @@ loop1149:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1149
+	JGE     loop1364
 
-done1150:
+done1365:
 	VZEROUPPER
 	RET
 
@@ -19871,29 +23143,29 @@ TEXT ·mapMaxFloat32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1151
+	JZ           skip1366
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1151:
+skip1366:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1152
+	JZ           skip1367
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1152:
+skip1367:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1154
+	JL   done1369
 
-loop1153:
+loop1368:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -19917,13 +23189,13 @@ loop1153:
 	ADDQ      $+128, DI
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1153
+	JGE       loop1368
 
-done1154:
+done1369:
 	CMPQ AX, $+1
-	JL   done1156
+	JL   done1371
 
-loop1155:
+loop1370:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Z1
@@ -19937,9 +23209,9 @@ loop1155:
 	ADDQ      $+64, DI
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1155
+	JGE       loop1370
 
-done1156:
+done1371:
 	VZEROUPPER
 	RET
 
@@ -19950,19 +23222,19 @@ TEXT ·mapNegFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1157
+	JZ           skip1372
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1157:
+skip1372:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1159
+	JL   done1374
 
-loop1158:
+loop1373:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -19982,13 +23254,13 @@ loop1158:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1158
+	JGE     loop1373
 
-done1159:
+done1374:
 	CMPQ AX, $+1
-	JL   done1161
+	JL   done1376
 
-loop1160:
+loop1375:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VXORPS  tableebb31c06<>+0(SB), Z0, Z0
@@ -19996,9 +23268,9 @@ loop1160:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1160
+	JGE     loop1375
 
-done1161:
+done1376:
 	VZEROUPPER
 	RET
 
@@ -20009,19 +23281,19 @@ TEXT ·mapAbsFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1162
+	JZ           skip1377
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1162:
+skip1377:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1164
+	JL   done1379
 
-loop1163:
+loop1378:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20041,13 +23313,13 @@ loop1163:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1163
+	JGE     loop1378
 
-done1164:
+done1379:
 	CMPQ AX, $+1
-	JL   done1166
+	JL   done1381
 
-loop1165:
+loop1380:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VANDPS  tableaedf3929<>+0(SB), Z0, Z0
@@ -20055,9 +23327,9 @@ loop1165:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1165
+	JGE     loop1380
 
-done1166:
+done1381:
 	VZEROUPPER
 	RET
 
@@ -20068,19 +23340,19 @@ TEXT ·mapSqrtFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1167
+	JZ           skip1382
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1167:
+skip1382:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1169
+	JL   done1384
 
-loop1168:
+loop1383:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20100,13 +23372,13 @@ loop1168:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1168
+	JGE     loop1383
 
-done1169:
+done1384:
 	CMPQ AX, $+1
-	JL   done1171
+	JL   done1386
 
-loop1170:
+loop1385:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VSQRTPS Z0, Z0
@@ -20114,9 +23386,9 @@ loop1170:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1170
+	JGE     loop1385
 
-done1171:
+done1386:
 	VZEROUPPER
 	RET
 
@@ -20127,19 +23399,19 @@ TEXT ·mapSignFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1172
+	JZ           skip1387
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1172:
+skip1387:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1174
+	JL   done1389
 
-loop1173:
+loop1388:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -20161,13 +23433,13 @@ loop1173:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1173
+	JGE       loop1388
 
-done1174:
+done1389:
 	CMPQ AX, $+1
-	JL   done1176
+	JL   done1391
 
-loop1175:
+loop1390:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VANDPS    tableaedf3929<>+0(SB), Z0, Z1
@@ -20180,9 +23452,9 @@ loop1175:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1175
+	JGE       loop1390
 
-done1176:
+done1391:
 	VZEROUPPER
 	RET
 
@@ -20193,19 +23465,19 @@ TEXT ·mapFloorFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1177
+	JZ           skip1392
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1177:
+skip1392:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1179
+	JL   done1394
 
-loop1178:
+loop1393:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -20225,13 +23497,13 @@ loop1178:
 	ADDQ        $+256, BX
 	SUBQ        $+4, AX
 	CMPQ        AX, $+4
-	JGE         loop1178
+	JGE         loop1393
 
-done1179:
+done1394:
 	CMPQ AX, $+1
-	JL   done1181
+	JL   done1396
 
-loop1180:
+loop1395:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VRNDSCALEPS $0x09, Z0, Z0
@@ -20239,9 +23511,9 @@ loop1180:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1180
+	JGE         loop1395
 
-done1181:
+done1396:
 	VZEROUPPER
 	RET
 
@@ -20252,19 +23524,19 @@ TEXT ·mapCeilFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1182
+	JZ           skip1397
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1182:
+skip1397:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1184
+	JL   done1399
 
-loop1183:
+loop1398:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -20284,13 +23556,13 @@ loop1183:
 	ADDQ        $+256, BX
 	SUBQ        $+4, AX
 	CMPQ        AX, $+4
-	JGE         loop1183
+	JGE         loop1398
 
-done1184:
+done1399:
 	CMPQ AX, $+1
-	JL   done1186
+	JL   done1401
 
-loop1185:
+loop1400:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VRNDSCALEPS $0x0a, Z0, Z0
@@ -20298,9 +23570,9 @@ loop1185:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1185
+	JGE         loop1400
 
-done1186:
+done1401:
 	VZEROUPPER
 	RET
 
@@ -20311,19 +23583,19 @@ TEXT ·mapRoundFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1187
+	JZ           skip1402
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1187:
+skip1402:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1189
+	JL   done1404
 
-loop1188:
+loop1403:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -20343,13 +23615,13 @@ loop1188:
 	ADDQ        $+256, BX
 	SUBQ        $+4, AX
 	CMPQ        AX, $+4
-	JGE         loop1188
+	JGE         loop1403
 
-done1189:
+done1404:
 	CMPQ AX, $+1
-	JL   done1191
+	JL   done1406
 
-loop1190:
+loop1405:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VRNDSCALEPS $0x08, Z0, Z0
@@ -20357,9 +23629,9 @@ loop1190:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1190
+	JGE         loop1405
 
-done1191:
+done1406:
 	VZEROUPPER
 	RET
 
@@ -20370,19 +23642,19 @@ TEXT ·mapReluFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1192
+	JZ           skip1407
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1192:
+skip1407:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1194
+	JL   done1409
 
-loop1193:
+loop1408:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20406,13 +23678,13 @@ loop1193:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1193
+	JGE     loop1408
 
-done1194:
+done1409:
 	CMPQ AX, $+1
-	JL   done1196
+	JL   done1411
 
-loop1195:
+loop1410:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS table066b7ccb<>+0(SB), Z1
@@ -20421,9 +23693,9 @@ loop1195:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1195
+	JGE     loop1410
 
-done1196:
+done1411:
 	VZEROUPPER
 	RET
 
@@ -20434,39 +23706,39 @@ TEXT ·mapMulAddFloat32AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1197
+	JZ           skip1412
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1197:
+skip1412:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1198
+	JZ           skip1413
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1198:
+skip1413:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+64, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1199
+	JZ           skip1414
 	VPBROADCASTD (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip1199:
+skip1414:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1201
+	JL   done1416
 
-loop1200:
+loop1415:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20488,13 +23760,13 @@ loop1200:
 	ADDQ    $+128, R9
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop1200
+	JGE     loop1415
 
-done1201:
+done1416:
 	CMPQ AX, $+1
-	JL   done1203
+	JL   done1418
 
-loop1202:
+loop1417:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -20507,9 +23779,9 @@ loop1202:
 	ADDQ    $+64, R9
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1202
+	JGE     loop1417
 
-done1203:
+done1418:
 	VZEROUPPER
 	RET
 
@@ -20520,39 +23792,39 @@ TEXT ·mapClipFloat32AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1204
+	JZ           skip1419
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1204:
+skip1419:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1205
+	JZ           skip1420
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1205:
+skip1420:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+64, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1206
+	JZ           skip1421
 	VPBROADCASTD (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip1206:
+skip1421:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1208
+	JL   done1423
 
-loop1207:
+loop1422:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20574,13 +23846,13 @@ loop1207:
 	ADDQ    $+128, R9
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop1207
+	JGE     loop1422
 
-done1208:
+done1423:
 	CMPQ AX, $+1
-	JL   done1210
+	JL   done1425
 
-loop1209:
+loop1424:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -20593,9 +23865,9 @@ loop1209:
 	ADDQ    $+64, R9
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1209
+	JGE     loop1424
 
-done1210:
+done1425:
 	VZEROUPPER
 	RET
 
@@ -20606,29 +23878,29 @@ TEXT ·mapAddFloat64AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1211
+	JZ           skip1426
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1211:
+skip1426:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1212
+	JZ           skip1427
 	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1212:
+skip1427:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1214
+	JL   done1429
 
-loop1213:
+loop1428:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20656,13 +23928,13 @@ loop1213:
 	ADDQ    $+256, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1213
+	JGE     loop1428
 
-done1214:
+done1429:
 	CMPQ AX, $+1
-	JL   done1216
+	JL   done1431
 
-loop1215:
+loop1430:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -20672,9 +23944,9 @@ loop1215:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1215
+	JGE     loop1430
 
-done1216:
+done1431:
 	VZEROUPPER
 	RET
 
@@ -20685,29 +23957,29 @@ TEXT ·mapSubFloat64AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1217
+	JZ           skip1432
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1217:
+skip1432:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1218
+	JZ           skip1433
 	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1218:
+skip1433:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1220
+	JL   done1435
 
-loop1219:
+loop1434:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20735,13 +24007,13 @@ loop1219:
 	ADDQ    $+256, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1219
+	JGE     loop1434
 
-done1220:
+done1435:
 	CMPQ AX, $+1
-	JL   done1222
+	JL   done1437
 
-loop1221:
+loop1436:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -20751,9 +24023,9 @@ loop1221:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1221
+	JGE     loop1436
 
-done1222:
+done1437:
 	VZEROUPPER
 	RET
 
@@ -20764,29 +24036,29 @@ TEXT ·mapMulFloat64AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1223
+	JZ           skip1438
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1223:
+skip1438:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1224
+	JZ           skip1439
 	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1224:
+skip1439:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1226
+	JL   done1441
 
-loop1225:
+loop1440:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20814,13 +24086,13 @@ loop1225:
 	ADDQ    $+256, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1225
+	JGE     loop1440
 
-done1226:
+done1441:
 	CMPQ AX, $+1
-	JL   done1228
+	JL   done1443
 
-loop1227:
+loop1442:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -20830,9 +24102,9 @@ loop1227:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1227
+	JGE     loop1442
 
-done1228:
+done1443:
 	VZEROUPPER
 	RET
 
@@ -20843,29 +24115,29 @@ TEXT ·mapDivFloat64AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1229
+	JZ           skip1444
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1229:
+skip1444:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1230
+	JZ           skip1445
 	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1230:
+skip1445:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1232
+	JL   done1447
 
-loop1231:
+loop1446:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20893,13 +24165,13 @@ loop1231:
 	ADDQ    $+256, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1231
+	JGE     loop1446
 
-done1232:
+done1447:
 	CMPQ AX, $+1
-	JL   done1234
+	JL   done1449
 
-loop1233:
+loop1448:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -20909,9 +24181,9 @@ loop1233:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1233
+	JGE     loop1448
 
-done1234:
+done1449:
 	VZEROUPPER
 	RET
 
@@ -20922,29 +24194,29 @@ TEXT ·mapMinFloat64AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1235
+	JZ           skip1450
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1235:
+skip1450:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1236
+	JZ           skip1451
 	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1236:
+skip1451:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1238
+	JL   done1453
 
-loop1237:
+loop1452:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -20964,13 +24236,13 @@ loop1237:
 	ADDQ    $+128, DI
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop1237
+	JGE     loop1452
 
-done1238:
+done1453:
 	CMPQ AX, $+1
-	JL   done1240
+	JL   done1455
 
-loop1239:
+loop1454:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -20982,9 +24254,9 @@ loop1239:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1239
+	JGE     loop1454
 
-done1240:
+done1455:
 	VZEROUPPER
 	RET
 
@@ -20995,29 +24267,29 @@ TEXT ·mapMaxFloat64AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1241
+	JZ           skip1456
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1241:
+skip1456:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1242
+	JZ           skip1457
 	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1242:
+skip1457:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1244
+	JL   done1459
 
-loop1243:
+loop1458:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -21041,13 +24313,13 @@ loop1243:
 	ADDQ      $+128, DI
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1243
+	JGE       loop1458
 
-done1244:
+done1459:
 	CMPQ AX, $+1
-	JL   done1246
+	JL   done1461
 
-loop1245:
+loop1460:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Z1
@@ -21061,9 +24333,9 @@ loop1245:
 	ADDQ      $+64, DI
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1245
+	JGE       loop1460
 
-done1246:
+done1461:
 	VZEROUPPER
 	RET
 
@@ -21074,19 +24346,19 @@ TEXT ·mapNegFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1247
+	JZ           skip1462
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1247:
+skip1462:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1249
+	JL   done1464
 
-loop1248:
+loop1463:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -21106,13 +24378,13 @@ loop1248:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1248
+	JGE     loop1463
 
-done1249:
+done1464:
 	CMPQ AX, $+1
-	JL   done1251
+	JL   done1466
 
-loop1250:
+loop1465:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VXORPS  tableceaf6d26<>+0(SB), Z0, Z0
@@ -21120,9 +24392,9 @@ loop1250:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1250
+	JGE     loop1465
 
-done1251:
+done1466:
 	VZEROUPPER
 	RET
 
@@ -21133,19 +24405,19 @@ TEXT ·mapAbsFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1252
+	JZ           skip1467
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1252:
+skip1467:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1254
+	JL   done1469
 
-loop1253:
+loop1468:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -21165,13 +24437,13 @@ loop1253:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1253
+	JGE     loop1468
 
-done1254:
+done1469:
 	CMPQ AX, $+1
-	JL   done1256
+	JL   done1471
 
-loop1255:
+loop1470:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VANDPS  table775dde1b<>+0(SB), Z0, Z0
@@ -21179,9 +24451,9 @@ loop1255:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1255
+	JGE     loop1470
 
-done1256:
+done1471:
 	VZEROUPPER
 	RET
 
@@ -21192,19 +24464,19 @@ TEXT ·mapSqrtFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1257
+	JZ           skip1472
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1257:
+skip1472:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1259
+	JL   done1474
 
-loop1258:
+loop1473:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -21224,13 +24496,13 @@ loop1258:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1258
+	JGE     loop1473
 
-done1259:
+done1474:
 	CMPQ AX, $+1
-	JL   done1261
+	JL   done1476
 
-loop1260:
+loop1475:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VSQRTPD Z0, Z0
@@ -21238,9 +24510,9 @@ loop1260:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1260
+	JGE     loop1475
 
-done1261:
+done1476:
 	VZEROUPPER
 	RET
 
@@ -21251,19 +24523,19 @@ TEXT ·mapSignFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1262
+	JZ           skip1477
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1262:
+skip1477:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1264
+	JL   done1479
 
-loop1263:
+loop1478:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -21285,13 +24557,13 @@ loop1263:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1263
+	JGE       loop1478
 
-done1264:
+done1479:
 	CMPQ AX, $+1
-	JL   done1266
+	JL   done1481
 
-loop1265:
+loop1480:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VANDPS    table775dde1b<>+0(SB), Z0, Z1
@@ -21304,9 +24576,9 @@ loop1265:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1265
+	JGE       loop1480
 
-done1266:
+done1481:
 	VZEROUPPER
 	RET
 
@@ -21317,19 +24589,19 @@ TEXT ·mapFloorFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1267
+	JZ           skip1482
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1267:
+skip1482:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1269
+	JL   done1484
 
-loop1268:
+loop1483:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -21349,13 +24621,13 @@ loop1268:
 	ADDQ        $+256, BX
 	SUBQ        $+4, AX
 	CMPQ        AX, $+4
-	JGE         loop1268
+	JGE         loop1483
 
-done1269:
+done1484:
 	CMPQ AX, $+1
-	JL   done1271
+	JL   done1486
 
-loop1270:
+loop1485:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VRNDSCALEPD $0x09, Z0, Z0
@@ -21363,9 +24635,9 @@ loop1270:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1270
+	JGE         loop1485
 
-done1271:
+done1486:
 	VZEROUPPER
 	RET
 
@@ -21376,19 +24648,19 @@ TEXT ·mapCeilFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1272
+	JZ           skip1487
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1272:
+skip1487:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1274
+	JL   done1489
 
-loop1273:
+loop1488:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -21408,13 +24680,13 @@ loop1273:
 	ADDQ        $+256, BX
 	SUBQ        $+4, AX
 	CMPQ        AX, $+4
-	JGE         loop1273
+	JGE         loop1488
 
-done1274:
+done1489:
 	CMPQ AX, $+1
-	JL   done1276
+	JL   done1491
 
-loop1275:
+loop1490:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VRNDSCALEPD $0x0a, Z0, Z0
@@ -21422,9 +24694,9 @@ loop1275:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1275
+	JGE         loop1490
 
-done1276:
+done1491:
 	VZEROUPPER
 	RET
 
@@ -21435,19 +24707,19 @@ TEXT ·mapRoundFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1277
+	JZ           skip1492
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1277:
+skip1492:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1279
+	JL   done1494
 
-loop1278:
+loop1493:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -21467,13 +24739,13 @@ loop1278:
 	ADDQ        $+256, BX
 	SUBQ        $+4, AX
 	CMPQ        AX, $+4
-	JGE         loop1278
+	JGE         loop1493
 
-done1279:
+done1494:
 	CMPQ AX, $+1
-	JL   done1281
+	JL   done1496
 
-loop1280:
+loop1495:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VRNDSCALEPD $0x08, Z0, Z0
@@ -21481,9 +24753,9 @@ loop1280:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1280
+	JGE         loop1495
 
-done1281:
+done1496:
 	VZEROUPPER
 	RET
 
@@ -21494,19 +24766,19 @@ TEXT ·mapReluFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1282
+	JZ           skip1497
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1282:
+skip1497:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1284
+	JL   done1499
 
-loop1283:
+loop1498:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -21530,13 +24802,13 @@ loop1283:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1283
+	JGE     loop1498
 
-done1284:
+done1499:
 	CMPQ AX, $+1
-	JL   done1286
+	JL   done1501
 
-loop1285:
+loop1500:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS table066b7ccb<>+0(SB), Z1
@@ -21545,9 +24817,9 @@ loop1285:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1285
+	JGE     loop1500
 
-done1286:
+done1501:
 	VZEROUPPER
 	RET
 
@@ -21558,39 +24830,39 @@ TEXT ·mapMulAddFloat64AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1287
+	JZ           skip1502
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1287:
+skip1502:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1288
+	JZ           skip1503
 	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1288:
+skip1503:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+64, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1289
+	JZ           skip1504
 	VPBROADCASTQ (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip1289:
+skip1504:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1291
+	JL   done1506
 
-loop1290:
+loop1505:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -21612,13 +24884,13 @@ loop1290:
 	ADDQ    $+128, R9
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop1290
+	JGE     loop1505
 
-done1291:
+done1506:
 	CMPQ AX, $+1
-	JL   done1293
+	JL   done1508
 
-loop1292:
+loop1507:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -21631,9 +24903,9 @@ loop1292:
 	ADDQ    $+64, R9
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1292
+	JGE     loop1507
 
-done1293:
+done1508:
 	VZEROUPPER
 	RET
 
@@ -21644,39 +24916,39 @@ TEXT ·mapClipFloat64AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1294
+	JZ           skip1509
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1294:
+skip1509:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1295
+	JZ           skip1510
 	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1295:
+skip1510:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+64, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1296
+	JZ           skip1511
 	VPBROADCASTQ (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip1296:
+skip1511:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1298
+	JL   done1513
 
-loop1297:
+loop1512:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -21698,13 +24970,13 @@ loop1297:
 	ADDQ    $+128, R9
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop1297
+	JGE     loop1512
 
-done1298:
+done1513:
 	CMPQ AX, $+1
-	JL   done1300
+	JL   done1515
 
-loop1299:
+loop1514:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -21717,9 +24989,9 @@ loop1299:
 	ADDQ    $+64, R9
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1299
+	JGE     loop1514
 
-done1300:
+done1515:
 	VZEROUPPER
 	RET
 
@@ -21730,29 +25002,29 @@ TEXT ·mapLeakyReluFloat32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1301
+	JZ           skip1516
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1301:
+skip1516:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1302
+	JZ           skip1517
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1302:
+skip1517:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1304
+	JL   done1519
 
-loop1303:
+loop1518:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -21772,13 +25044,13 @@ loop1303:
 	ADDQ      $+128, DI
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1303
+	JGE       loop1518
 
-done1304:
+done1519:
 	CMPQ AX, $+1
-	JL   done1306
+	JL   done1521
 
-loop1305:
+loop1520:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Z1
@@ -21790,9 +25062,9 @@ loop1305:
 	ADDQ      $+64, DI
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1305
+	JGE       loop1520
 
-done1306:
+done1521:
 	VZEROUPPER
 	RET
 
@@ -21803,19 +25075,19 @@ TEXT ·mapSquareFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1307
+	JZ           skip1522
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1307:
+skip1522:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1309
+	JL   done1524
 
-loop1308:
+loop1523:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -21835,13 +25107,13 @@ loop1308:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1308
+	JGE     loop1523
 
-done1309:
+done1524:
 	CMPQ AX, $+1
-	JL   done1311
+	JL   done1526
 
-loop1310:
+loop1525:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMULPS  Z0, Z0, Z0
@@ -21849,9 +25121,9 @@ loop1310:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1310
+	JGE     loop1525
 
-done1311:
+done1526:
 	VZEROUPPER
 	RET
 
@@ -21862,19 +25134,19 @@ TEXT ·mapCubeFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1312
+	JZ           skip1527
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1312:
+skip1527:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1314
+	JL   done1529
 
-loop1313:
+loop1528:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -21898,13 +25170,13 @@ loop1313:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1313
+	JGE     loop1528
 
-done1314:
+done1529:
 	CMPQ AX, $+1
-	JL   done1316
+	JL   done1531
 
-loop1315:
+loop1530:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMULPS  Z0, Z0, Z1
@@ -21913,9 +25185,9 @@ loop1315:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1315
+	JGE     loop1530
 
-done1316:
+done1531:
 	VZEROUPPER
 	RET
 
@@ -21926,19 +25198,19 @@ TEXT ·mapRootFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1317
+	JZ           skip1532
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1317:
+skip1532:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1319
+	JL   done1534
 
-loop1318:
+loop1533:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -21956,13 +25228,13 @@ loop1318:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1318
+	JGE       loop1533
 
-done1319:
+done1534:
 	CMPQ AX, $+1
-	JL   done1321
+	JL   done1536
 
-loop1320:
+loop1535:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VCMPPS    $0x00, tablefb2710f1<>+0(SB), Z0, K1
@@ -21973,9 +25245,9 @@ loop1320:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1320
+	JGE       loop1535
 
-done1321:
+done1536:
 	VZEROUPPER
 	RET
 
@@ -21986,39 +25258,39 @@ TEXT ·mapHardSigmoidFloat32AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1322
+	JZ           skip1537
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1322:
+skip1537:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1323
+	JZ           skip1538
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1323:
+skip1538:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+64, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1324
+	JZ           skip1539
 	VPBROADCASTD (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip1324:
+skip1539:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1326
+	JL   done1541
 
-loop1325:
+loop1540:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -22048,13 +25320,13 @@ loop1325:
 	ADDQ        $+128, R9
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1325
+	JGE         loop1540
 
-done1326:
+done1541:
 	CMPQ AX, $+1
-	JL   done1328
+	JL   done1543
 
-loop1327:
+loop1542:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (BX), Z1
@@ -22071,9 +25343,9 @@ loop1327:
 	ADDQ        $+64, R9
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1327
+	JGE         loop1542
 
-done1328:
+done1543:
 	VZEROUPPER
 	RET
 
@@ -22084,19 +25356,19 @@ TEXT ·mapHardSwishFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1329
+	JZ           skip1544
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1329:
+skip1544:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1331
+	JL   done1546
 
-loop1330:
+loop1545:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -22140,13 +25412,13 @@ loop1330:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1330
+	JGE     loop1545
 
-done1331:
+done1546:
 	CMPQ AX, $+1
-	JL   done1333
+	JL   done1548
 
-loop1332:
+loop1547:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VADDPS  tabled77e46fd<>+0(SB), Z0, Z1
@@ -22160,9 +25432,9 @@ loop1332:
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1332
+	JGE     loop1547
 
-done1333:
+done1548:
 	VZEROUPPER
 	RET
 
@@ -22173,19 +25445,19 @@ TEXT ·mapExpFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1334
+	JZ           skip1549
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1334:
+skip1549:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1336
+	JL   done1551
 
-loop1335:
+loop1550:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -22264,13 +25536,13 @@ loop1335:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1335
+	JGE         loop1550
 
-done1336:
+done1551:
 	CMPQ AX, $+1
-	JL   done1338
+	JL   done1553
 
-loop1337:
+loop1552:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     tablec2718a8d<>+0(SB), Z1
@@ -22299,9 +25571,9 @@ loop1337:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1337
+	JGE         loop1552
 
-done1338:
+done1553:
 	VZEROUPPER
 	RET
 
@@ -22312,19 +25584,19 @@ TEXT ·mapExpFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1339
+	JZ           skip1554
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1339:
+skip1554:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1341
+	JL   done1556
 
-loop1340:
+loop1555:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -22424,13 +25696,13 @@ loop1340:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1340
+	JGE         loop1555
 
-done1341:
+done1556:
 	CMPQ AX, $+1
-	JL   done1343
+	JL   done1558
 
-loop1342:
+loop1557:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     table6ad6be88<>+0(SB), Z1
@@ -22466,9 +25738,9 @@ loop1342:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1342
+	JGE         loop1557
 
-done1343:
+done1558:
 	VZEROUPPER
 	RET
 
@@ -22479,19 +25751,19 @@ TEXT ·mapLogFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1344
+	JZ           skip1559
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1344:
+skip1559:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1346
+	JL   done1561
 
-loop1345:
+loop1560:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -22563,13 +25835,13 @@ loop1345:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1345
+	JGE         loop1560
 
-done1346:
+done1561:
 	CMPQ AX, $+1
-	JL   done1348
+	JL   done1563
 
-loop1347:
+loop1562:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VCMPPS      $0x11, tablef04ea19c<>+0(SB), Z0, K1
@@ -22607,9 +25879,9 @@ loop1347:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1347
+	JGE         loop1562
 
-done1348:
+done1563:
 	VZEROUPPER
 	RET
 
@@ -22620,19 +25892,19 @@ TEXT ·mapLogFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1349
+	JZ           skip1564
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1349:
+skip1564:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1351
+	JL   done1566
 
-loop1350:
+loop1565:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -22716,13 +25988,13 @@ loop1350:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1350
+	JGE         loop1565
 
-done1351:
+done1566:
 	CMPQ AX, $+1
-	JL   done1353
+	JL   done1568
 
-loop1352:
+loop1567:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VCMPPD      $0x11, table1384293a<>+0(SB), Z0, K1
@@ -22766,9 +26038,9 @@ loop1352:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1352
+	JGE         loop1567
 
-done1353:
+done1568:
 	VZEROUPPER
 	RET
 
@@ -22779,19 +26051,19 @@ TEXT ·mapLog1pFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1354
+	JZ           skip1569
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1354:
+skip1569:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1356
+	JL   done1571
 
-loop1355:
+loop1570:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -22859,13 +26131,13 @@ loop1355:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1355
+	JGE         loop1570
 
-done1356:
+done1571:
 	CMPQ AX, $+1
-	JL   done1358
+	JL   done1573
 
-loop1357:
+loop1572:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VADDPS      table9bde4c07<>+0(SB), Z0, Z1
@@ -22901,9 +26173,9 @@ loop1357:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1357
+	JGE         loop1572
 
-done1358:
+done1573:
 	VZEROUPPER
 	RET
 
@@ -22914,29 +26186,29 @@ TEXT ·mapPowFloat32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1359
+	JZ           skip1574
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1359:
+skip1574:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1360
+	JZ           skip1575
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1360:
+skip1575:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1362
+	JL   done1577
 
-loop1361:
+loop1576:
 	VCVTPS2PD   (CX), Z0
 	ADDQ        DX, CX
 	VCVTPS2PD   (CX), Z1
@@ -23082,13 +26354,13 @@ loop1361:
 	ADDQ        $+64, DI
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1361
+	JGE         loop1576
 
-done1362:
+done1577:
 	CMPQ AX, $+1
-	JL   done1364
+	JL   done1579
 
-loop1363:
+loop1578:
 	VCVTPS2PD   (CX), Z0
 	ADDQ        DX, CX
 	VCVTPS2PD   (BX), Z1
@@ -23163,9 +26435,9 @@ loop1363:
 	ADDQ        $+32, DI
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1363
+	JGE         loop1578
 
-done1364:
+done1579:
 	VZEROUPPER
 	RET
 
@@ -23176,19 +26448,19 @@ TEXT ·mapSigmoidFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1365
+	JZ           skip1580
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1365:
+skip1580:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1367
+	JL   done1582
 
-loop1366:
+loop1581:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -23264,13 +26536,13 @@ loop1366:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1366
+	JGE         loop1581
 
-done1367:
+done1582:
 	CMPQ AX, $+1
-	JL   done1369
+	JL   done1584
 
-loop1368:
+loop1583:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VORPS       tableebb31c06<>+0(SB), Z0, Z1
@@ -23298,9 +26570,9 @@ loop1368:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1368
+	JGE         loop1583
 
-done1369:
+done1584:
 	VZEROUPPER
 	RET
 
@@ -23311,19 +26583,19 @@ TEXT ·mapSigmoidFloat64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1370
+	JZ           skip1585
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1370:
+skip1585:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1372
+	JL   done1587
 
-loop1371:
+loop1586:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -23420,13 +26692,13 @@ loop1371:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1371
+	JGE         loop1586
 
-done1372:
+done1587:
 	CMPQ AX, $+1
-	JL   done1374
+	JL   done1589
 
-loop1373:
+loop1588:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VORPS       tableceaf6d26<>+0(SB), Z0, Z1
@@ -23461,9 +26733,9 @@ loop1373:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1373
+	JGE         loop1588
 
-done1374:
+done1589:
 	VZEROUPPER
 	RET
 
@@ -23474,19 +26746,19 @@ TEXT ·mapSiluFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1375
+	JZ           skip1590
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1375:
+skip1590:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1377
+	JL   done1592
 
-loop1376:
+loop1591:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -23565,13 +26837,13 @@ loop1376:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1376
+	JGE         loop1591
 
-done1377:
+done1592:
 	CMPQ AX, $+1
-	JL   done1379
+	JL   done1594
 
-loop1378:
+loop1593:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VORPS       tableebb31c06<>+0(SB), Z0, Z1
@@ -23600,9 +26872,9 @@ loop1378:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1378
+	JGE         loop1593
 
-done1379:
+done1594:
 	VZEROUPPER
 	RET
 
@@ -23613,19 +26885,19 @@ TEXT ·mapTanhFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1380
+	JZ           skip1595
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1380:
+skip1595:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1382
+	JL   done1597
 
-loop1381:
+loop1596:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -23701,13 +26973,13 @@ loop1381:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1381
+	JGE         loop1596
 
-done1382:
+done1597:
 	CMPQ AX, $+1
-	JL   done1384
+	JL   done1599
 
-loop1383:
+loop1598:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     table662cf4d4<>+0(SB), Z1
@@ -23735,9 +27007,153 @@ loop1383:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1383
+	JGE         loop1598
 
-done1384:
+done1599:
+	VZEROUPPER
+	RET
+
+// func mapTanhFloat64AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapTanhFloat64AVX512(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1600
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1600:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1602
+
+loop1601:
+	VMOVUPS     (CX), Z0
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Z1
+	ADDQ        DX, CX
+	VADDPD      Z0, Z0, Z2
+	VADDPD      Z1, Z1, Z3
+	VANDPS      table775dde1b<>+0(SB), Z2, Z2
+	VANDPS      table775dde1b<>+0(SB), Z3, Z3
+	VMOVUPS     table738fb41e<>+0(SB), Z4
+	VMINPD      Z2, Z4, Z2
+	VMOVUPS     table738fb41e<>+0(SB), Z4
+	VMINPD      Z3, Z4, Z3
+	VMOVUPS     table801e235d<>+0(SB), Z4
+	VMOVUPS     table801e235d<>+0(SB), Z5
+	VFMADD231PD tablee4a13e9e<>+0(SB), Z2, Z4
+	VFMADD231PD tablee4a13e9e<>+0(SB), Z3, Z5
+	VSUBPD      table801e235d<>+0(SB), Z4, Z6
+	VSUBPD      table801e235d<>+0(SB), Z5, Z7
+	VFMADD231PD tableaeea67d1<>+0(SB), Z6, Z2
+	VFMADD231PD tableaeea67d1<>+0(SB), Z7, Z3
+	VFMADD231PD table9da639fe<>+0(SB), Z6, Z2
+	VFMADD231PD table9da639fe<>+0(SB), Z7, Z3
+	VPSLLQ      $0x34, Z4, Z4
+	VPSLLQ      $0x34, Z5, Z5
+	VSUBPD      table615ba2ef<>+0(SB), Z4, Z6
+	VSUBPD      table615ba2ef<>+0(SB), Z5, Z7
+	VMULPD      Z2, Z2, Z8
+	VMULPD      Z3, Z3, Z9
+	VMOVUPS     table387ef45f<>+0(SB), Z10
+	VMOVUPS     table387ef45f<>+0(SB), Z11
+	VFMADD213PD table7a808050<>+0(SB), Z2, Z10
+	VFMADD213PD table7a808050<>+0(SB), Z3, Z11
+	VFMADD213PD table79cc509b<>+0(SB), Z2, Z10
+	VFMADD213PD table79cc509b<>+0(SB), Z3, Z11
+	VFMADD213PD tablead26e6ee<>+0(SB), Z2, Z10
+	VFMADD213PD tablead26e6ee<>+0(SB), Z3, Z11
+	VFMADD213PD tabledd3b9ded<>+0(SB), Z2, Z10
+	VFMADD213PD tabledd3b9ded<>+0(SB), Z3, Z11
+	VFMADD213PD tableef5d5f63<>+0(SB), Z2, Z10
+	VFMADD213PD tableef5d5f63<>+0(SB), Z3, Z11
+	VFMADD213PD tableaf59ff78<>+0(SB), Z2, Z10
+	VFMADD213PD tableaf59ff78<>+0(SB), Z3, Z11
+	VFMADD213PD table742c97c8<>+0(SB), Z2, Z10
+	VFMADD213PD table742c97c8<>+0(SB), Z3, Z11
+	VFMADD213PD table4b880218<>+0(SB), Z2, Z10
+	VFMADD213PD table4b880218<>+0(SB), Z3, Z11
+	VFMADD213PD table0c96de39<>+0(SB), Z2, Z10
+	VFMADD213PD table0c96de39<>+0(SB), Z3, Z11
+	VFMADD213PD table91dc1468<>+0(SB), Z2, Z10
+	VFMADD213PD table91dc1468<>+0(SB), Z3, Z11
+	VFMADD213PD tablec573ee5f<>+0(SB), Z2, Z10
+	VFMADD213PD tablec573ee5f<>+0(SB), Z3, Z11
+	VFMADD213PD tablebc143cf3<>+0(SB), Z2, Z10
+	VFMADD213PD tablebc143cf3<>+0(SB), Z3, Z11
+	VMOVUPS     Z2, Z2
+	VMOVUPS     Z3, Z3
+	VFMADD231PD Z10, Z8, Z2
+	VFMADD231PD Z11, Z9, Z3
+	VFMADD231PD Z2, Z4, Z6
+	VFMADD231PD Z3, Z5, Z7
+	VADDPD      table214451e2<>+0(SB), Z6, Z2
+	VADDPD      table214451e2<>+0(SB), Z7, Z3
+	VDIVPD      Z2, Z6, Z2
+	VDIVPD      Z3, Z7, Z3
+	VANDPS      tableceaf6d26<>+0(SB), Z0, Z0
+	VANDPS      tableceaf6d26<>+0(SB), Z1, Z1
+	VXORPS      Z0, Z2, Z0
+	VXORPS      Z1, Z3, Z1
+	VMOVUPS     Z0, (BX)
+	VMOVUPS     Z1, 64(BX)
+	ADDQ        $+128, BX
+	SUBQ        $+2, AX
+	CMPQ        AX, $+2
+	JGE         loop1601
+
+done1602:
+	CMPQ AX, $+1
+	JL   done1604
+
+loop1603:
+	VMOVUPS     (CX), Z0
+	ADDQ        DX, CX
+	VADDPD      Z0, Z0, Z1
+	VANDPS      table775dde1b<>+0(SB), Z1, Z1
+	VMOVUPS     table738fb41e<>+0(SB), Z2
+	VMINPD      Z1, Z2, Z1
+	VMOVUPS     table801e235d<>+0(SB), Z2
+	VFMADD231PD tablee4a13e9e<>+0(SB), Z1, Z2
+	VSUBPD      table801e235d<>+0(SB), Z2, Z3
+	VFMADD231PD tableaeea67d1<>+0(SB), Z3, Z1
+	VFMADD231PD table9da639fe<>+0(SB), Z3, Z1
+	VPSLLQ      $0x34, Z2, Z2
+	VSUBPD      table615ba2ef<>+0(SB), Z2, Z3
+	VMULPD      Z1, Z1, Z4
+	VMOVUPS     table387ef45f<>+0(SB), Z5
+	VFMADD213PD table7a808050<>+0(SB), Z1, Z5
+	VFMADD213PD table79cc509b<>+0(SB), Z1, Z5
+	VFMADD213PD tablead26e6ee<>+0(SB), Z1, Z5
+	VFMADD213PD tabledd3b9ded<>+0(SB), Z1, Z5
+	VFMADD213PD tableef5d5f63<>+0(SB), Z1, Z5
+	VFMADD213PD tableaf59ff78<>+0(SB), Z1, Z5
+	VFMADD213PD table742c97c8<>+0(SB), Z1, Z5
+	VFMADD213PD table4b880218<>+0(SB), Z1, Z5
+	VFMADD213PD table0c96de39<>+0(SB), Z1, Z5
+	VFMADD213PD table91dc1468<>+0(SB), Z1, Z5
+	VFMADD213PD tablec573ee5f<>+0(SB), Z1, Z5
+	VFMADD213PD tablebc143cf3<>+0(SB), Z1, Z5
+	VMOVUPS     Z1, Z1
+	VFMADD231PD Z5, Z4, Z1
+	VFMADD231PD Z1, Z2, Z3
+	VADDPD      table214451e2<>+0(SB), Z3, Z1
+	VDIVPD      Z1, Z3, Z1
+	VANDPS      tableceaf6d26<>+0(SB), Z0, Z0
+	VXORPS      Z0, Z1, Z0
+	VMOVUPS     Z0, (BX)
+	ADDQ        $+64, BX
+	SUBQ        $+1, AX
+	CMPQ        AX, $+1
+	JGE         loop1603
+
+done1604:
 	VZEROUPPER
 	RET
 
@@ -23748,19 +27164,19 @@ TEXT ·mapErfFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1385
+	JZ           skip1605
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1385:
+skip1605:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1387
+	JL   done1607
 
-loop1386:
+loop1606:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -23842,13 +27258,13 @@ loop1386:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1386
+	JGE         loop1606
 
-done1387:
+done1607:
 	CMPQ AX, $+1
-	JL   done1389
+	JL   done1609
 
-loop1388:
+loop1608:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     table056293d0<>+0(SB), Z1
@@ -23878,9 +27294,9 @@ loop1388:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1388
+	JGE         loop1608
 
-done1389:
+done1609:
 	VZEROUPPER
 	RET
 
@@ -23891,19 +27307,19 @@ TEXT ·mapGeluFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1390
+	JZ           skip1610
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1390:
+skip1610:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1392
+	JL   done1612
 
-loop1391:
+loop1611:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -23989,13 +27405,13 @@ loop1391:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1391
+	JGE         loop1611
 
-done1392:
+done1612:
 	CMPQ AX, $+1
-	JL   done1394
+	JL   done1614
 
-loop1393:
+loop1613:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Z0, Z1
@@ -24040,9 +27456,9 @@ loop1393:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1393
+	JGE         loop1613
 
-done1394:
+done1614:
 	VZEROUPPER
 	RET
 
@@ -24053,19 +27469,19 @@ TEXT ·mapGeluTanhFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1395
+	JZ           skip1615
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1395:
+skip1615:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1397
+	JL   done1617
 
-loop1396:
+loop1616:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -24127,13 +27543,13 @@ loop1396:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1396
+	JGE         loop1616
 
-done1397:
+done1617:
 	CMPQ AX, $+1
-	JL   done1399
+	JL   done1619
 
-loop1398:
+loop1618:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMULPS      Z0, Z0, Z1
@@ -24166,9 +27582,9 @@ loop1398:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1398
+	JGE         loop1618
 
-done1399:
+done1619:
 	VZEROUPPER
 	RET
 
@@ -24179,19 +27595,19 @@ TEXT ·mapSinhFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1400
+	JZ           skip1620
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1400:
+skip1620:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1402
+	JL   done1622
 
-loop1401:
+loop1621:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -24279,13 +27695,13 @@ loop1401:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1401
+	JGE         loop1621
 
-done1402:
+done1622:
 	CMPQ AX, $+1
-	JL   done1404
+	JL   done1624
 
-loop1403:
+loop1623:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Z0, Z1
@@ -24331,9 +27747,9 @@ loop1403:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1403
+	JGE         loop1623
 
-done1404:
+done1624:
 	VZEROUPPER
 	RET
 
@@ -24344,19 +27760,19 @@ TEXT ·mapCoshFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1405
+	JZ           skip1625
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1405:
+skip1625:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1407
+	JL   done1627
 
-loop1406:
+loop1626:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -24447,13 +27863,13 @@ loop1406:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1406
+	JGE         loop1626
 
-done1407:
+done1627:
 	CMPQ AX, $+1
-	JL   done1409
+	JL   done1629
 
-loop1408:
+loop1628:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Z0, Z0
@@ -24486,9 +27902,9 @@ loop1408:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1408
+	JGE         loop1628
 
-done1409:
+done1629:
 	VZEROUPPER
 	RET
 
@@ -24499,19 +27915,19 @@ TEXT ·mapAsinhFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1410
+	JZ           skip1630
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1410:
+skip1630:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+1
-	JL   done1412
+	JL   done1632
 
-loop1411:
+loop1631:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Z0, Z1
@@ -24561,9 +27977,9 @@ loop1411:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1411
+	JGE         loop1631
 
-done1412:
+done1632:
 	VZEROUPPER
 	RET
 
@@ -24574,19 +27990,19 @@ TEXT ·mapAcoshFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1413
+	JZ           skip1633
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1413:
+skip1633:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+1
-	JL   done1415
+	JL   done1635
 
-loop1414:
+loop1634:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VSUBPS      table9bde4c07<>+0(SB), Z0, Z1
@@ -24633,9 +28049,9 @@ loop1414:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1414
+	JGE         loop1634
 
-done1415:
+done1635:
 	VZEROUPPER
 	RET
 
@@ -24646,19 +28062,19 @@ TEXT ·mapAtanhFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1416
+	JZ           skip1636
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1416:
+skip1636:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+1
-	JL   done1418
+	JL   done1638
 
-loop1417:
+loop1637:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Z0, Z1
@@ -24702,9 +28118,9 @@ loop1417:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1417
+	JGE         loop1637
 
-done1418:
+done1638:
 	VZEROUPPER
 	RET
 
@@ -24715,19 +28131,19 @@ TEXT ·mapSinFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1419
+	JZ           skip1639
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1419:
+skip1639:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1421
+	JL   done1641
 
-loop1420:
+loop1640:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -24800,13 +28216,13 @@ loop1420:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1420
+	JGE         loop1640
 
-done1421:
+done1641:
 	CMPQ AX, $+1
-	JL   done1423
+	JL   done1643
 
-loop1422:
+loop1642:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     tableee97fce3<>+0(SB), Z1
@@ -24833,9 +28249,9 @@ loop1422:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1422
+	JGE         loop1642
 
-done1423:
+done1643:
 	VZEROUPPER
 	RET
 
@@ -24846,19 +28262,19 @@ TEXT ·mapCosFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1424
+	JZ           skip1644
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1424:
+skip1644:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+3
-	JL   done1426
+	JL   done1646
 
-loop1425:
+loop1645:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -24937,13 +28353,13 @@ loop1425:
 	ADDQ        $+192, BX
 	SUBQ        $+3, AX
 	CMPQ        AX, $+3
-	JGE         loop1425
+	JGE         loop1645
 
-done1426:
+done1646:
 	CMPQ AX, $+1
-	JL   done1428
+	JL   done1648
 
-loop1427:
+loop1647:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VSUBPS      table8e891e58<>+0(SB), Z0, Z1
@@ -24972,9 +28388,9 @@ loop1427:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1427
+	JGE         loop1647
 
-done1428:
+done1648:
 	VZEROUPPER
 	RET
 
@@ -24985,19 +28401,19 @@ TEXT ·mapTanFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1429
+	JZ           skip1649
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1429:
+skip1649:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1431
+	JL   done1651
 
-loop1430:
+loop1650:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -25093,13 +28509,13 @@ loop1430:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1430
+	JGE         loop1650
 
-done1431:
+done1651:
 	CMPQ AX, $+1
-	JL   done1433
+	JL   done1653
 
-loop1432:
+loop1652:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     tableee97fce3<>+0(SB), Z1
@@ -25149,9 +28565,9 @@ loop1432:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1432
+	JGE         loop1652
 
-done1433:
+done1653:
 	VZEROUPPER
 	RET
 
@@ -25162,19 +28578,19 @@ TEXT ·mapAsinFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1434
+	JZ           skip1654
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1434:
+skip1654:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1436
+	JL   done1656
 
-loop1435:
+loop1655:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -25224,13 +28640,13 @@ loop1435:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1435
+	JGE         loop1655
 
-done1436:
+done1656:
 	CMPQ AX, $+1
-	JL   done1438
+	JL   done1658
 
-loop1437:
+loop1657:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Z0, Z1
@@ -25257,9 +28673,9 @@ loop1437:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1437
+	JGE         loop1657
 
-done1438:
+done1658:
 	VZEROUPPER
 	RET
 
@@ -25270,19 +28686,19 @@ TEXT ·mapAcosFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1439
+	JZ           skip1659
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1439:
+skip1659:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1441
+	JL   done1661
 
-loop1440:
+loop1660:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -25340,13 +28756,13 @@ loop1440:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1440
+	JGE         loop1660
 
-done1441:
+done1661:
 	CMPQ AX, $+1
-	JL   done1443
+	JL   done1663
 
-loop1442:
+loop1662:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Z0, Z1
@@ -25377,9 +28793,9 @@ loop1442:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1442
+	JGE         loop1662
 
-done1443:
+done1663:
 	VZEROUPPER
 	RET
 
@@ -25390,19 +28806,19 @@ TEXT ·mapAtanFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1444
+	JZ           skip1664
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1444:
+skip1664:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1446
+	JL   done1666
 
-loop1445:
+loop1665:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -25454,13 +28870,13 @@ loop1445:
 	ADDQ        $+128, BX
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop1445
+	JGE         loop1665
 
-done1446:
+done1666:
 	CMPQ AX, $+1
-	JL   done1448
+	JL   done1668
 
-loop1447:
+loop1667:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VANDPS      tableaedf3929<>+0(SB), Z0, Z1
@@ -25488,9 +28904,9 @@ loop1447:
 	ADDQ        $+64, BX
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop1447
+	JGE         loop1667
 
-done1448:
+done1668:
 	VZEROUPPER
 	RET
 
@@ -25501,29 +28917,29 @@ TEXT ·mapAndUint8AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1449
+	JZ           skip1669
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1449:
+skip1669:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1450
+	JZ           skip1670
 	VPBROADCASTB (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1450:
+skip1670:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1452
+	JL   done1672
 
-loop1451:
+loop1671:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -25551,13 +28967,13 @@ loop1451:
 	ADDQ    $+256, DI
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1451
+	JGE     loop1671
 
-done1452:
+done1672:
 	CMPQ AX, $+1
-	JL   done1454
+	JL   done1674
 
-loop1453:
+loop1673:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
@@ -25567,9 +28983,9 @@ loop1453:
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1453
+	JGE     loop1673
 
-done1454:
+done1674:
 	VZEROUPPER
 	RET
 
@@ -25580,2850 +28996,8 @@ TEXT ·mapOrUint8AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1455
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1455:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1456
-	VPBROADCASTB (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1456:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1458
-
-loop1457:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VORPS   Z4, Z0, Z0
-	VORPS   Z5, Z1, Z1
-	VORPS   Z6, Z2, Z2
-	VORPS   Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1457
-
-done1458:
-	CMPQ AX, $+1
-	JL   done1460
-
-loop1459:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VORPS   Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1459
-
-done1460:
-	VZEROUPPER
-	RET
-
-// func mapXorUint8AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapXorUint8AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1461
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1461:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1462
-	VPBROADCASTB (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1462:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1464
-
-loop1463:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VXORPS  Z4, Z0, Z0
-	VXORPS  Z5, Z1, Z1
-	VXORPS  Z6, Z2, Z2
-	VXORPS  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1463
-
-done1464:
-	CMPQ AX, $+1
-	JL   done1466
-
-loop1465:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VXORPS  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1465
-
-done1466:
-	VZEROUPPER
-	RET
-
-// func mapAndUint16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAndUint16AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1467
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1467:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1468
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1468:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1470
-
-loop1469:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VANDPS  Z4, Z0, Z0
-	VANDPS  Z5, Z1, Z1
-	VANDPS  Z6, Z2, Z2
-	VANDPS  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1469
-
-done1470:
-	CMPQ AX, $+1
-	JL   done1472
-
-loop1471:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VANDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1471
-
-done1472:
-	VZEROUPPER
-	RET
-
-// func mapOrUint16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapOrUint16AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1473
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1473:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1474
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1474:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1476
-
-loop1475:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VORPS   Z4, Z0, Z0
-	VORPS   Z5, Z1, Z1
-	VORPS   Z6, Z2, Z2
-	VORPS   Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1475
-
-done1476:
-	CMPQ AX, $+1
-	JL   done1478
-
-loop1477:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VORPS   Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1477
-
-done1478:
-	VZEROUPPER
-	RET
-
-// func mapXorUint16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapXorUint16AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1479
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1479:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1480
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1480:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1482
-
-loop1481:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VXORPS  Z4, Z0, Z0
-	VXORPS  Z5, Z1, Z1
-	VXORPS  Z6, Z2, Z2
-	VXORPS  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1481
-
-done1482:
-	CMPQ AX, $+1
-	JL   done1484
-
-loop1483:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VXORPS  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1483
-
-done1484:
-	VZEROUPPER
-	RET
-
-// func mapAndUint32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAndUint32AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1485
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1485:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1486
-	VPBROADCASTD (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1486:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1488
-
-loop1487:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VANDPS  Z4, Z0, Z0
-	VANDPS  Z5, Z1, Z1
-	VANDPS  Z6, Z2, Z2
-	VANDPS  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1487
-
-done1488:
-	CMPQ AX, $+1
-	JL   done1490
-
-loop1489:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VANDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1489
-
-done1490:
-	VZEROUPPER
-	RET
-
-// func mapOrUint32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapOrUint32AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1491
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1491:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1492
-	VPBROADCASTD (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1492:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1494
-
-loop1493:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VORPS   Z4, Z0, Z0
-	VORPS   Z5, Z1, Z1
-	VORPS   Z6, Z2, Z2
-	VORPS   Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1493
-
-done1494:
-	CMPQ AX, $+1
-	JL   done1496
-
-loop1495:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VORPS   Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1495
-
-done1496:
-	VZEROUPPER
-	RET
-
-// func mapXorUint32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapXorUint32AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1497
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1497:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1498
-	VPBROADCASTD (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1498:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1500
-
-loop1499:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VXORPS  Z4, Z0, Z0
-	VXORPS  Z5, Z1, Z1
-	VXORPS  Z6, Z2, Z2
-	VXORPS  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1499
-
-done1500:
-	CMPQ AX, $+1
-	JL   done1502
-
-loop1501:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VXORPS  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1501
-
-done1502:
-	VZEROUPPER
-	RET
-
-// func mapAndUint64AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAndUint64AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1503
-	VPBROADCASTQ (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1503:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1504
-	VPBROADCASTQ (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1504:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1506
-
-loop1505:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VANDPS  Z4, Z0, Z0
-	VANDPS  Z5, Z1, Z1
-	VANDPS  Z6, Z2, Z2
-	VANDPS  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1505
-
-done1506:
-	CMPQ AX, $+1
-	JL   done1508
-
-loop1507:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VANDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1507
-
-done1508:
-	VZEROUPPER
-	RET
-
-// func mapOrUint64AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapOrUint64AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1509
-	VPBROADCASTQ (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1509:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1510
-	VPBROADCASTQ (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1510:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1512
-
-loop1511:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VORPS   Z4, Z0, Z0
-	VORPS   Z5, Z1, Z1
-	VORPS   Z6, Z2, Z2
-	VORPS   Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1511
-
-done1512:
-	CMPQ AX, $+1
-	JL   done1514
-
-loop1513:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VORPS   Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1513
-
-done1514:
-	VZEROUPPER
-	RET
-
-// func mapXorUint64AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapXorUint64AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1515
-	VPBROADCASTQ (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1515:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1516
-	VPBROADCASTQ (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1516:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1518
-
-loop1517:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VXORPS  Z4, Z0, Z0
-	VXORPS  Z5, Z1, Z1
-	VXORPS  Z6, Z2, Z2
-	VXORPS  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1517
-
-done1518:
-	CMPQ AX, $+1
-	JL   done1520
-
-loop1519:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VXORPS  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1519
-
-done1520:
-	VZEROUPPER
-	RET
-
-// func mapNotBoolAVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapNotBoolAVX512(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1521
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1521:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1523
-
-loop1522:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VXORPS  tabledc520dd0<>+0(SB), Z0, Z0
-	VXORPS  tabledc520dd0<>+0(SB), Z1, Z1
-	VXORPS  tabledc520dd0<>+0(SB), Z2, Z2
-	VXORPS  tabledc520dd0<>+0(SB), Z3, Z3
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1522
-
-done1523:
-	CMPQ AX, $+1
-	JL   done1525
-
-loop1524:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VXORPS  tabledc520dd0<>+0(SB), Z0, Z0
-	VMOVUPS Z0, (BX)
-	ADDQ    $+64, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1524
-
-done1525:
-	VZEROUPPER
-	RET
-
-// func mapMulUint8AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMulUint8AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1526
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1526:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1527
-	VPBROADCASTB (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1527:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1529
-
-loop1528:
-	VPMOVSXBW (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXBW (CX), Z1
-	ADDQ      DX, CX
-	VPMOVSXBW (CX), Z2
-	ADDQ      DX, CX
-	VPMOVSXBW (CX), Z3
-	ADDQ      DX, CX
-	VPMOVSXBW (BX), Z4
-	ADDQ      SI, BX
-	VPMOVSXBW (BX), Z5
-	ADDQ      SI, BX
-	VPMOVSXBW (BX), Z6
-	ADDQ      SI, BX
-	VPMOVSXBW (BX), Z7
-	ADDQ      SI, BX
-	VPMULLW   Z4, Z0, Z0
-	VPMULLW   Z5, Z1, Z1
-	VPMULLW   Z6, Z2, Z2
-	VPMULLW   Z7, Z3, Z3
-	VPMOVWB   Z0, (DI)
-	VPMOVWB   Z1, 32(DI)
-	VPMOVWB   Z2, 64(DI)
-	VPMOVWB   Z3, 96(DI)
-	ADDQ      $+128, DI
-	SUBQ      $+4, AX
-	CMPQ      AX, $+4
-	JGE       loop1528
-
-done1529:
-	CMPQ AX, $+1
-	JL   done1531
-
-loop1530:
-	VPMOVSXBW (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXBW (BX), Z1
-	ADDQ      SI, BX
-	VPMULLW   Z1, Z0, Z0
-	VPMOVWB   Z0, (DI)
-	ADDQ      $+32, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1530
-
-done1531:
-	VZEROUPPER
-	RET
-
-// func mapAddUint8AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAddUint8AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1532
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1532:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1533
-	VPBROADCASTB (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1533:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1535
-
-loop1534:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPADDB  Z4, Z0, Z0
-	VPADDB  Z5, Z1, Z1
-	VPADDB  Z6, Z2, Z2
-	VPADDB  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1534
-
-done1535:
-	CMPQ AX, $+1
-	JL   done1537
-
-loop1536:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPADDB  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1536
-
-done1537:
-	VZEROUPPER
-	RET
-
-// func mapSubUint8AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapSubUint8AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1538
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1538:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1539
-	VPBROADCASTB (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1539:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1541
-
-loop1540:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPSUBB  Z4, Z0, Z0
-	VPSUBB  Z5, Z1, Z1
-	VPSUBB  Z6, Z2, Z2
-	VPSUBB  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1540
-
-done1541:
-	CMPQ AX, $+1
-	JL   done1543
-
-loop1542:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPSUBB  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1542
-
-done1543:
-	VZEROUPPER
-	RET
-
-// func mapNotUint8AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapNotUint8AVX512(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1544
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1544:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1546
-
-loop1545:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Z0, Z0
-	VXORPS  table5571add3<>+0(SB), Z1, Z1
-	VXORPS  table5571add3<>+0(SB), Z2, Z2
-	VXORPS  table5571add3<>+0(SB), Z3, Z3
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1545
-
-done1546:
-	CMPQ AX, $+1
-	JL   done1548
-
-loop1547:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Z0, Z0
-	VMOVUPS Z0, (BX)
-	ADDQ    $+64, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1547
-
-done1548:
-	VZEROUPPER
-	RET
-
-// func mapMinInt8AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMinInt8AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1549
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1549:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1550
-	VPBROADCASTB (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1550:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1552
-
-loop1551:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPMINSB Z4, Z0, Z0
-	VPMINSB Z5, Z1, Z1
-	VPMINSB Z6, Z2, Z2
-	VPMINSB Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1551
-
-done1552:
-	CMPQ AX, $+1
-	JL   done1554
-
-loop1553:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPMINSB Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1553
-
-done1554:
-	VZEROUPPER
-	RET
-
-// func mapMaxInt8AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMaxInt8AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1555
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1555:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1556
-	VPBROADCASTB (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1556:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1558
-
-loop1557:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPMAXSB Z4, Z0, Z0
-	VPMAXSB Z5, Z1, Z1
-	VPMAXSB Z6, Z2, Z2
-	VPMAXSB Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1557
-
-done1558:
-	CMPQ AX, $+1
-	JL   done1560
-
-loop1559:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPMAXSB Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1559
-
-done1560:
-	VZEROUPPER
-	RET
-
-// func mapAbsInt8AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAbsInt8AVX512(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1561
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1561:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1563
-
-loop1562:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VPABSB  Z0, Z0
-	VPABSB  Z1, Z1
-	VPABSB  Z2, Z2
-	VPABSB  Z3, Z3
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1562
-
-done1563:
-	CMPQ AX, $+1
-	JL   done1565
-
-loop1564:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VPABSB  Z0, Z0
-	VMOVUPS Z0, (BX)
-	ADDQ    $+64, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1564
-
-done1565:
-	VZEROUPPER
-	RET
-
-// func mapMulUint16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMulUint16AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1566
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1566:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1567
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1567:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1569
-
-loop1568:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPMULLW Z4, Z0, Z0
-	VPMULLW Z5, Z1, Z1
-	VPMULLW Z6, Z2, Z2
-	VPMULLW Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1568
-
-done1569:
-	CMPQ AX, $+1
-	JL   done1571
-
-loop1570:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPMULLW Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1570
-
-done1571:
-	VZEROUPPER
-	RET
-
-// func mapAddUint16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAddUint16AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1572
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1572:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1573
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1573:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1575
-
-loop1574:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPADDW  Z4, Z0, Z0
-	VPADDW  Z5, Z1, Z1
-	VPADDW  Z6, Z2, Z2
-	VPADDW  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1574
-
-done1575:
-	CMPQ AX, $+1
-	JL   done1577
-
-loop1576:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPADDW  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1576
-
-done1577:
-	VZEROUPPER
-	RET
-
-// func mapSubUint16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapSubUint16AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1578
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1578:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1579
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1579:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1581
-
-loop1580:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPSUBW  Z4, Z0, Z0
-	VPSUBW  Z5, Z1, Z1
-	VPSUBW  Z6, Z2, Z2
-	VPSUBW  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1580
-
-done1581:
-	CMPQ AX, $+1
-	JL   done1583
-
-loop1582:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPSUBW  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1582
-
-done1583:
-	VZEROUPPER
-	RET
-
-// func mapNotUint16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapNotUint16AVX512(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1584
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1584:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1586
-
-loop1585:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Z0, Z0
-	VXORPS  table5571add3<>+0(SB), Z1, Z1
-	VXORPS  table5571add3<>+0(SB), Z2, Z2
-	VXORPS  table5571add3<>+0(SB), Z3, Z3
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1585
-
-done1586:
-	CMPQ AX, $+1
-	JL   done1588
-
-loop1587:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Z0, Z0
-	VMOVUPS Z0, (BX)
-	ADDQ    $+64, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1587
-
-done1588:
-	VZEROUPPER
-	RET
-
-// func mapMinInt16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMinInt16AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1589
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1589:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1590
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1590:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1592
-
-loop1591:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPMINSW Z4, Z0, Z0
-	VPMINSW Z5, Z1, Z1
-	VPMINSW Z6, Z2, Z2
-	VPMINSW Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1591
-
-done1592:
-	CMPQ AX, $+1
-	JL   done1594
-
-loop1593:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPMINSW Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1593
-
-done1594:
-	VZEROUPPER
-	RET
-
-// func mapMaxInt16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMaxInt16AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1595
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1595:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1596
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1596:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1598
-
-loop1597:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPMAXSW Z4, Z0, Z0
-	VPMAXSW Z5, Z1, Z1
-	VPMAXSW Z6, Z2, Z2
-	VPMAXSW Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1597
-
-done1598:
-	CMPQ AX, $+1
-	JL   done1600
-
-loop1599:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPMAXSW Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1599
-
-done1600:
-	VZEROUPPER
-	RET
-
-// func mapAbsInt16AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAbsInt16AVX512(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1601
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1601:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1603
-
-loop1602:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VPABSW  Z0, Z0
-	VPABSW  Z1, Z1
-	VPABSW  Z2, Z2
-	VPABSW  Z3, Z3
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1602
-
-done1603:
-	CMPQ AX, $+1
-	JL   done1605
-
-loop1604:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VPABSW  Z0, Z0
-	VMOVUPS Z0, (BX)
-	ADDQ    $+64, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1604
-
-done1605:
-	VZEROUPPER
-	RET
-
-// func mapMulUint32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMulUint32AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1606
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1606:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1607
-	VPBROADCASTD (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1607:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1609
-
-loop1608:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPMULLD Z4, Z0, Z0
-	VPMULLD Z5, Z1, Z1
-	VPMULLD Z6, Z2, Z2
-	VPMULLD Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1608
-
-done1609:
-	CMPQ AX, $+1
-	JL   done1611
-
-loop1610:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1610
-
-done1611:
-	VZEROUPPER
-	RET
-
-// func mapAddUint32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAddUint32AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1612
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1612:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1613
-	VPBROADCASTD (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1613:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1615
-
-loop1614:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPADDD  Z4, Z0, Z0
-	VPADDD  Z5, Z1, Z1
-	VPADDD  Z6, Z2, Z2
-	VPADDD  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1614
-
-done1615:
-	CMPQ AX, $+1
-	JL   done1617
-
-loop1616:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPADDD  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1616
-
-done1617:
-	VZEROUPPER
-	RET
-
-// func mapSubUint32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapSubUint32AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1618
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1618:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1619
-	VPBROADCASTD (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1619:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1621
-
-loop1620:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPSUBD  Z4, Z0, Z0
-	VPSUBD  Z5, Z1, Z1
-	VPSUBD  Z6, Z2, Z2
-	VPSUBD  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1620
-
-done1621:
-	CMPQ AX, $+1
-	JL   done1623
-
-loop1622:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1622
-
-done1623:
-	VZEROUPPER
-	RET
-
-// func mapNotUint32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapNotUint32AVX512(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1624
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1624:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1626
-
-loop1625:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Z0, Z0
-	VXORPS  table5571add3<>+0(SB), Z1, Z1
-	VXORPS  table5571add3<>+0(SB), Z2, Z2
-	VXORPS  table5571add3<>+0(SB), Z3, Z3
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1625
-
-done1626:
-	CMPQ AX, $+1
-	JL   done1628
-
-loop1627:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Z0, Z0
-	VMOVUPS Z0, (BX)
-	ADDQ    $+64, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1627
-
-done1628:
-	VZEROUPPER
-	RET
-
-// func mapMinInt32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMinInt32AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1629
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1629:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1630
-	VPBROADCASTD (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1630:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1632
-
-loop1631:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPMINSD Z4, Z0, Z0
-	VPMINSD Z5, Z1, Z1
-	VPMINSD Z6, Z2, Z2
-	VPMINSD Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1631
-
-done1632:
-	CMPQ AX, $+1
-	JL   done1634
-
-loop1633:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPMINSD Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1633
-
-done1634:
-	VZEROUPPER
-	RET
-
-// func mapMaxInt32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMaxInt32AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1635
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1635:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1636
-	VPBROADCASTD (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1636:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1638
-
-loop1637:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPMAXSD Z4, Z0, Z0
-	VPMAXSD Z5, Z1, Z1
-	VPMAXSD Z6, Z2, Z2
-	VPMAXSD Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1637
-
-done1638:
-	CMPQ AX, $+1
-	JL   done1640
-
-loop1639:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPMAXSD Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1639
-
-done1640:
-	VZEROUPPER
-	RET
-
-// func mapAbsInt32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAbsInt32AVX512(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1641
-	VPBROADCASTD (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1641:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1643
-
-loop1642:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VPABSD  Z0, Z0
-	VPABSD  Z1, Z1
-	VPABSD  Z2, Z2
-	VPABSD  Z3, Z3
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1642
-
-done1643:
-	CMPQ AX, $+1
-	JL   done1645
-
-loop1644:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VPABSD  Z0, Z0
-	VMOVUPS Z0, (BX)
-	ADDQ    $+64, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1644
-
-done1645:
-	VZEROUPPER
-	RET
-
-// func mapMulUint64AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMulUint64AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1646
-	VPBROADCASTQ (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1646:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1647
-	VPBROADCASTQ (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1647:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1649
-
-loop1648:
-	VMOVUPS  (CX), Z0
-	ADDQ     DX, CX
-	VMOVUPS  (CX), Z1
-	ADDQ     DX, CX
-	VMOVUPS  (BX), Z2
-	ADDQ     SI, BX
-	VMOVUPS  (BX), Z3
-	ADDQ     SI, BX
-	VPSRLQ   $0x20, Z0, Z4
-	VPSRLQ   $0x20, Z1, Z5
-	VPMULUDQ Z2, Z4, Z4
-	VPMULUDQ Z3, Z5, Z5
-	VPSRLQ   $0x20, Z2, Z6
-	VPSRLQ   $0x20, Z3, Z7
-	VPMULUDQ Z0, Z6, Z6
-	VPMULUDQ Z1, Z7, Z7
-	VPADDQ   Z6, Z4, Z4
-	VPADDQ   Z7, Z5, Z5
-	VPMULUDQ Z2, Z0, Z0
-	VPMULUDQ Z3, Z1, Z1
-	VPSLLQ   $0x20, Z4, Z2
-	VPSLLQ   $0x20, Z5, Z3
-	VPADDQ   Z2, Z0, Z0
-	VPADDQ   Z3, Z1, Z1
-	VMOVUPS  Z0, (DI)
-	VMOVUPS  Z1, 64(DI)
-	ADDQ     $+128, DI
-	SUBQ     $+2, AX
-	CMPQ     AX, $+2
-	JGE      loop1648
-
-done1649:
-	CMPQ AX, $+1
-	JL   done1651
-
-loop1650:
-	VMOVUPS  (CX), Z0
-	ADDQ     DX, CX
-	VMOVUPS  (BX), Z1
-	ADDQ     SI, BX
-	VPSRLQ   $0x20, Z0, Z2
-	VPMULUDQ Z1, Z2, Z2
-	VPSRLQ   $0x20, Z1, Z3
-	VPMULUDQ Z0, Z3, Z3
-	VPADDQ   Z3, Z2, Z2
-	VPMULUDQ Z1, Z0, Z0
-	VPSLLQ   $0x20, Z2, Z1
-	VPADDQ   Z1, Z0, Z0
-	VMOVUPS  Z0, (DI)
-	ADDQ     $+64, DI
-	SUBQ     $+1, AX
-	CMPQ     AX, $+1
-	JGE      loop1650
-
-done1651:
-	VZEROUPPER
-	RET
-
-// func mapAddUint64AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapAddUint64AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1652
-	VPBROADCASTQ (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1652:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1653
-	VPBROADCASTQ (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1653:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1655
-
-loop1654:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPADDQ  Z4, Z0, Z0
-	VPADDQ  Z5, Z1, Z1
-	VPADDQ  Z6, Z2, Z2
-	VPADDQ  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1654
-
-done1655:
-	CMPQ AX, $+1
-	JL   done1657
-
-loop1656:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1656
-
-done1657:
-	VZEROUPPER
-	RET
-
-// func mapSubUint64AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapSubUint64AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1658
-	VPBROADCASTQ (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1658:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1659
-	VPBROADCASTQ (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1659:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1661
-
-loop1660:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z4
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z5
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z6
-	ADDQ    SI, BX
-	VMOVUPS (BX), Z7
-	ADDQ    SI, BX
-	VPSUBQ  Z4, Z0, Z0
-	VPSUBQ  Z5, Z1, Z1
-	VPSUBQ  Z6, Z2, Z2
-	VPSUBQ  Z7, Z3, Z3
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    $+256, DI
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1660
-
-done1661:
-	CMPQ AX, $+1
-	JL   done1663
-
-loop1662:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (BX), Z1
-	ADDQ    SI, BX
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Z0, (DI)
-	ADDQ    $+64, DI
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1662
-
-done1663:
-	VZEROUPPER
-	RET
-
-// func mapNotUint64AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapNotUint64AVX512(SB), NOSPLIT, $64-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1664
-	VPBROADCASTQ (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1664:
-	MOVQ sweep_dst+0(AX), BX
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+4
-	JL   done1666
-
-loop1665:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z1
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z2
-	ADDQ    DX, CX
-	VMOVUPS (CX), Z3
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Z0, Z0
-	VXORPS  table5571add3<>+0(SB), Z1, Z1
-	VXORPS  table5571add3<>+0(SB), Z2, Z2
-	VXORPS  table5571add3<>+0(SB), Z3, Z3
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $+256, BX
-	SUBQ    $+4, AX
-	CMPQ    AX, $+4
-	JGE     loop1665
-
-done1666:
-	CMPQ AX, $+1
-	JL   done1668
-
-loop1667:
-	VMOVUPS (CX), Z0
-	ADDQ    DX, CX
-	VXORPS  table5571add3<>+0(SB), Z0, Z0
-	VMOVUPS Z0, (BX)
-	ADDQ    $+64, BX
-	SUBQ    $+1, AX
-	CMPQ    AX, $+1
-	JGE     loop1667
-
-done1668:
-	VZEROUPPER
-	RET
-
-// func mapMinInt64AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMinInt64AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1669
-	VPBROADCASTQ (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1669:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1670
-	VPBROADCASTQ (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1670:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1672
-
-loop1671:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTQ  Z2, Z0, K1
-	VPCMPGTQ  Z3, Z1, K2
-	VBLENDMPD Z2, Z0, K1, Z0
-	VBLENDMPD Z3, Z1, K2, Z1
-	VMOVUPS   Z0, (DI)
-	VMOVUPS   Z1, 64(DI)
-	ADDQ      $+128, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1671
-
-done1672:
-	CMPQ AX, $+1
-	JL   done1674
-
-loop1673:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTQ  Z1, Z0, K1
-	VBLENDMPD Z1, Z0, K1, Z0
-	VMOVUPS   Z0, (DI)
-	ADDQ      $+64, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1673
-
-done1674:
-	VZEROUPPER
-	RET
-
-// func mapMaxInt64AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapMaxInt64AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip1675
-	VPBROADCASTQ (CX), Z0
+	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -28433,7 +29007,7 @@ skip1675:
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip1676
-	VPBROADCASTQ (BX), Z0
+	VPBROADCASTB (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
@@ -28441,53 +29015,62 @@ skip1675:
 skip1676:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+4
 	JL   done1678
 
 loop1677:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTQ  Z2, Z0, K1
-	VPCMPGTQ  Z3, Z1, K2
-	VBLENDMPD Z0, Z2, K1, Z0
-	VBLENDMPD Z1, Z3, K2, Z1
-	VMOVUPS   Z0, (DI)
-	VMOVUPS   Z1, 64(DI)
-	ADDQ      $+128, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1677
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VORPS   Z4, Z0, Z0
+	VORPS   Z5, Z1, Z1
+	VORPS   Z6, Z2, Z2
+	VORPS   Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1677
 
 done1678:
 	CMPQ AX, $+1
 	JL   done1680
 
 loop1679:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTQ  Z1, Z0, K1
-	VBLENDMPD Z0, Z1, K1, Z0
-	VMOVUPS   Z0, (DI)
-	ADDQ      $+64, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1679
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1679
 
 done1680:
 	VZEROUPPER
 	RET
 
-// func mapMinUint8AVX512(sweep *sweep)
+// func mapXorUint8AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapMinUint8AVX512(SB), NOSPLIT, $128-8
+TEXT ·mapXorUint8AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
@@ -28531,10 +29114,10 @@ loop1683:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z7
 	ADDQ    SI, BX
-	VPMINUB Z4, Z0, Z0
-	VPMINUB Z5, Z1, Z1
-	VPMINUB Z6, Z2, Z2
-	VPMINUB Z7, Z3, Z3
+	VXORPS  Z4, Z0, Z0
+	VXORPS  Z5, Z1, Z1
+	VXORPS  Z6, Z2, Z2
+	VXORPS  Z7, Z3, Z3
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -28553,7 +29136,7 @@ loop1685:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
 	ADDQ    SI, BX
-	VPMINUB Z1, Z0, Z0
+	VXORPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DI)
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
@@ -28564,15 +29147,15 @@ done1686:
 	VZEROUPPER
 	RET
 
-// func mapMaxUint8AVX512(sweep *sweep)
+// func mapAndUint16AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapMaxUint8AVX512(SB), NOSPLIT, $128-8
+TEXT ·mapAndUint16AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip1687
-	VPBROADCASTB (CX), Z0
+	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -28582,7 +29165,7 @@ skip1687:
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip1688
-	VPBROADCASTB (BX), Z0
+	VPBROADCASTW (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
@@ -28610,10 +29193,10 @@ loop1689:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z7
 	ADDQ    SI, BX
-	VPMAXUB Z4, Z0, Z0
-	VPMAXUB Z5, Z1, Z1
-	VPMAXUB Z6, Z2, Z2
-	VPMAXUB Z7, Z3, Z3
+	VANDPS  Z4, Z0, Z0
+	VANDPS  Z5, Z1, Z1
+	VANDPS  Z6, Z2, Z2
+	VANDPS  Z7, Z3, Z3
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -28632,7 +29215,7 @@ loop1691:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
 	ADDQ    SI, BX
-	VPMAXUB Z1, Z0, Z0
+	VANDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DI)
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
@@ -28643,9 +29226,9 @@ done1692:
 	VZEROUPPER
 	RET
 
-// func mapMinUint16AVX512(sweep *sweep)
+// func mapOrUint16AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapMinUint16AVX512(SB), NOSPLIT, $128-8
+TEXT ·mapOrUint16AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
@@ -28689,10 +29272,10 @@ loop1695:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z7
 	ADDQ    SI, BX
-	VPMINUW Z4, Z0, Z0
-	VPMINUW Z5, Z1, Z1
-	VPMINUW Z6, Z2, Z2
-	VPMINUW Z7, Z3, Z3
+	VORPS   Z4, Z0, Z0
+	VORPS   Z5, Z1, Z1
+	VORPS   Z6, Z2, Z2
+	VORPS   Z7, Z3, Z3
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -28711,7 +29294,7 @@ loop1697:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
 	ADDQ    SI, BX
-	VPMINUW Z1, Z0, Z0
+	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (DI)
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
@@ -28722,9 +29305,9 @@ done1698:
 	VZEROUPPER
 	RET
 
-// func mapMaxUint16AVX512(sweep *sweep)
+// func mapXorUint16AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapMaxUint16AVX512(SB), NOSPLIT, $128-8
+TEXT ·mapXorUint16AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
@@ -28768,10 +29351,10 @@ loop1701:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z7
 	ADDQ    SI, BX
-	VPMAXUW Z4, Z0, Z0
-	VPMAXUW Z5, Z1, Z1
-	VPMAXUW Z6, Z2, Z2
-	VPMAXUW Z7, Z3, Z3
+	VXORPS  Z4, Z0, Z0
+	VXORPS  Z5, Z1, Z1
+	VXORPS  Z6, Z2, Z2
+	VXORPS  Z7, Z3, Z3
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -28790,7 +29373,7 @@ loop1703:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
 	ADDQ    SI, BX
-	VPMAXUW Z1, Z0, Z0
+	VXORPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DI)
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
@@ -28801,9 +29384,9 @@ done1704:
 	VZEROUPPER
 	RET
 
-// func mapMinUint32AVX512(sweep *sweep)
+// func mapAndUint32AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapMinUint32AVX512(SB), NOSPLIT, $128-8
+TEXT ·mapAndUint32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
@@ -28847,10 +29430,10 @@ loop1707:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z7
 	ADDQ    SI, BX
-	VPMINUD Z4, Z0, Z0
-	VPMINUD Z5, Z1, Z1
-	VPMINUD Z6, Z2, Z2
-	VPMINUD Z7, Z3, Z3
+	VANDPS  Z4, Z0, Z0
+	VANDPS  Z5, Z1, Z1
+	VANDPS  Z6, Z2, Z2
+	VANDPS  Z7, Z3, Z3
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -28869,7 +29452,7 @@ loop1709:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
 	ADDQ    SI, BX
-	VPMINUD Z1, Z0, Z0
+	VANDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (DI)
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
@@ -28880,9 +29463,9 @@ done1710:
 	VZEROUPPER
 	RET
 
-// func mapMaxUint32AVX512(sweep *sweep)
+// func mapOrUint32AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapMaxUint32AVX512(SB), NOSPLIT, $128-8
+TEXT ·mapOrUint32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
@@ -28926,10 +29509,10 @@ loop1713:
 	ADDQ    SI, BX
 	VMOVUPS (BX), Z7
 	ADDQ    SI, BX
-	VPMAXUD Z4, Z0, Z0
-	VPMAXUD Z5, Z1, Z1
-	VPMAXUD Z6, Z2, Z2
-	VPMAXUD Z7, Z3, Z3
+	VORPS   Z4, Z0, Z0
+	VORPS   Z5, Z1, Z1
+	VORPS   Z6, Z2, Z2
+	VORPS   Z7, Z3, Z3
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
@@ -28948,7 +29531,7 @@ loop1715:
 	ADDQ    DX, CX
 	VMOVUPS (BX), Z1
 	ADDQ    SI, BX
-	VPMAXUD Z1, Z0, Z0
+	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (DI)
 	ADDQ    $+64, DI
 	SUBQ    $+1, AX
@@ -28959,9 +29542,9 @@ done1716:
 	VZEROUPPER
 	RET
 
-// func mapEqualFloat32BoolAVX512(sweep *sweep)
+// func mapXorUint32AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapEqualFloat32BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapXorUint32AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
@@ -28985,62 +29568,68 @@ skip1717:
 skip1718:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+4
 	JL   done1720
 
 loop1719:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VCMPPS    $0x00, Z2, Z0, K1
-	VCMPPS    $0x00, Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1719
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VXORPS  Z4, Z0, Z0
+	VXORPS  Z5, Z1, Z1
+	VXORPS  Z6, Z2, Z2
+	VXORPS  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1719
 
 done1720:
 	CMPQ AX, $+1
 	JL   done1722
 
 loop1721:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VCMPPS    $0x00, Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1721
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1721
 
 done1722:
 	VZEROUPPER
 	RET
 
-// func mapLessFloat32BoolAVX512(sweep *sweep)
+// func mapAndUint64AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessFloat32BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapAndUint64AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip1723
-	VPBROADCASTD (CX), Z0
+	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -29050,7 +29639,7 @@ skip1723:
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip1724
-	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
@@ -29058,62 +29647,68 @@ skip1723:
 skip1724:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+4
 	JL   done1726
 
 loop1725:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VCMPPS    $0x11, Z2, Z0, K1
-	VCMPPS    $0x11, Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1725
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VANDPS  Z4, Z0, Z0
+	VANDPS  Z5, Z1, Z1
+	VANDPS  Z6, Z2, Z2
+	VANDPS  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1725
 
 done1726:
 	CMPQ AX, $+1
 	JL   done1728
 
 loop1727:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VCMPPS    $0x11, Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1727
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1727
 
 done1728:
 	VZEROUPPER
 	RET
 
-// func mapLessEqualFloat32BoolAVX512(sweep *sweep)
+// func mapOrUint64AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessEqualFloat32BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapOrUint64AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip1729
-	VPBROADCASTD (CX), Z0
+	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
@@ -29123,7 +29718,7 @@ skip1729:
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip1730
-	VPBROADCASTD (BX), Z0
+	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
@@ -29131,56 +29726,62 @@ skip1729:
 skip1730:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+4
 	JL   done1732
 
 loop1731:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VCMPPS    $0x12, Z2, Z0, K1
-	VCMPPS    $0x12, Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1731
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VORPS   Z4, Z0, Z0
+	VORPS   Z5, Z1, Z1
+	VORPS   Z6, Z2, Z2
+	VORPS   Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1731
 
 done1732:
 	CMPQ AX, $+1
 	JL   done1734
 
 loop1733:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VCMPPS    $0x12, Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1733
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1733
 
 done1734:
 	VZEROUPPER
 	RET
 
-// func mapEqualFloat64BoolAVX512(sweep *sweep)
+// func mapXorUint64AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapEqualFloat64BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapXorUint64AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
@@ -29204,1456 +29805,1566 @@ skip1735:
 skip1736:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+4
 	JL   done1738
 
 loop1737:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VCMPPD    $0x00, Z2, Z0, K1
-	VCMPPD    $0x00, Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
-	VPMOVQB   Z0, (DI)
-	VPMOVQB   Z1, 8(DI)
-	ADDQ      $+16, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1737
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VXORPS  Z4, Z0, Z0
+	VXORPS  Z5, Z1, Z1
+	VXORPS  Z6, Z2, Z2
+	VXORPS  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1737
 
 done1738:
 	CMPQ AX, $+1
 	JL   done1740
 
 loop1739:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VCMPPD    $0x00, Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VPMOVQB   Z0, (DI)
-	ADDQ      $+8, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1739
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1739
 
 done1740:
 	VZEROUPPER
 	RET
 
-// func mapLessFloat64BoolAVX512(sweep *sweep)
+// func mapNotBoolAVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessFloat64BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapNotBoolAVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
 	JZ           skip1741
-	VPBROADCASTQ (CX), Z0
+	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
 skip1741:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1742
-	VPBROADCASTQ (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1742:
-	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1744
+	CMPQ AX, $+4
+	JL   done1743
 
-loop1743:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VCMPPD    $0x11, Z2, Z0, K1
-	VCMPPD    $0x11, Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
-	VPMOVQB   Z0, (DI)
-	VPMOVQB   Z1, 8(DI)
-	ADDQ      $+16, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1743
+loop1742:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VXORPS  tabledc520dd0<>+0(SB), Z0, Z0
+	VXORPS  tabledc520dd0<>+0(SB), Z1, Z1
+	VXORPS  tabledc520dd0<>+0(SB), Z2, Z2
+	VXORPS  tabledc520dd0<>+0(SB), Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1742
 
-done1744:
+done1743:
 	CMPQ AX, $+1
-	JL   done1746
+	JL   done1745
 
-loop1745:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VCMPPD    $0x11, Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VPMOVQB   Z0, (DI)
-	ADDQ      $+8, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1745
+loop1744:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VXORPS  tabledc520dd0<>+0(SB), Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1744
 
-done1746:
+done1745:
 	VZEROUPPER
 	RET
 
-// func mapLessEqualFloat64BoolAVX512(sweep *sweep)
+// func mapMulUint8AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessEqualFloat64BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapMulUint8AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
+	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1747
-	VPBROADCASTQ (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1747:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1748
-	VPBROADCASTQ (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1748:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1750
-
-loop1749:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VCMPPD    $0x12, Z2, Z0, K1
-	VCMPPD    $0x12, Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
-	VPMOVQB   Z0, (DI)
-	VPMOVQB   Z1, 8(DI)
-	ADDQ      $+16, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1749
-
-done1750:
-	CMPQ AX, $+1
-	JL   done1752
-
-loop1751:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VCMPPD    $0x12, Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VPMOVQB   Z0, (DI)
-	ADDQ      $+8, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1751
-
-done1752:
-	VZEROUPPER
-	RET
-
-// func mapEqualUint8AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapEqualUint8AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1753
+	JZ           skip1746
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1753:
+skip1746:
 	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+16, SI
+	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1754
+	JZ           skip1747
 	VPBROADCASTB (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1754:
+skip1747:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1756
+	CMPQ AX, $+4
+	JL   done1749
 
-loop1755:
-	VPMOVSXBD (CX), Z0
+loop1748:
+	VPMOVSXBW (CX), Z0
 	ADDQ      DX, CX
-	VPMOVSXBD (CX), Z1
+	VPMOVSXBW (CX), Z1
 	ADDQ      DX, CX
-	VPMOVSXBD (BX), Z2
+	VPMOVSXBW (CX), Z2
+	ADDQ      DX, CX
+	VPMOVSXBW (CX), Z3
+	ADDQ      DX, CX
+	VPMOVSXBW (BX), Z4
 	ADDQ      SI, BX
-	VPMOVSXBD (BX), Z3
+	VPMOVSXBW (BX), Z5
 	ADDQ      SI, BX
-	VPCMPEQD  Z2, Z0, K1
-	VPCMPEQD  Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1755
+	VPMOVSXBW (BX), Z6
+	ADDQ      SI, BX
+	VPMOVSXBW (BX), Z7
+	ADDQ      SI, BX
+	VPMULLW   Z4, Z0, Z0
+	VPMULLW   Z5, Z1, Z1
+	VPMULLW   Z6, Z2, Z2
+	VPMULLW   Z7, Z3, Z3
+	VPMOVWB   Z0, (DI)
+	VPMOVWB   Z1, 32(DI)
+	VPMOVWB   Z2, 64(DI)
+	VPMOVWB   Z3, 96(DI)
+	ADDQ      $+128, DI
+	SUBQ      $+4, AX
+	CMPQ      AX, $+4
+	JGE       loop1748
 
-done1756:
+done1749:
 	CMPQ AX, $+1
-	JL   done1758
+	JL   done1751
 
-loop1757:
-	VPMOVSXBD (CX), Z0
+loop1750:
+	VPMOVSXBW (CX), Z0
 	ADDQ      DX, CX
-	VPMOVSXBD (BX), Z1
+	VPMOVSXBW (BX), Z1
 	ADDQ      SI, BX
-	VPCMPEQD  Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
+	VPMULLW   Z1, Z0, Z0
+	VPMOVWB   Z0, (DI)
+	ADDQ      $+32, DI
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1757
+	JGE       loop1750
 
-done1758:
+done1751:
 	VZEROUPPER
 	RET
 
-// func mapEqualUint16AVX512(sweep *sweep)
+// func mapAddUint8AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapEqualUint16AVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1759
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1759:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1760
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1760:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1762
-
-loop1761:
-	VPMOVSXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXWD (CX), Z1
-	ADDQ      DX, CX
-	VPMOVSXWD (BX), Z2
-	ADDQ      SI, BX
-	VPMOVSXWD (BX), Z3
-	ADDQ      SI, BX
-	VPCMPEQD  Z2, Z0, K1
-	VPCMPEQD  Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1761
-
-done1762:
-	CMPQ AX, $+1
-	JL   done1764
-
-loop1763:
-	VPMOVSXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXWD (BX), Z1
-	ADDQ      SI, BX
-	VPCMPEQD  Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1763
-
-done1764:
-	VZEROUPPER
-	RET
-
-// func mapEqualUint32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapEqualUint32AVX512(SB), NOSPLIT, $128-8
+TEXT ·mapAddUint8AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1765
-	VPBROADCASTD (CX), Z0
+	JZ           skip1752
+	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1765:
+skip1752:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1766
-	VPBROADCASTD (BX), Z0
+	JZ           skip1753
+	VPBROADCASTB (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1766:
+skip1753:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+4
+	JL   done1755
+
+loop1754:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPADDB  Z4, Z0, Z0
+	VPADDB  Z5, Z1, Z1
+	VPADDB  Z6, Z2, Z2
+	VPADDB  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1754
+
+done1755:
+	CMPQ AX, $+1
+	JL   done1757
+
+loop1756:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPADDB  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1756
+
+done1757:
+	VZEROUPPER
+	RET
+
+// func mapSubUint8AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapSubUint8AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1758
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1758:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1759
+	VPBROADCASTB (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1759:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1761
+
+loop1760:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPSUBB  Z4, Z0, Z0
+	VPSUBB  Z5, Z1, Z1
+	VPSUBB  Z6, Z2, Z2
+	VPSUBB  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1760
+
+done1761:
+	CMPQ AX, $+1
+	JL   done1763
+
+loop1762:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPSUBB  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1762
+
+done1763:
+	VZEROUPPER
+	RET
+
+// func mapNotUint8AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapNotUint8AVX512(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1764
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1764:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1766
+
+loop1765:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Z0, Z0
+	VXORPS  table5571add3<>+0(SB), Z1, Z1
+	VXORPS  table5571add3<>+0(SB), Z2, Z2
+	VXORPS  table5571add3<>+0(SB), Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1765
+
+done1766:
+	CMPQ AX, $+1
 	JL   done1768
 
 loop1767:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VPCMPEQD  Z2, Z0, K1
-	VPCMPEQD  Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1767
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1767
 
 done1768:
-	CMPQ AX, $+1
-	JL   done1770
-
-loop1769:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VPCMPEQD  Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1769
-
-done1770:
 	VZEROUPPER
 	RET
 
-// func mapEqualUint64AVX512(sweep *sweep)
+// func mapDivInt8AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapEqualUint64AVX512(SB), NOSPLIT, $128-8
+TEXT ·mapDivInt8AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
+	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1771
-	VPBROADCASTQ (CX), Z0
+	JZ           skip1769
+	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1771:
+skip1769:
 	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
+	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1772
-	VPBROADCASTQ (BX), Z0
+	JZ           skip1770
+	VPBROADCASTB (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1772:
+skip1770:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
+	JL   done1772
+
+loop1771:
+	VPMOVSXBD   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVSXBD   (CX), Z1
+	ADDQ        DX, CX
+	VPMOVSXBD   (BX), Z2
+	ADDQ        SI, BX
+	VPMOVSXBD   (BX), Z3
+	ADDQ        SI, BX
+	VPADDD      tableee97fce3<>+0(SB), Z0, Z0
+	VPADDD      tableee97fce3<>+0(SB), Z1, Z1
+	VSUBPS      tableee97fce3<>+0(SB), Z0, Z0
+	VSUBPS      tableee97fce3<>+0(SB), Z1, Z1
+	VPADDD      tableee97fce3<>+0(SB), Z2, Z4
+	VPADDD      tableee97fce3<>+0(SB), Z3, Z5
+	VSUBPS      tableee97fce3<>+0(SB), Z4, Z4
+	VSUBPS      tableee97fce3<>+0(SB), Z5, Z5
+	VDIVPS      Z4, Z0, Z0
+	VDIVPS      Z5, Z1, Z1
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VRNDSCALEPS $0x0b, Z1, Z1
+	VPCMPEQD    table066b7ccb<>+0(SB), Z2, K1
+	VPCMPEQD    table066b7ccb<>+0(SB), Z3, K2
+	VADDPS      tableee97fce3<>+0(SB), Z0, Z0
+	VADDPS      tableee97fce3<>+0(SB), Z1, Z1
+	VBLENDMPS   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VBLENDMPS   table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVDB     Z0, (DI)
+	VPMOVDB     Z1, 16(DI)
+	ADDQ        $+32, DI
+	SUBQ        $+2, AX
+	CMPQ        AX, $+2
+	JGE         loop1771
+
+done1772:
+	CMPQ AX, $+1
 	JL   done1774
 
 loop1773:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VPCMPEQQ  Z2, Z0, K1
-	VPCMPEQQ  Z3, Z1, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
-	VPMOVQB   Z0, (DI)
-	VPMOVQB   Z1, 8(DI)
-	ADDQ      $+16, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1773
+	VPMOVSXBD   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVSXBD   (BX), Z1
+	ADDQ        SI, BX
+	VPADDD      tableee97fce3<>+0(SB), Z0, Z0
+	VSUBPS      tableee97fce3<>+0(SB), Z0, Z0
+	VPADDD      tableee97fce3<>+0(SB), Z1, Z2
+	VSUBPS      tableee97fce3<>+0(SB), Z2, Z2
+	VDIVPS      Z2, Z0, Z0
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VPCMPEQD    table066b7ccb<>+0(SB), Z1, K1
+	VADDPS      tableee97fce3<>+0(SB), Z0, Z0
+	VBLENDMPS   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVDB     Z0, (DI)
+	ADDQ        $+16, DI
+	SUBQ        $+1, AX
+	CMPQ        AX, $+1
+	JGE         loop1773
 
 done1774:
-	CMPQ AX, $+1
-	JL   done1776
-
-loop1775:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VPCMPEQQ  Z1, Z0, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VPMOVQB   Z0, (DI)
-	ADDQ      $+8, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1775
-
-done1776:
 	VZEROUPPER
 	RET
 
-// func mapLessInt8BoolAVX512(sweep *sweep)
+// func mapMinInt8AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessInt8BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapMinInt8AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
+	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1777
+	JZ           skip1775
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1777:
+skip1775:
 	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+16, SI
+	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1778
+	JZ           skip1776
 	VPBROADCASTB (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1778:
+skip1776:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+4
+	JL   done1778
+
+loop1777:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMINSB Z4, Z0, Z0
+	VPMINSB Z5, Z1, Z1
+	VPMINSB Z6, Z2, Z2
+	VPMINSB Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1777
+
+done1778:
+	CMPQ AX, $+1
 	JL   done1780
 
 loop1779:
-	VPMOVSXBD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXBD (CX), Z1
-	ADDQ      DX, CX
-	VPMOVSXBD (BX), Z2
-	ADDQ      SI, BX
-	VPMOVSXBD (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z2, K1
-	VPCMPGTD  Z1, Z3, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1779
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMINSB Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1779
 
 done1780:
-	CMPQ AX, $+1
-	JL   done1782
-
-loop1781:
-	VPMOVSXBD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXBD (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z1, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1781
-
-done1782:
 	VZEROUPPER
 	RET
 
-// func mapLessEqualInt8BoolAVX512(sweep *sweep)
+// func mapMaxInt8AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessEqualInt8BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapMaxInt8AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
+	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1783
+	JZ           skip1781
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1783:
+skip1781:
 	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+16, SI
+	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1784
+	JZ           skip1782
 	VPBROADCASTB (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1784:
+skip1782:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+4
+	JL   done1784
+
+loop1783:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMAXSB Z4, Z0, Z0
+	VPMAXSB Z5, Z1, Z1
+	VPMAXSB Z6, Z2, Z2
+	VPMAXSB Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1783
+
+done1784:
+	CMPQ AX, $+1
 	JL   done1786
 
 loop1785:
-	VPMOVSXBD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXBD (CX), Z1
-	ADDQ      DX, CX
-	VPMOVSXBD (BX), Z2
-	ADDQ      SI, BX
-	VPMOVSXBD (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z2, Z0, K1
-	VPCMPGTD  Z3, Z1, K2
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VMOVUPS   tabled0109f0a<>+0(SB), Z1
-	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1785
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMAXSB Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1785
 
 done1786:
-	CMPQ AX, $+1
-	JL   done1788
-
-loop1787:
-	VPMOVSXBD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXBD (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z1, Z0, K1
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1787
-
-done1788:
 	VZEROUPPER
 	RET
 
-// func mapLessInt16BoolAVX512(sweep *sweep)
+// func mapAbsInt8AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessInt16BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapAbsInt8AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
+	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1789
+	JZ           skip1787
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1787:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1789
+
+loop1788:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VPABSB  Z0, Z0
+	VPABSB  Z1, Z1
+	VPABSB  Z2, Z2
+	VPABSB  Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1788
+
+done1789:
+	CMPQ AX, $+1
+	JL   done1791
+
+loop1790:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VPABSB  Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1790
+
+done1791:
+	VZEROUPPER
+	RET
+
+// func mapMulUint16AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMulUint16AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1792
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1789:
+skip1792:
 	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
+	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1790
+	JZ           skip1793
 	VPBROADCASTW (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1790:
+skip1793:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1792
+	CMPQ AX, $+4
+	JL   done1795
 
-loop1791:
-	VPMOVSXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXWD (CX), Z1
-	ADDQ      DX, CX
-	VPMOVSXWD (BX), Z2
-	ADDQ      SI, BX
-	VPMOVSXWD (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z2, K1
-	VPCMPGTD  Z1, Z3, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1791
+loop1794:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMULLW Z4, Z0, Z0
+	VPMULLW Z5, Z1, Z1
+	VPMULLW Z6, Z2, Z2
+	VPMULLW Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1794
 
-done1792:
+done1795:
 	CMPQ AX, $+1
-	JL   done1794
+	JL   done1797
 
-loop1793:
-	VPMOVSXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXWD (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z1, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1793
+loop1796:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMULLW Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1796
 
-done1794:
+done1797:
 	VZEROUPPER
 	RET
 
-// func mapLessEqualInt16BoolAVX512(sweep *sweep)
+// func mapAddUint16AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessEqualInt16BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapAddUint16AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
+	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1795
+	JZ           skip1798
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1795:
+skip1798:
 	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
+	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1796
+	JZ           skip1799
 	VPBROADCASTW (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1796:
+skip1799:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1798
+	CMPQ AX, $+4
+	JL   done1801
 
-loop1797:
-	VPMOVSXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXWD (CX), Z1
-	ADDQ      DX, CX
-	VPMOVSXWD (BX), Z2
-	ADDQ      SI, BX
-	VPMOVSXWD (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z2, Z0, K1
-	VPCMPGTD  Z3, Z1, K2
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VMOVUPS   tabled0109f0a<>+0(SB), Z1
-	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1797
+loop1800:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPADDW  Z4, Z0, Z0
+	VPADDW  Z5, Z1, Z1
+	VPADDW  Z6, Z2, Z2
+	VPADDW  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1800
 
-done1798:
+done1801:
 	CMPQ AX, $+1
-	JL   done1800
+	JL   done1803
 
-loop1799:
-	VPMOVSXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVSXWD (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z1, Z0, K1
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1799
+loop1802:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPADDW  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1802
 
-done1800:
+done1803:
 	VZEROUPPER
 	RET
 
-// func mapLessInt32BoolAVX512(sweep *sweep)
+// func mapSubUint16AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessInt32BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapSubUint16AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1801
-	VPBROADCASTD (CX), Z0
+	JZ           skip1804
+	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1801:
+skip1804:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1802
-	VPBROADCASTD (BX), Z0
+	JZ           skip1805
+	VPBROADCASTW (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1802:
+skip1805:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1804
+	CMPQ AX, $+4
+	JL   done1807
 
-loop1803:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z2, K1
-	VPCMPGTD  Z1, Z3, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1803
+loop1806:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPSUBW  Z4, Z0, Z0
+	VPSUBW  Z5, Z1, Z1
+	VPSUBW  Z6, Z2, Z2
+	VPSUBW  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1806
 
-done1804:
+done1807:
 	CMPQ AX, $+1
-	JL   done1806
+	JL   done1809
 
-loop1805:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z1, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1805
+loop1808:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPSUBW  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1808
 
-done1806:
+done1809:
 	VZEROUPPER
 	RET
 
-// func mapLessEqualInt32BoolAVX512(sweep *sweep)
+// func mapNotUint16AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessEqualInt32BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapNotUint16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1807
-	VPBROADCASTD (CX), Z0
+	JZ           skip1810
+	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1807:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1808
-	VPBROADCASTD (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1808:
-	MOVQ sweep_dst+0(AX), DI
+skip1810:
+	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1810
-
-loop1809:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z2, Z0, K1
-	VPCMPGTD  Z3, Z1, K2
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VMOVUPS   tabled0109f0a<>+0(SB), Z1
-	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1809
-
-done1810:
-	CMPQ AX, $+1
+	CMPQ AX, $+4
 	JL   done1812
 
 loop1811:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z1, Z0, K1
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1811
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Z0, Z0
+	VXORPS  table5571add3<>+0(SB), Z1, Z1
+	VXORPS  table5571add3<>+0(SB), Z2, Z2
+	VXORPS  table5571add3<>+0(SB), Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1811
 
 done1812:
+	CMPQ AX, $+1
+	JL   done1814
+
+loop1813:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1813
+
+done1814:
 	VZEROUPPER
 	RET
 
-// func mapLessInt64BoolAVX512(sweep *sweep)
+// func mapDivInt16AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessInt64BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapDivInt16AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+64, DX
+	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1813
-	VPBROADCASTQ (CX), Z0
+	JZ           skip1815
+	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1813:
+skip1815:
 	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+64, SI
+	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1814
-	VPBROADCASTQ (BX), Z0
+	JZ           skip1816
+	VPBROADCASTW (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1814:
+skip1816:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1816
-
-loop1815:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTQ  Z0, Z2, K1
-	VPCMPGTQ  Z1, Z3, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
-	VPMOVQB   Z0, (DI)
-	VPMOVQB   Z1, 8(DI)
-	ADDQ      $+16, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1815
-
-done1816:
-	CMPQ AX, $+1
 	JL   done1818
 
 loop1817:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTQ  Z0, Z1, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
-	VPMOVQB   Z0, (DI)
-	ADDQ      $+8, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1817
+	VPMOVSXWD   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVSXWD   (CX), Z1
+	ADDQ        DX, CX
+	VPMOVSXWD   (BX), Z2
+	ADDQ        SI, BX
+	VPMOVSXWD   (BX), Z3
+	ADDQ        SI, BX
+	VPADDD      tableee97fce3<>+0(SB), Z0, Z0
+	VPADDD      tableee97fce3<>+0(SB), Z1, Z1
+	VSUBPS      tableee97fce3<>+0(SB), Z0, Z0
+	VSUBPS      tableee97fce3<>+0(SB), Z1, Z1
+	VPADDD      tableee97fce3<>+0(SB), Z2, Z4
+	VPADDD      tableee97fce3<>+0(SB), Z3, Z5
+	VSUBPS      tableee97fce3<>+0(SB), Z4, Z4
+	VSUBPS      tableee97fce3<>+0(SB), Z5, Z5
+	VDIVPS      Z4, Z0, Z0
+	VDIVPS      Z5, Z1, Z1
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VRNDSCALEPS $0x0b, Z1, Z1
+	VPCMPEQD    table066b7ccb<>+0(SB), Z2, K1
+	VPCMPEQD    table066b7ccb<>+0(SB), Z3, K2
+	VADDPS      tableee97fce3<>+0(SB), Z0, Z0
+	VADDPS      tableee97fce3<>+0(SB), Z1, Z1
+	VBLENDMPS   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VBLENDMPS   table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVDW     Z0, (DI)
+	VPMOVDW     Z1, 32(DI)
+	ADDQ        $+64, DI
+	SUBQ        $+2, AX
+	CMPQ        AX, $+2
+	JGE         loop1817
 
 done1818:
+	CMPQ AX, $+1
+	JL   done1820
+
+loop1819:
+	VPMOVSXWD   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVSXWD   (BX), Z1
+	ADDQ        SI, BX
+	VPADDD      tableee97fce3<>+0(SB), Z0, Z0
+	VSUBPS      tableee97fce3<>+0(SB), Z0, Z0
+	VPADDD      tableee97fce3<>+0(SB), Z1, Z2
+	VSUBPS      tableee97fce3<>+0(SB), Z2, Z2
+	VDIVPS      Z2, Z0, Z0
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VPCMPEQD    table066b7ccb<>+0(SB), Z1, K1
+	VADDPS      tableee97fce3<>+0(SB), Z0, Z0
+	VBLENDMPS   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVDW     Z0, (DI)
+	ADDQ        $+32, DI
+	SUBQ        $+1, AX
+	CMPQ        AX, $+1
+	JGE         loop1819
+
+done1820:
 	VZEROUPPER
 	RET
 
-// func mapLessEqualInt64BoolAVX512(sweep *sweep)
+// func mapMinInt16AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessEqualInt64BoolAVX512(SB), NOSPLIT, $128-8
+TEXT ·mapMinInt16AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1819
-	VPBROADCASTQ (CX), Z0
+	JZ           skip1821
+	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1819:
+skip1821:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1820
-	VPBROADCASTQ (BX), Z0
+	JZ           skip1822
+	VPBROADCASTW (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1820:
+skip1822:
 	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1822
-
-loop1821:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTQ  Z2, Z0, K1
-	VPCMPGTQ  Z3, Z1, K2
-	VMOVUPS   table539d6018<>+0(SB), Z0
-	VBLENDMPD table066b7ccb<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table539d6018<>+0(SB), Z1
-	VBLENDMPD table066b7ccb<>+0(SB), Z1, K2, Z1
-	VPMOVQB   Z0, (DI)
-	VPMOVQB   Z1, 8(DI)
-	ADDQ      $+16, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1821
-
-done1822:
-	CMPQ AX, $+1
+	CMPQ AX, $+4
 	JL   done1824
 
 loop1823:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTQ  Z1, Z0, K1
-	VMOVUPS   table539d6018<>+0(SB), Z0
-	VBLENDMPD table066b7ccb<>+0(SB), Z0, K1, Z0
-	VPMOVQB   Z0, (DI)
-	ADDQ      $+8, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1823
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMINSW Z4, Z0, Z0
+	VPMINSW Z5, Z1, Z1
+	VPMINSW Z6, Z2, Z2
+	VPMINSW Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1823
 
 done1824:
-	VZEROUPPER
-	RET
-
-// func mapLessUint8BoolAVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapLessUint8BoolAVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1825
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1825:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+16, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1826
-	VPBROADCASTB (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1826:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1828
-
-loop1827:
-	VPMOVZXBD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVZXBD (CX), Z1
-	ADDQ      DX, CX
-	VPMOVZXBD (BX), Z2
-	ADDQ      SI, BX
-	VPMOVZXBD (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z2, K1
-	VPCMPGTD  Z1, Z3, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1827
-
-done1828:
 	CMPQ AX, $+1
-	JL   done1830
+	JL   done1826
 
-loop1829:
-	VPMOVZXBD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVZXBD (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z1, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1829
+loop1825:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMINSW Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1825
 
-done1830:
+done1826:
 	VZEROUPPER
 	RET
 
-// func mapLessEqualUint8BoolAVX512(sweep *sweep)
+// func mapMaxInt16AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapLessEqualUint8BoolAVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+16, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1831
-	VPBROADCASTB (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1831:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+16, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1832
-	VPBROADCASTB (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1832:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1834
-
-loop1833:
-	VPMOVZXBD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVZXBD (CX), Z1
-	ADDQ      DX, CX
-	VPMOVZXBD (BX), Z2
-	ADDQ      SI, BX
-	VPMOVZXBD (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z2, Z0, K1
-	VPCMPGTD  Z3, Z1, K2
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VMOVUPS   tabled0109f0a<>+0(SB), Z1
-	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1833
-
-done1834:
-	CMPQ AX, $+1
-	JL   done1836
-
-loop1835:
-	VPMOVZXBD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVZXBD (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z1, Z0, K1
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1835
-
-done1836:
-	VZEROUPPER
-	RET
-
-// func mapLessUint16BoolAVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapLessUint16BoolAVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1837
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1837:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1838
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1838:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1840
-
-loop1839:
-	VPMOVZXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVZXWD (CX), Z1
-	ADDQ      DX, CX
-	VPMOVZXWD (BX), Z2
-	ADDQ      SI, BX
-	VPMOVZXWD (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z2, K1
-	VPCMPGTD  Z1, Z3, K2
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VMOVUPS   table066b7ccb<>+0(SB), Z1
-	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1839
-
-done1840:
-	CMPQ AX, $+1
-	JL   done1842
-
-loop1841:
-	VPMOVZXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVZXWD (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z0, Z1, K1
-	VMOVUPS   table066b7ccb<>+0(SB), Z0
-	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1841
-
-done1842:
-	VZEROUPPER
-	RET
-
-// func mapLessEqualUint16BoolAVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapLessEqualUint16BoolAVX512(SB), NOSPLIT, $128-8
-	MOVQ         sweep+0(FP), AX
-	MOVQ         sweep_a+0(AX), CX
-	MOVQ         $+32, DX
-	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1843
-	VPBROADCASTW (CX), Z0
-	VMOVUPS      Z0, (SP)
-	LEAQ         (SP), CX
-	XORQ         DX, DX
-
-skip1843:
-	MOVQ         sweep_b+0(AX), BX
-	MOVQ         $+32, SI
-	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1844
-	VPBROADCASTW (BX), Z0
-	VMOVUPS      Z0, 64(SP)
-	LEAQ         64(SP), BX
-	XORQ         SI, SI
-
-skip1844:
-	MOVQ sweep_dst+0(AX), DI
-	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
-	JL   done1846
-
-loop1845:
-	VPMOVZXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVZXWD (CX), Z1
-	ADDQ      DX, CX
-	VPMOVZXWD (BX), Z2
-	ADDQ      SI, BX
-	VPMOVZXWD (BX), Z3
-	ADDQ      SI, BX
-	VPCMPGTD  Z2, Z0, K1
-	VPCMPGTD  Z3, Z1, K2
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VMOVUPS   tabled0109f0a<>+0(SB), Z1
-	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
-	VPMOVDB   Z0, (DI)
-	VPMOVDB   Z1, 16(DI)
-	ADDQ      $+32, DI
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1845
-
-done1846:
-	CMPQ AX, $+1
-	JL   done1848
-
-loop1847:
-	VPMOVZXWD (CX), Z0
-	ADDQ      DX, CX
-	VPMOVZXWD (BX), Z1
-	ADDQ      SI, BX
-	VPCMPGTD  Z1, Z0, K1
-	VMOVUPS   tabled0109f0a<>+0(SB), Z0
-	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
-	VPMOVDB   Z0, (DI)
-	ADDQ      $+16, DI
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1847
-
-done1848:
-	VZEROUPPER
-	RET
-
-// func mapWhereUint32AVX512(sweep *sweep)
-// Requires: AVX, AVX512F
-TEXT ·mapWhereUint32AVX512(SB), NOSPLIT, $192-8
+TEXT ·mapMaxInt16AVX512(SB), NOSPLIT, $128-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1849
+	JZ           skip1827
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1827:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1828
+	VPBROADCASTW (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1828:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1830
+
+loop1829:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMAXSW Z4, Z0, Z0
+	VPMAXSW Z5, Z1, Z1
+	VPMAXSW Z6, Z2, Z2
+	VPMAXSW Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1829
+
+done1830:
+	CMPQ AX, $+1
+	JL   done1832
+
+loop1831:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMAXSW Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1831
+
+done1832:
+	VZEROUPPER
+	RET
+
+// func mapAbsInt16AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapAbsInt16AVX512(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1833
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1833:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1835
+
+loop1834:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VPABSW  Z0, Z0
+	VPABSW  Z1, Z1
+	VPABSW  Z2, Z2
+	VPABSW  Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1834
+
+done1835:
+	CMPQ AX, $+1
+	JL   done1837
+
+loop1836:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VPABSW  Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1836
+
+done1837:
+	VZEROUPPER
+	RET
+
+// func mapMulUint32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMulUint32AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1838
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1849:
+skip1838:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1850
+	JZ           skip1839
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
+skip1839:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1841
+
+loop1840:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMULLD Z4, Z0, Z0
+	VPMULLD Z5, Z1, Z1
+	VPMULLD Z6, Z2, Z2
+	VPMULLD Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1840
+
+done1841:
+	CMPQ AX, $+1
+	JL   done1843
+
+loop1842:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1842
+
+done1843:
+	VZEROUPPER
+	RET
+
+// func mapAddUint32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapAddUint32AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1844
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1844:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1845
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1845:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1847
+
+loop1846:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPADDD  Z4, Z0, Z0
+	VPADDD  Z5, Z1, Z1
+	VPADDD  Z6, Z2, Z2
+	VPADDD  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1846
+
+done1847:
+	CMPQ AX, $+1
+	JL   done1849
+
+loop1848:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1848
+
+done1849:
+	VZEROUPPER
+	RET
+
+// func mapSubUint32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapSubUint32AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1850
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
 skip1850:
-	MOVQ         sweep_c+0(AX), DI
-	MOVQ         $+16, R8
-	TESTB        $0x04, sweep_scalars+0(AX)
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
 	JZ           skip1851
-	VPBROADCASTB (DI), Z0
-	VMOVUPS      Z0, 128(SP)
-	LEAQ         128(SP), DI
-	XORQ         R8, R8
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
 
 skip1851:
-	MOVQ sweep_dst+0(AX), R9
+	MOVQ sweep_dst+0(AX), DI
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+4
 	JL   done1853
 
 loop1852:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (CX), Z1
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z2
-	ADDQ      SI, BX
-	VMOVUPS   (BX), Z3
-	ADDQ      SI, BX
-	VPMOVZXBD (DI), Z4
-	ADDQ      R8, DI
-	VPMOVZXBD (DI), Z5
-	ADDQ      R8, DI
-	VPCMPEQD  table066b7ccb<>+0(SB), Z4, K1
-	VPCMPEQD  table066b7ccb<>+0(SB), Z5, K2
-	VBLENDMPS Z2, Z0, K1, Z0
-	VBLENDMPS Z3, Z1, K2, Z1
-	VMOVUPS   Z0, (R9)
-	VMOVUPS   Z1, 64(R9)
-	ADDQ      $+128, R9
-	SUBQ      $+2, AX
-	CMPQ      AX, $+2
-	JGE       loop1852
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPSUBD  Z4, Z0, Z0
+	VPSUBD  Z5, Z1, Z1
+	VPSUBD  Z6, Z2, Z2
+	VPSUBD  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1852
 
 done1853:
 	CMPQ AX, $+1
 	JL   done1855
 
 loop1854:
-	VMOVUPS   (CX), Z0
-	ADDQ      DX, CX
-	VMOVUPS   (BX), Z1
-	ADDQ      SI, BX
-	VPMOVZXBD (DI), Z2
-	ADDQ      R8, DI
-	VPCMPEQD  table066b7ccb<>+0(SB), Z2, K1
-	VBLENDMPS Z1, Z0, K1, Z0
-	VMOVUPS   Z0, (R9)
-	ADDQ      $+64, R9
-	SUBQ      $+1, AX
-	CMPQ      AX, $+1
-	JGE       loop1854
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1854
 
 done1855:
 	VZEROUPPER
 	RET
 
-// func mapCopyUint32AVX512(sweep *sweep)
+// func mapNotUint32AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
-TEXT ·mapCopyUint32AVX512(SB), NOSPLIT, $64-8
+TEXT ·mapNotUint32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep+0(FP), AX
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
@@ -30679,6 +31390,10 @@ loop1857:
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z3
 	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Z0, Z0
+	VXORPS  table5571add3<>+0(SB), Z1, Z1
+	VXORPS  table5571add3<>+0(SB), Z2, Z2
+	VXORPS  table5571add3<>+0(SB), Z3, Z3
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -30695,6 +31410,7 @@ done1858:
 loop1859:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Z0, Z0
 	VMOVUPS Z0, (BX)
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
@@ -30705,6 +31421,3161 @@ done1860:
 	VZEROUPPER
 	RET
 
+// func mapDivInt32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapDivInt32AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1861
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1861:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1862
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1862:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1864
+
+loop1863:
+	VPMOVSXDQ   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVSXDQ   (CX), Z1
+	ADDQ        DX, CX
+	VPMOVSXDQ   (BX), Z2
+	ADDQ        SI, BX
+	VPMOVSXDQ   (BX), Z3
+	ADDQ        SI, BX
+	VPADDQ      tableecfe8a6c<>+0(SB), Z0, Z0
+	VPADDQ      tableecfe8a6c<>+0(SB), Z1, Z1
+	VSUBPD      tableecfe8a6c<>+0(SB), Z0, Z0
+	VSUBPD      tableecfe8a6c<>+0(SB), Z1, Z1
+	VPADDQ      tableecfe8a6c<>+0(SB), Z2, Z4
+	VPADDQ      tableecfe8a6c<>+0(SB), Z3, Z5
+	VSUBPD      tableecfe8a6c<>+0(SB), Z4, Z4
+	VSUBPD      tableecfe8a6c<>+0(SB), Z5, Z5
+	VDIVPD      Z4, Z0, Z0
+	VDIVPD      Z5, Z1, Z1
+	VRNDSCALEPD $0x0b, Z0, Z0
+	VRNDSCALEPD $0x0b, Z1, Z1
+	VPCMPEQQ    table066b7ccb<>+0(SB), Z2, K1
+	VPCMPEQQ    table066b7ccb<>+0(SB), Z3, K2
+	VADDPD      tableecfe8a6c<>+0(SB), Z0, Z0
+	VADDPD      tableecfe8a6c<>+0(SB), Z1, Z1
+	VBLENDMPD   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VBLENDMPD   table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVQD     Z0, (DI)
+	VPMOVQD     Z1, 32(DI)
+	ADDQ        $+64, DI
+	SUBQ        $+2, AX
+	CMPQ        AX, $+2
+	JGE         loop1863
+
+done1864:
+	CMPQ AX, $+1
+	JL   done1866
+
+loop1865:
+	VPMOVSXDQ   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVSXDQ   (BX), Z1
+	ADDQ        SI, BX
+	VPADDQ      tableecfe8a6c<>+0(SB), Z0, Z0
+	VSUBPD      tableecfe8a6c<>+0(SB), Z0, Z0
+	VPADDQ      tableecfe8a6c<>+0(SB), Z1, Z2
+	VSUBPD      tableecfe8a6c<>+0(SB), Z2, Z2
+	VDIVPD      Z2, Z0, Z0
+	VRNDSCALEPD $0x0b, Z0, Z0
+	VPCMPEQQ    table066b7ccb<>+0(SB), Z1, K1
+	VADDPD      tableecfe8a6c<>+0(SB), Z0, Z0
+	VBLENDMPD   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVQD     Z0, (DI)
+	ADDQ        $+32, DI
+	SUBQ        $+1, AX
+	CMPQ        AX, $+1
+	JGE         loop1865
+
+done1866:
+	VZEROUPPER
+	RET
+
+// func mapMinInt32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMinInt32AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1867
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1867:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1868
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1868:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1870
+
+loop1869:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMINSD Z4, Z0, Z0
+	VPMINSD Z5, Z1, Z1
+	VPMINSD Z6, Z2, Z2
+	VPMINSD Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1869
+
+done1870:
+	CMPQ AX, $+1
+	JL   done1872
+
+loop1871:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMINSD Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1871
+
+done1872:
+	VZEROUPPER
+	RET
+
+// func mapMaxInt32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMaxInt32AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1873
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1873:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1874
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1874:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1876
+
+loop1875:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMAXSD Z4, Z0, Z0
+	VPMAXSD Z5, Z1, Z1
+	VPMAXSD Z6, Z2, Z2
+	VPMAXSD Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1875
+
+done1876:
+	CMPQ AX, $+1
+	JL   done1878
+
+loop1877:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMAXSD Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1877
+
+done1878:
+	VZEROUPPER
+	RET
+
+// func mapAbsInt32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapAbsInt32AVX512(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1879
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1879:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1881
+
+loop1880:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VPABSD  Z0, Z0
+	VPABSD  Z1, Z1
+	VPABSD  Z2, Z2
+	VPABSD  Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1880
+
+done1881:
+	CMPQ AX, $+1
+	JL   done1883
+
+loop1882:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VPABSD  Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1882
+
+done1883:
+	VZEROUPPER
+	RET
+
+// func mapMulUint64AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMulUint64AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1884
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1884:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1885
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1885:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1887
+
+loop1886:
+	VMOVUPS  (CX), Z0
+	ADDQ     DX, CX
+	VMOVUPS  (CX), Z1
+	ADDQ     DX, CX
+	VMOVUPS  (BX), Z2
+	ADDQ     SI, BX
+	VMOVUPS  (BX), Z3
+	ADDQ     SI, BX
+	VPSRLQ   $0x20, Z0, Z4
+	VPSRLQ   $0x20, Z1, Z5
+	VPMULUDQ Z2, Z4, Z4
+	VPMULUDQ Z3, Z5, Z5
+	VPSRLQ   $0x20, Z2, Z6
+	VPSRLQ   $0x20, Z3, Z7
+	VPMULUDQ Z0, Z6, Z6
+	VPMULUDQ Z1, Z7, Z7
+	VPADDQ   Z6, Z4, Z4
+	VPADDQ   Z7, Z5, Z5
+	VPMULUDQ Z2, Z0, Z0
+	VPMULUDQ Z3, Z1, Z1
+	VPSLLQ   $0x20, Z4, Z2
+	VPSLLQ   $0x20, Z5, Z3
+	VPADDQ   Z2, Z0, Z0
+	VPADDQ   Z3, Z1, Z1
+	VMOVUPS  Z0, (DI)
+	VMOVUPS  Z1, 64(DI)
+	ADDQ     $+128, DI
+	SUBQ     $+2, AX
+	CMPQ     AX, $+2
+	JGE      loop1886
+
+done1887:
+	CMPQ AX, $+1
+	JL   done1889
+
+loop1888:
+	VMOVUPS  (CX), Z0
+	ADDQ     DX, CX
+	VMOVUPS  (BX), Z1
+	ADDQ     SI, BX
+	VPSRLQ   $0x20, Z0, Z2
+	VPMULUDQ Z1, Z2, Z2
+	VPSRLQ   $0x20, Z1, Z3
+	VPMULUDQ Z0, Z3, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPMULUDQ Z1, Z0, Z0
+	VPSLLQ   $0x20, Z2, Z1
+	VPADDQ   Z1, Z0, Z0
+	VMOVUPS  Z0, (DI)
+	ADDQ     $+64, DI
+	SUBQ     $+1, AX
+	CMPQ     AX, $+1
+	JGE      loop1888
+
+done1889:
+	VZEROUPPER
+	RET
+
+// func mapAddUint64AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapAddUint64AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1890
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1890:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1891
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1891:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1893
+
+loop1892:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPADDQ  Z4, Z0, Z0
+	VPADDQ  Z5, Z1, Z1
+	VPADDQ  Z6, Z2, Z2
+	VPADDQ  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1892
+
+done1893:
+	CMPQ AX, $+1
+	JL   done1895
+
+loop1894:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1894
+
+done1895:
+	VZEROUPPER
+	RET
+
+// func mapSubUint64AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapSubUint64AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1896
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1896:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1897
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1897:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1899
+
+loop1898:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPSUBQ  Z4, Z0, Z0
+	VPSUBQ  Z5, Z1, Z1
+	VPSUBQ  Z6, Z2, Z2
+	VPSUBQ  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1898
+
+done1899:
+	CMPQ AX, $+1
+	JL   done1901
+
+loop1900:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1900
+
+done1901:
+	VZEROUPPER
+	RET
+
+// func mapNotUint64AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapNotUint64AVX512(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1902
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1902:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1904
+
+loop1903:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Z0, Z0
+	VXORPS  table5571add3<>+0(SB), Z1, Z1
+	VXORPS  table5571add3<>+0(SB), Z2, Z2
+	VXORPS  table5571add3<>+0(SB), Z3, Z3
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1903
+
+done1904:
+	CMPQ AX, $+1
+	JL   done1906
+
+loop1905:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VXORPS  table5571add3<>+0(SB), Z0, Z0
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1905
+
+done1906:
+	VZEROUPPER
+	RET
+
+// func mapMinInt64AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMinInt64AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1907
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1907:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1908
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1908:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1910
+
+loop1909:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTQ  Z2, Z0, K1
+	VPCMPGTQ  Z3, Z1, K2
+	VBLENDMPD Z2, Z0, K1, Z0
+	VBLENDMPD Z3, Z1, K2, Z1
+	VMOVUPS   Z0, (DI)
+	VMOVUPS   Z1, 64(DI)
+	ADDQ      $+128, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop1909
+
+done1910:
+	CMPQ AX, $+1
+	JL   done1912
+
+loop1911:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTQ  Z1, Z0, K1
+	VBLENDMPD Z1, Z0, K1, Z0
+	VMOVUPS   Z0, (DI)
+	ADDQ      $+64, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop1911
+
+done1912:
+	VZEROUPPER
+	RET
+
+// func mapMaxInt64AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMaxInt64AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1913
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1913:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1914
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1914:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1916
+
+loop1915:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTQ  Z2, Z0, K1
+	VPCMPGTQ  Z3, Z1, K2
+	VBLENDMPD Z0, Z2, K1, Z0
+	VBLENDMPD Z1, Z3, K2, Z1
+	VMOVUPS   Z0, (DI)
+	VMOVUPS   Z1, 64(DI)
+	ADDQ      $+128, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop1915
+
+done1916:
+	CMPQ AX, $+1
+	JL   done1918
+
+loop1917:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTQ  Z1, Z0, K1
+	VBLENDMPD Z0, Z1, K1, Z0
+	VMOVUPS   Z0, (DI)
+	ADDQ      $+64, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop1917
+
+done1918:
+	VZEROUPPER
+	RET
+
+// func mapDivUint8AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapDivUint8AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1919
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1919:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+16, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1920
+	VPBROADCASTB (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1920:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1922
+
+loop1921:
+	VPMOVZXBD   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVZXBD   (CX), Z1
+	ADDQ        DX, CX
+	VPMOVZXBD   (BX), Z2
+	ADDQ        SI, BX
+	VPMOVZXBD   (BX), Z3
+	ADDQ        SI, BX
+	VPADDD      tableee97fce3<>+0(SB), Z0, Z0
+	VPADDD      tableee97fce3<>+0(SB), Z1, Z1
+	VSUBPS      tableee97fce3<>+0(SB), Z0, Z0
+	VSUBPS      tableee97fce3<>+0(SB), Z1, Z1
+	VPADDD      tableee97fce3<>+0(SB), Z2, Z4
+	VPADDD      tableee97fce3<>+0(SB), Z3, Z5
+	VSUBPS      tableee97fce3<>+0(SB), Z4, Z4
+	VSUBPS      tableee97fce3<>+0(SB), Z5, Z5
+	VDIVPS      Z4, Z0, Z0
+	VDIVPS      Z5, Z1, Z1
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VRNDSCALEPS $0x0b, Z1, Z1
+	VPCMPEQD    table066b7ccb<>+0(SB), Z2, K1
+	VPCMPEQD    table066b7ccb<>+0(SB), Z3, K2
+	VADDPS      tableee97fce3<>+0(SB), Z0, Z0
+	VADDPS      tableee97fce3<>+0(SB), Z1, Z1
+	VBLENDMPS   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VBLENDMPS   table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVDB     Z0, (DI)
+	VPMOVDB     Z1, 16(DI)
+	ADDQ        $+32, DI
+	SUBQ        $+2, AX
+	CMPQ        AX, $+2
+	JGE         loop1921
+
+done1922:
+	CMPQ AX, $+1
+	JL   done1924
+
+loop1923:
+	VPMOVZXBD   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVZXBD   (BX), Z1
+	ADDQ        SI, BX
+	VPADDD      tableee97fce3<>+0(SB), Z0, Z0
+	VSUBPS      tableee97fce3<>+0(SB), Z0, Z0
+	VPADDD      tableee97fce3<>+0(SB), Z1, Z2
+	VSUBPS      tableee97fce3<>+0(SB), Z2, Z2
+	VDIVPS      Z2, Z0, Z0
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VPCMPEQD    table066b7ccb<>+0(SB), Z1, K1
+	VADDPS      tableee97fce3<>+0(SB), Z0, Z0
+	VBLENDMPS   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVDB     Z0, (DI)
+	ADDQ        $+16, DI
+	SUBQ        $+1, AX
+	CMPQ        AX, $+1
+	JGE         loop1923
+
+done1924:
+	VZEROUPPER
+	RET
+
+// func mapMinUint8AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMinUint8AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1925
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1925:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1926
+	VPBROADCASTB (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1926:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1928
+
+loop1927:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMINUB Z4, Z0, Z0
+	VPMINUB Z5, Z1, Z1
+	VPMINUB Z6, Z2, Z2
+	VPMINUB Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1927
+
+done1928:
+	CMPQ AX, $+1
+	JL   done1930
+
+loop1929:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMINUB Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1929
+
+done1930:
+	VZEROUPPER
+	RET
+
+// func mapMaxUint8AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMaxUint8AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1931
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1931:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1932
+	VPBROADCASTB (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1932:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1934
+
+loop1933:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMAXUB Z4, Z0, Z0
+	VPMAXUB Z5, Z1, Z1
+	VPMAXUB Z6, Z2, Z2
+	VPMAXUB Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1933
+
+done1934:
+	CMPQ AX, $+1
+	JL   done1936
+
+loop1935:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMAXUB Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1935
+
+done1936:
+	VZEROUPPER
+	RET
+
+// func mapDivUint16AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapDivUint16AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1937
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1937:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1938
+	VPBROADCASTW (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1938:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1940
+
+loop1939:
+	VPMOVZXWD   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVZXWD   (CX), Z1
+	ADDQ        DX, CX
+	VPMOVZXWD   (BX), Z2
+	ADDQ        SI, BX
+	VPMOVZXWD   (BX), Z3
+	ADDQ        SI, BX
+	VPADDD      tableee97fce3<>+0(SB), Z0, Z0
+	VPADDD      tableee97fce3<>+0(SB), Z1, Z1
+	VSUBPS      tableee97fce3<>+0(SB), Z0, Z0
+	VSUBPS      tableee97fce3<>+0(SB), Z1, Z1
+	VPADDD      tableee97fce3<>+0(SB), Z2, Z4
+	VPADDD      tableee97fce3<>+0(SB), Z3, Z5
+	VSUBPS      tableee97fce3<>+0(SB), Z4, Z4
+	VSUBPS      tableee97fce3<>+0(SB), Z5, Z5
+	VDIVPS      Z4, Z0, Z0
+	VDIVPS      Z5, Z1, Z1
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VRNDSCALEPS $0x0b, Z1, Z1
+	VPCMPEQD    table066b7ccb<>+0(SB), Z2, K1
+	VPCMPEQD    table066b7ccb<>+0(SB), Z3, K2
+	VADDPS      tableee97fce3<>+0(SB), Z0, Z0
+	VADDPS      tableee97fce3<>+0(SB), Z1, Z1
+	VBLENDMPS   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VBLENDMPS   table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVDW     Z0, (DI)
+	VPMOVDW     Z1, 32(DI)
+	ADDQ        $+64, DI
+	SUBQ        $+2, AX
+	CMPQ        AX, $+2
+	JGE         loop1939
+
+done1940:
+	CMPQ AX, $+1
+	JL   done1942
+
+loop1941:
+	VPMOVZXWD   (CX), Z0
+	ADDQ        DX, CX
+	VPMOVZXWD   (BX), Z1
+	ADDQ        SI, BX
+	VPADDD      tableee97fce3<>+0(SB), Z0, Z0
+	VSUBPS      tableee97fce3<>+0(SB), Z0, Z0
+	VPADDD      tableee97fce3<>+0(SB), Z1, Z2
+	VSUBPS      tableee97fce3<>+0(SB), Z2, Z2
+	VDIVPS      Z2, Z0, Z0
+	VRNDSCALEPS $0x0b, Z0, Z0
+	VPCMPEQD    table066b7ccb<>+0(SB), Z1, K1
+	VADDPS      tableee97fce3<>+0(SB), Z0, Z0
+	VBLENDMPS   table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVDW     Z0, (DI)
+	ADDQ        $+32, DI
+	SUBQ        $+1, AX
+	CMPQ        AX, $+1
+	JGE         loop1941
+
+done1942:
+	VZEROUPPER
+	RET
+
+// func mapMinUint16AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMinUint16AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1943
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1943:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1944
+	VPBROADCASTW (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1944:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1946
+
+loop1945:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMINUW Z4, Z0, Z0
+	VPMINUW Z5, Z1, Z1
+	VPMINUW Z6, Z2, Z2
+	VPMINUW Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1945
+
+done1946:
+	CMPQ AX, $+1
+	JL   done1948
+
+loop1947:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMINUW Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1947
+
+done1948:
+	VZEROUPPER
+	RET
+
+// func mapMaxUint16AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMaxUint16AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1949
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1949:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1950
+	VPBROADCASTW (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1950:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1952
+
+loop1951:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMAXUW Z4, Z0, Z0
+	VPMAXUW Z5, Z1, Z1
+	VPMAXUW Z6, Z2, Z2
+	VPMAXUW Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1951
+
+done1952:
+	CMPQ AX, $+1
+	JL   done1954
+
+loop1953:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMAXUW Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1953
+
+done1954:
+	VZEROUPPER
+	RET
+
+// func mapMinUint32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMinUint32AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1955
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1955:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1956
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1956:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1958
+
+loop1957:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMINUD Z4, Z0, Z0
+	VPMINUD Z5, Z1, Z1
+	VPMINUD Z6, Z2, Z2
+	VPMINUD Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1957
+
+done1958:
+	CMPQ AX, $+1
+	JL   done1960
+
+loop1959:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMINUD Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1959
+
+done1960:
+	VZEROUPPER
+	RET
+
+// func mapMaxUint32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapMaxUint32AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1961
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1961:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1962
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1962:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done1964
+
+loop1963:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z4
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z5
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z6
+	ADDQ    SI, BX
+	VMOVUPS (BX), Z7
+	ADDQ    SI, BX
+	VPMAXUD Z4, Z0, Z0
+	VPMAXUD Z5, Z1, Z1
+	VPMAXUD Z6, Z2, Z2
+	VPMAXUD Z7, Z3, Z3
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $+256, DI
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop1963
+
+done1964:
+	CMPQ AX, $+1
+	JL   done1966
+
+loop1965:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (BX), Z1
+	ADDQ    SI, BX
+	VPMAXUD Z1, Z0, Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $+64, DI
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop1965
+
+done1966:
+	VZEROUPPER
+	RET
+
+// func mapEqualFloat32BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapEqualFloat32BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1967
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1967:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1968
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1968:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1970
+
+loop1969:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VCMPPS    $0x00, Z2, Z0, K1
+	VCMPPS    $0x00, Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop1969
+
+done1970:
+	CMPQ AX, $+1
+	JL   done1972
+
+loop1971:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VCMPPS    $0x00, Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop1971
+
+done1972:
+	VZEROUPPER
+	RET
+
+// func mapLessFloat32BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessFloat32BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1973
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1973:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1974
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1974:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1976
+
+loop1975:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VCMPPS    $0x11, Z2, Z0, K1
+	VCMPPS    $0x11, Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop1975
+
+done1976:
+	CMPQ AX, $+1
+	JL   done1978
+
+loop1977:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VCMPPS    $0x11, Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop1977
+
+done1978:
+	VZEROUPPER
+	RET
+
+// func mapLessEqualFloat32BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessEqualFloat32BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1979
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1979:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1980
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1980:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1982
+
+loop1981:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VCMPPS    $0x12, Z2, Z0, K1
+	VCMPPS    $0x12, Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop1981
+
+done1982:
+	CMPQ AX, $+1
+	JL   done1984
+
+loop1983:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VCMPPS    $0x12, Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop1983
+
+done1984:
+	VZEROUPPER
+	RET
+
+// func mapEqualFloat64BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapEqualFloat64BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1985
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1985:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1986
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1986:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1988
+
+loop1987:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VCMPPD    $0x00, Z2, Z0, K1
+	VCMPPD    $0x00, Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
+	VPMOVQB   Z0, (DI)
+	VPMOVQB   Z1, 8(DI)
+	ADDQ      $+16, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop1987
+
+done1988:
+	CMPQ AX, $+1
+	JL   done1990
+
+loop1989:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VCMPPD    $0x00, Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VPMOVQB   Z0, (DI)
+	ADDQ      $+8, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop1989
+
+done1990:
+	VZEROUPPER
+	RET
+
+// func mapLessFloat64BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessFloat64BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1991
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1991:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1992
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1992:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done1994
+
+loop1993:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VCMPPD    $0x11, Z2, Z0, K1
+	VCMPPD    $0x11, Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
+	VPMOVQB   Z0, (DI)
+	VPMOVQB   Z1, 8(DI)
+	ADDQ      $+16, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop1993
+
+done1994:
+	CMPQ AX, $+1
+	JL   done1996
+
+loop1995:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VCMPPD    $0x11, Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VPMOVQB   Z0, (DI)
+	ADDQ      $+8, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop1995
+
+done1996:
+	VZEROUPPER
+	RET
+
+// func mapLessEqualFloat64BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessEqualFloat64BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip1997
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip1997:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip1998
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip1998:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2000
+
+loop1999:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VCMPPD    $0x12, Z2, Z0, K1
+	VCMPPD    $0x12, Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
+	VPMOVQB   Z0, (DI)
+	VPMOVQB   Z1, 8(DI)
+	ADDQ      $+16, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop1999
+
+done2000:
+	CMPQ AX, $+1
+	JL   done2002
+
+loop2001:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VCMPPD    $0x12, Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VPMOVQB   Z0, (DI)
+	ADDQ      $+8, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2001
+
+done2002:
+	VZEROUPPER
+	RET
+
+// func mapEqualUint8AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapEqualUint8AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2003
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2003:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+16, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2004
+	VPBROADCASTB (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2004:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2006
+
+loop2005:
+	VPMOVSXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXBD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVSXBD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVSXBD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPEQD  Z2, Z0, K1
+	VPCMPEQD  Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2005
+
+done2006:
+	CMPQ AX, $+1
+	JL   done2008
+
+loop2007:
+	VPMOVSXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXBD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPEQD  Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2007
+
+done2008:
+	VZEROUPPER
+	RET
+
+// func mapEqualUint16AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapEqualUint16AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2009
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2009:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2010
+	VPBROADCASTW (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2010:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2012
+
+loop2011:
+	VPMOVSXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXWD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVSXWD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVSXWD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPEQD  Z2, Z0, K1
+	VPCMPEQD  Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2011
+
+done2012:
+	CMPQ AX, $+1
+	JL   done2014
+
+loop2013:
+	VPMOVSXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXWD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPEQD  Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2013
+
+done2014:
+	VZEROUPPER
+	RET
+
+// func mapEqualUint32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapEqualUint32AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2015
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2015:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2016
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2016:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2018
+
+loop2017:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VPCMPEQD  Z2, Z0, K1
+	VPCMPEQD  Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2017
+
+done2018:
+	CMPQ AX, $+1
+	JL   done2020
+
+loop2019:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VPCMPEQD  Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2019
+
+done2020:
+	VZEROUPPER
+	RET
+
+// func mapEqualUint64AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapEqualUint64AVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2021
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2021:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2022
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2022:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2024
+
+loop2023:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VPCMPEQQ  Z2, Z0, K1
+	VPCMPEQQ  Z3, Z1, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
+	VPMOVQB   Z0, (DI)
+	VPMOVQB   Z1, 8(DI)
+	ADDQ      $+16, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2023
+
+done2024:
+	CMPQ AX, $+1
+	JL   done2026
+
+loop2025:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VPCMPEQQ  Z1, Z0, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VPMOVQB   Z0, (DI)
+	ADDQ      $+8, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2025
+
+done2026:
+	VZEROUPPER
+	RET
+
+// func mapLessInt8BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessInt8BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2027
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2027:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+16, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2028
+	VPBROADCASTB (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2028:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2030
+
+loop2029:
+	VPMOVSXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXBD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVSXBD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVSXBD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z2, K1
+	VPCMPGTD  Z1, Z3, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2029
+
+done2030:
+	CMPQ AX, $+1
+	JL   done2032
+
+loop2031:
+	VPMOVSXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXBD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z1, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2031
+
+done2032:
+	VZEROUPPER
+	RET
+
+// func mapLessEqualInt8BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessEqualInt8BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2033
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2033:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+16, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2034
+	VPBROADCASTB (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2034:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2036
+
+loop2035:
+	VPMOVSXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXBD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVSXBD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVSXBD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z2, Z0, K1
+	VPCMPGTD  Z3, Z1, K2
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VMOVUPS   tabled0109f0a<>+0(SB), Z1
+	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2035
+
+done2036:
+	CMPQ AX, $+1
+	JL   done2038
+
+loop2037:
+	VPMOVSXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXBD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z1, Z0, K1
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2037
+
+done2038:
+	VZEROUPPER
+	RET
+
+// func mapLessInt16BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessInt16BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2039
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2039:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2040
+	VPBROADCASTW (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2040:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2042
+
+loop2041:
+	VPMOVSXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXWD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVSXWD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVSXWD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z2, K1
+	VPCMPGTD  Z1, Z3, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2041
+
+done2042:
+	CMPQ AX, $+1
+	JL   done2044
+
+loop2043:
+	VPMOVSXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXWD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z1, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2043
+
+done2044:
+	VZEROUPPER
+	RET
+
+// func mapLessEqualInt16BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessEqualInt16BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2045
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2045:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2046
+	VPBROADCASTW (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2046:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2048
+
+loop2047:
+	VPMOVSXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXWD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVSXWD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVSXWD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z2, Z0, K1
+	VPCMPGTD  Z3, Z1, K2
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VMOVUPS   tabled0109f0a<>+0(SB), Z1
+	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2047
+
+done2048:
+	CMPQ AX, $+1
+	JL   done2050
+
+loop2049:
+	VPMOVSXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVSXWD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z1, Z0, K1
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2049
+
+done2050:
+	VZEROUPPER
+	RET
+
+// func mapLessInt32BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessInt32BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2051
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2051:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2052
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2052:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2054
+
+loop2053:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z2, K1
+	VPCMPGTD  Z1, Z3, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2053
+
+done2054:
+	CMPQ AX, $+1
+	JL   done2056
+
+loop2055:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z1, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2055
+
+done2056:
+	VZEROUPPER
+	RET
+
+// func mapLessEqualInt32BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessEqualInt32BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2057
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2057:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2058
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2058:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2060
+
+loop2059:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z2, Z0, K1
+	VPCMPGTD  Z3, Z1, K2
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VMOVUPS   tabled0109f0a<>+0(SB), Z1
+	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2059
+
+done2060:
+	CMPQ AX, $+1
+	JL   done2062
+
+loop2061:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z1, Z0, K1
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2061
+
+done2062:
+	VZEROUPPER
+	RET
+
+// func mapLessInt64BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessInt64BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2063
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2063:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2064
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2064:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2066
+
+loop2065:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTQ  Z0, Z2, K1
+	VPCMPGTQ  Z1, Z3, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPD table539d6018<>+0(SB), Z1, K2, Z1
+	VPMOVQB   Z0, (DI)
+	VPMOVQB   Z1, 8(DI)
+	ADDQ      $+16, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2065
+
+done2066:
+	CMPQ AX, $+1
+	JL   done2068
+
+loop2067:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTQ  Z0, Z1, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPD table539d6018<>+0(SB), Z0, K1, Z0
+	VPMOVQB   Z0, (DI)
+	ADDQ      $+8, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2067
+
+done2068:
+	VZEROUPPER
+	RET
+
+// func mapLessEqualInt64BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessEqualInt64BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2069
+	VPBROADCASTQ (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2069:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2070
+	VPBROADCASTQ (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2070:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2072
+
+loop2071:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTQ  Z2, Z0, K1
+	VPCMPGTQ  Z3, Z1, K2
+	VMOVUPS   table539d6018<>+0(SB), Z0
+	VBLENDMPD table066b7ccb<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table539d6018<>+0(SB), Z1
+	VBLENDMPD table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVQB   Z0, (DI)
+	VPMOVQB   Z1, 8(DI)
+	ADDQ      $+16, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2071
+
+done2072:
+	CMPQ AX, $+1
+	JL   done2074
+
+loop2073:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTQ  Z1, Z0, K1
+	VMOVUPS   table539d6018<>+0(SB), Z0
+	VBLENDMPD table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVQB   Z0, (DI)
+	ADDQ      $+8, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2073
+
+done2074:
+	VZEROUPPER
+	RET
+
+// func mapLessUint8BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessUint8BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2075
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2075:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+16, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2076
+	VPBROADCASTB (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2076:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2078
+
+loop2077:
+	VPMOVZXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVZXBD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVZXBD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVZXBD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z2, K1
+	VPCMPGTD  Z1, Z3, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2077
+
+done2078:
+	CMPQ AX, $+1
+	JL   done2080
+
+loop2079:
+	VPMOVZXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVZXBD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z1, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2079
+
+done2080:
+	VZEROUPPER
+	RET
+
+// func mapLessEqualUint8BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessEqualUint8BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+16, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2081
+	VPBROADCASTB (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2081:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+16, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2082
+	VPBROADCASTB (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2082:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2084
+
+loop2083:
+	VPMOVZXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVZXBD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVZXBD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVZXBD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z2, Z0, K1
+	VPCMPGTD  Z3, Z1, K2
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VMOVUPS   tabled0109f0a<>+0(SB), Z1
+	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2083
+
+done2084:
+	CMPQ AX, $+1
+	JL   done2086
+
+loop2085:
+	VPMOVZXBD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVZXBD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z1, Z0, K1
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2085
+
+done2086:
+	VZEROUPPER
+	RET
+
+// func mapLessUint16BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessUint16BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2087
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2087:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2088
+	VPBROADCASTW (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2088:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2090
+
+loop2089:
+	VPMOVZXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVZXWD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVZXWD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVZXWD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z2, K1
+	VPCMPGTD  Z1, Z3, K2
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VMOVUPS   table066b7ccb<>+0(SB), Z1
+	VBLENDMPS tabled0109f0a<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2089
+
+done2090:
+	CMPQ AX, $+1
+	JL   done2092
+
+loop2091:
+	VPMOVZXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVZXWD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z0, Z1, K1
+	VMOVUPS   table066b7ccb<>+0(SB), Z0
+	VBLENDMPS tabled0109f0a<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2091
+
+done2092:
+	VZEROUPPER
+	RET
+
+// func mapLessEqualUint16BoolAVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapLessEqualUint16BoolAVX512(SB), NOSPLIT, $128-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+32, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2093
+	VPBROADCASTW (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2093:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+32, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2094
+	VPBROADCASTW (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2094:
+	MOVQ sweep_dst+0(AX), DI
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2096
+
+loop2095:
+	VPMOVZXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVZXWD (CX), Z1
+	ADDQ      DX, CX
+	VPMOVZXWD (BX), Z2
+	ADDQ      SI, BX
+	VPMOVZXWD (BX), Z3
+	ADDQ      SI, BX
+	VPCMPGTD  Z2, Z0, K1
+	VPCMPGTD  Z3, Z1, K2
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VMOVUPS   tabled0109f0a<>+0(SB), Z1
+	VBLENDMPS table066b7ccb<>+0(SB), Z1, K2, Z1
+	VPMOVDB   Z0, (DI)
+	VPMOVDB   Z1, 16(DI)
+	ADDQ      $+32, DI
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2095
+
+done2096:
+	CMPQ AX, $+1
+	JL   done2098
+
+loop2097:
+	VPMOVZXWD (CX), Z0
+	ADDQ      DX, CX
+	VPMOVZXWD (BX), Z1
+	ADDQ      SI, BX
+	VPCMPGTD  Z1, Z0, K1
+	VMOVUPS   tabled0109f0a<>+0(SB), Z0
+	VBLENDMPS table066b7ccb<>+0(SB), Z0, K1, Z0
+	VPMOVDB   Z0, (DI)
+	ADDQ      $+16, DI
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2097
+
+done2098:
+	VZEROUPPER
+	RET
+
+// func mapWhereUint32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapWhereUint32AVX512(SB), NOSPLIT, $192-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2099
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2099:
+	MOVQ         sweep_b+0(AX), BX
+	MOVQ         $+64, SI
+	TESTB        $0x02, sweep_scalars+0(AX)
+	JZ           skip2100
+	VPBROADCASTD (BX), Z0
+	VMOVUPS      Z0, 64(SP)
+	LEAQ         64(SP), BX
+	XORQ         SI, SI
+
+skip2100:
+	MOVQ         sweep_c+0(AX), DI
+	MOVQ         $+16, R8
+	TESTB        $0x04, sweep_scalars+0(AX)
+	JZ           skip2101
+	VPBROADCASTB (DI), Z0
+	VMOVUPS      Z0, 128(SP)
+	LEAQ         128(SP), DI
+	XORQ         R8, R8
+
+skip2101:
+	MOVQ sweep_dst+0(AX), R9
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+2
+	JL   done2103
+
+loop2102:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (CX), Z1
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z2
+	ADDQ      SI, BX
+	VMOVUPS   (BX), Z3
+	ADDQ      SI, BX
+	VPMOVZXBD (DI), Z4
+	ADDQ      R8, DI
+	VPMOVZXBD (DI), Z5
+	ADDQ      R8, DI
+	VPCMPEQD  table066b7ccb<>+0(SB), Z4, K1
+	VPCMPEQD  table066b7ccb<>+0(SB), Z5, K2
+	VBLENDMPS Z2, Z0, K1, Z0
+	VBLENDMPS Z3, Z1, K2, Z1
+	VMOVUPS   Z0, (R9)
+	VMOVUPS   Z1, 64(R9)
+	ADDQ      $+128, R9
+	SUBQ      $+2, AX
+	CMPQ      AX, $+2
+	JGE       loop2102
+
+done2103:
+	CMPQ AX, $+1
+	JL   done2105
+
+loop2104:
+	VMOVUPS   (CX), Z0
+	ADDQ      DX, CX
+	VMOVUPS   (BX), Z1
+	ADDQ      SI, BX
+	VPMOVZXBD (DI), Z2
+	ADDQ      R8, DI
+	VPCMPEQD  table066b7ccb<>+0(SB), Z2, K1
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS   Z0, (R9)
+	ADDQ      $+64, R9
+	SUBQ      $+1, AX
+	CMPQ      AX, $+1
+	JGE       loop2104
+
+done2105:
+	VZEROUPPER
+	RET
+
+// func mapCopyUint32AVX512(sweep *sweep)
+// Requires: AVX, AVX512F
+TEXT ·mapCopyUint32AVX512(SB), NOSPLIT, $64-8
+	MOVQ         sweep+0(FP), AX
+	MOVQ         sweep_a+0(AX), CX
+	MOVQ         $+64, DX
+	TESTB        $0x01, sweep_scalars+0(AX)
+	JZ           skip2106
+	VPBROADCASTD (CX), Z0
+	VMOVUPS      Z0, (SP)
+	LEAQ         (SP), CX
+	XORQ         DX, DX
+
+skip2106:
+	MOVQ sweep_dst+0(AX), BX
+	MOVQ sweep_vectors+0(AX), AX
+	CMPQ AX, $+4
+	JL   done2108
+
+loop2107:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z1
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z2
+	ADDQ    DX, CX
+	VMOVUPS (CX), Z3
+	ADDQ    DX, CX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $+256, BX
+	SUBQ    $+4, AX
+	CMPQ    AX, $+4
+	JGE     loop2107
+
+done2108:
+	CMPQ AX, $+1
+	JL   done2110
+
+loop2109:
+	VMOVUPS (CX), Z0
+	ADDQ    DX, CX
+	VMOVUPS Z0, (BX)
+	ADDQ    $+64, BX
+	SUBQ    $+1, AX
+	CMPQ    AX, $+1
+	JGE     loop2109
+
+done2110:
+	VZEROUPPER
+	RET
+
 // func mapWhereUint64AVX512(sweep *sweep)
 // Requires: AVX, AVX512F
 TEXT ·mapWhereUint64AVX512(SB), NOSPLIT, $192-8
@@ -30712,39 +34583,39 @@ TEXT ·mapWhereUint64AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1861
+	JZ           skip2111
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1861:
+skip2111:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1862
+	JZ           skip2112
 	VPBROADCASTQ (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1862:
+skip2112:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+8, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1863
+	JZ           skip2113
 	VPBROADCASTB (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip1863:
+skip2113:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1865
+	JL   done2115
 
-loop1864:
+loop2114:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -30766,13 +34637,13 @@ loop1864:
 	ADDQ      $+128, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1864
+	JGE       loop2114
 
-done1865:
+done2115:
 	CMPQ AX, $+1
-	JL   done1867
+	JL   done2117
 
-loop1866:
+loop2116:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Z1
@@ -30785,9 +34656,9 @@ loop1866:
 	ADDQ      $+64, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1866
+	JGE       loop2116
 
-done1867:
+done2117:
 	VZEROUPPER
 	RET
 
@@ -30798,19 +34669,19 @@ TEXT ·mapCopyUint64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1868
+	JZ           skip2118
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1868:
+skip2118:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1870
+	JL   done2120
 
-loop1869:
+loop2119:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -30826,22 +34697,22 @@ loop1869:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1869
+	JGE     loop2119
 
-done1870:
+done2120:
 	CMPQ AX, $+1
-	JL   done1872
+	JL   done2122
 
-loop1871:
+loop2121:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS Z0, (BX)
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1871
+	JGE     loop2121
 
-done1872:
+done2122:
 	VZEROUPPER
 	RET
 
@@ -30852,39 +34723,39 @@ TEXT ·mapWhereUint8AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1873
+	JZ           skip2123
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1873:
+skip2123:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+16, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1874
+	JZ           skip2124
 	VPBROADCASTB (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1874:
+skip2124:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1875
+	JZ           skip2125
 	VPBROADCASTB (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip1875:
+skip2125:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1877
+	JL   done2127
 
-loop1876:
+loop2126:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXBD (CX), Z1
@@ -30906,13 +34777,13 @@ loop1876:
 	ADDQ      $+32, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1876
+	JGE       loop2126
 
-done1877:
+done2127:
 	CMPQ AX, $+1
-	JL   done1879
+	JL   done2129
 
-loop1878:
+loop2128:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXBD (BX), Z1
@@ -30925,9 +34796,9 @@ loop1878:
 	ADDQ      $+16, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1878
+	JGE       loop2128
 
-done1879:
+done2129:
 	VZEROUPPER
 	RET
 
@@ -30938,19 +34809,19 @@ TEXT ·mapCopyUint8AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1880
+	JZ           skip2130
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1880:
+skip2130:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1882
+	JL   done2132
 
-loop1881:
+loop2131:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -30966,22 +34837,22 @@ loop1881:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1881
+	JGE     loop2131
 
-done1882:
+done2132:
 	CMPQ AX, $+1
-	JL   done1884
+	JL   done2134
 
-loop1883:
+loop2133:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS Z0, (BX)
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1883
+	JGE     loop2133
 
-done1884:
+done2134:
 	VZEROUPPER
 	RET
 
@@ -30992,39 +34863,39 @@ TEXT ·mapWhereUint16AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1885
+	JZ           skip2135
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1885:
+skip2135:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+32, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip1886
+	JZ           skip2136
 	VPBROADCASTW (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip1886:
+skip2136:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip1887
+	JZ           skip2137
 	VPBROADCASTB (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip1887:
+skip2137:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1889
+	JL   done2139
 
-loop1888:
+loop2138:
 	VPMOVZXWD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXWD (CX), Z1
@@ -31046,13 +34917,13 @@ loop1888:
 	ADDQ      $+64, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1888
+	JGE       loop2138
 
-done1889:
+done2139:
 	CMPQ AX, $+1
-	JL   done1891
+	JL   done2141
 
-loop1890:
+loop2140:
 	VPMOVZXWD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXWD (BX), Z1
@@ -31065,9 +34936,9 @@ loop1890:
 	ADDQ      $+32, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1890
+	JGE       loop2140
 
-done1891:
+done2141:
 	VZEROUPPER
 	RET
 
@@ -31078,19 +34949,19 @@ TEXT ·mapCopyUint16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1892
+	JZ           skip2142
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1892:
+skip2142:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+4
-	JL   done1894
+	JL   done2144
 
-loop1893:
+loop2143:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -31106,22 +34977,22 @@ loop1893:
 	ADDQ    $+256, BX
 	SUBQ    $+4, AX
 	CMPQ    AX, $+4
-	JGE     loop1893
+	JGE     loop2143
 
-done1894:
+done2144:
 	CMPQ AX, $+1
-	JL   done1896
+	JL   done2146
 
-loop1895:
+loop2145:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS Z0, (BX)
 	ADDQ    $+64, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1895
+	JGE     loop2145
 
-done1896:
+done2146:
 	VZEROUPPER
 	RET
 
@@ -31132,19 +35003,19 @@ TEXT ·mapCastFloat32Float16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1897
+	JZ           skip2147
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1897:
+skip2147:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1899
+	JL   done2149
 
-loop1898:
+loop2148:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -31154,22 +35025,22 @@ loop1898:
 	ADDQ      $+64, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1898
+	JGE       loop2148
 
-done1899:
+done2149:
 	CMPQ AX, $+1
-	JL   done1901
+	JL   done2151
 
-loop1900:
+loop2150:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VCVTPS2PH $0x00, Z0, (BX)
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1900
+	JGE       loop2150
 
-done1901:
+done2151:
 	VZEROUPPER
 	RET
 
@@ -31180,19 +35051,19 @@ TEXT ·mapCastFloat16Float32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1902
+	JZ           skip2152
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1902:
+skip2152:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1904
+	JL   done2154
 
-loop1903:
+loop2153:
 	VCVTPH2PS (CX), Z0
 	ADDQ      DX, CX
 	VCVTPH2PS (CX), Z1
@@ -31202,22 +35073,22 @@ loop1903:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1903
+	JGE       loop2153
 
-done1904:
+done2154:
 	CMPQ AX, $+1
-	JL   done1906
+	JL   done2156
 
-loop1905:
+loop2155:
 	VCVTPH2PS (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1905
+	JGE       loop2155
 
-done1906:
+done2156:
 	VZEROUPPER
 	RET
 
@@ -31228,19 +35099,19 @@ TEXT ·mapCastFloat32Bfloat16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1907
+	JZ           skip2157
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1907:
+skip2157:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1909
+	JL   done2159
 
-loop1908:
+loop2158:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -31266,13 +35137,13 @@ loop1908:
 	ADDQ      $+64, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1908
+	JGE       loop2158
 
-done1909:
+done2159:
 	CMPQ AX, $+1
-	JL   done1911
+	JL   done2161
 
-loop1910:
+loop2160:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VPSRLD    $0x10, Z0, Z1
@@ -31287,9 +35158,9 @@ loop1910:
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1910
+	JGE       loop2160
 
-done1911:
+done2161:
 	VZEROUPPER
 	RET
 
@@ -31300,19 +35171,19 @@ TEXT ·mapCastBfloat16Float32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1912
+	JZ           skip2162
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1912:
+skip2162:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1914
+	JL   done2164
 
-loop1913:
+loop2163:
 	VPMOVZXWD (CX), Z0
 	VPSLLD    $0x10, Z0, Z0
 	ADDQ      DX, CX
@@ -31324,13 +35195,13 @@ loop1913:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1913
+	JGE       loop2163
 
-done1914:
+done2164:
 	CMPQ AX, $+1
-	JL   done1916
+	JL   done2166
 
-loop1915:
+loop2165:
 	VPMOVZXWD (CX), Z0
 	VPSLLD    $0x10, Z0, Z0
 	ADDQ      DX, CX
@@ -31338,9 +35209,9 @@ loop1915:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1915
+	JGE       loop2165
 
-done1916:
+done2166:
 	VZEROUPPER
 	RET
 
@@ -31351,19 +35222,19 @@ TEXT ·mapCastFloat32Float64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1917
+	JZ           skip2167
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1917:
+skip2167:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1919
+	JL   done2169
 
-loop1918:
+loop2168:
 	VCVTPS2PD (CX), Z0
 	ADDQ      DX, CX
 	VCVTPS2PD (CX), Z1
@@ -31373,22 +35244,22 @@ loop1918:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1918
+	JGE       loop2168
 
-done1919:
+done2169:
 	CMPQ AX, $+1
-	JL   done1921
+	JL   done2171
 
-loop1920:
+loop2170:
 	VCVTPS2PD (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1920
+	JGE       loop2170
 
-done1921:
+done2171:
 	VZEROUPPER
 	RET
 
@@ -31399,19 +35270,19 @@ TEXT ·mapCastFloat64Float32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1922
+	JZ           skip2172
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1922:
+skip2172:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1924
+	JL   done2174
 
-loop1923:
+loop2173:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -31423,13 +35294,13 @@ loop1923:
 	ADDQ      $+64, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1923
+	JGE       loop2173
 
-done1924:
+done2174:
 	CMPQ AX, $+1
-	JL   done1926
+	JL   done2176
 
-loop1925:
+loop2175:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VCVTPD2PS Z0, Y0
@@ -31437,9 +35308,9 @@ loop1925:
 	ADDQ      $+32, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1925
+	JGE       loop2175
 
-done1926:
+done2176:
 	VZEROUPPER
 	RET
 
@@ -31450,19 +35321,19 @@ TEXT ·mapCastInt8Uint16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1927
+	JZ           skip2177
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1927:
+skip2177:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1929
+	JL   done2179
 
-loop1928:
+loop2178:
 	VPMOVSXBW (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXBW (CX), Z1
@@ -31472,22 +35343,22 @@ loop1928:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1928
+	JGE       loop2178
 
-done1929:
+done2179:
 	CMPQ AX, $+1
-	JL   done1931
+	JL   done2181
 
-loop1930:
+loop2180:
 	VPMOVSXBW (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1930
+	JGE       loop2180
 
-done1931:
+done2181:
 	VZEROUPPER
 	RET
 
@@ -31498,19 +35369,19 @@ TEXT ·mapCastInt8Uint32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1932
+	JZ           skip2182
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1932:
+skip2182:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1934
+	JL   done2184
 
-loop1933:
+loop2183:
 	VPMOVSXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXBD (CX), Z1
@@ -31520,22 +35391,22 @@ loop1933:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1933
+	JGE       loop2183
 
-done1934:
+done2184:
 	CMPQ AX, $+1
-	JL   done1936
+	JL   done2186
 
-loop1935:
+loop2185:
 	VPMOVSXBD (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1935
+	JGE       loop2185
 
-done1936:
+done2186:
 	VZEROUPPER
 	RET
 
@@ -31546,19 +35417,19 @@ TEXT ·mapCastInt8Uint64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1937
+	JZ           skip2187
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1937:
+skip2187:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1939
+	JL   done2189
 
-loop1938:
+loop2188:
 	VPMOVSXBQ (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXBQ (CX), Z1
@@ -31568,22 +35439,22 @@ loop1938:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1938
+	JGE       loop2188
 
-done1939:
+done2189:
 	CMPQ AX, $+1
-	JL   done1941
+	JL   done2191
 
-loop1940:
+loop2190:
 	VPMOVSXBQ (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1940
+	JGE       loop2190
 
-done1941:
+done2191:
 	VZEROUPPER
 	RET
 
@@ -31594,19 +35465,19 @@ TEXT ·mapCastInt8Float32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1942
+	JZ           skip2192
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1942:
+skip2192:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1944
+	JL   done2194
 
-loop1943:
+loop2193:
 	VPMOVSXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXBD (CX), Z1
@@ -31618,13 +35489,13 @@ loop1943:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1943
+	JGE       loop2193
 
-done1944:
+done2194:
 	CMPQ AX, $+1
-	JL   done1946
+	JL   done2196
 
-loop1945:
+loop2195:
 	VPMOVSXBD (CX), Z0
 	ADDQ      DX, CX
 	VCVTDQ2PS Z0, Z0
@@ -31632,9 +35503,9 @@ loop1945:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1945
+	JGE       loop2195
 
-done1946:
+done2196:
 	VZEROUPPER
 	RET
 
@@ -31645,19 +35516,19 @@ TEXT ·mapTruthUint8AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1947
+	JZ           skip2197
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1947:
+skip2197:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1949
+	JL   done2199
 
-loop1948:
+loop2198:
 	VPMOVSXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXBD (CX), Z1
@@ -31673,13 +35544,13 @@ loop1948:
 	ADDQ      $+32, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1948
+	JGE       loop2198
 
-done1949:
+done2199:
 	CMPQ AX, $+1
-	JL   done1951
+	JL   done2201
 
-loop1950:
+loop2200:
 	VPMOVSXBD (CX), Z0
 	ADDQ      DX, CX
 	VPCMPEQD  table066b7ccb<>+0(SB), Z0, K1
@@ -31689,9 +35560,9 @@ loop1950:
 	ADDQ      $+16, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1950
+	JGE       loop2200
 
-done1951:
+done2201:
 	VZEROUPPER
 	RET
 
@@ -31702,19 +35573,19 @@ TEXT ·mapCastUint16Uint8AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1952
+	JZ           skip2202
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1952:
+skip2202:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1954
+	JL   done2204
 
-loop1953:
+loop2203:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -31724,22 +35595,22 @@ loop1953:
 	ADDQ    $+64, BX
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop1953
+	JGE     loop2203
 
-done1954:
+done2204:
 	CMPQ AX, $+1
-	JL   done1956
+	JL   done2206
 
-loop1955:
+loop2205:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VPMOVWB Z0, (BX)
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1955
+	JGE     loop2205
 
-done1956:
+done2206:
 	VZEROUPPER
 	RET
 
@@ -31750,19 +35621,19 @@ TEXT ·mapCastInt16Uint32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1957
+	JZ           skip2207
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1957:
+skip2207:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1959
+	JL   done2209
 
-loop1958:
+loop2208:
 	VPMOVSXWD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXWD (CX), Z1
@@ -31772,22 +35643,22 @@ loop1958:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1958
+	JGE       loop2208
 
-done1959:
+done2209:
 	CMPQ AX, $+1
-	JL   done1961
+	JL   done2211
 
-loop1960:
+loop2210:
 	VPMOVSXWD (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1960
+	JGE       loop2210
 
-done1961:
+done2211:
 	VZEROUPPER
 	RET
 
@@ -31798,19 +35669,19 @@ TEXT ·mapCastInt16Uint64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1962
+	JZ           skip2212
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1962:
+skip2212:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1964
+	JL   done2214
 
-loop1963:
+loop2213:
 	VPMOVSXWQ (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXWQ (CX), Z1
@@ -31820,22 +35691,22 @@ loop1963:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1963
+	JGE       loop2213
 
-done1964:
+done2214:
 	CMPQ AX, $+1
-	JL   done1966
+	JL   done2216
 
-loop1965:
+loop2215:
 	VPMOVSXWQ (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1965
+	JGE       loop2215
 
-done1966:
+done2216:
 	VZEROUPPER
 	RET
 
@@ -31846,19 +35717,19 @@ TEXT ·mapCastInt16Float32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1967
+	JZ           skip2217
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1967:
+skip2217:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1969
+	JL   done2219
 
-loop1968:
+loop2218:
 	VPMOVSXWD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXWD (CX), Z1
@@ -31870,13 +35741,13 @@ loop1968:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1968
+	JGE       loop2218
 
-done1969:
+done2219:
 	CMPQ AX, $+1
-	JL   done1971
+	JL   done2221
 
-loop1970:
+loop2220:
 	VPMOVSXWD (CX), Z0
 	ADDQ      DX, CX
 	VCVTDQ2PS Z0, Z0
@@ -31884,9 +35755,9 @@ loop1970:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1970
+	JGE       loop2220
 
-done1971:
+done2221:
 	VZEROUPPER
 	RET
 
@@ -31897,19 +35768,19 @@ TEXT ·mapTruthUint16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1972
+	JZ           skip2222
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1972:
+skip2222:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1974
+	JL   done2224
 
-loop1973:
+loop2223:
 	VPMOVSXWD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXWD (CX), Z1
@@ -31925,13 +35796,13 @@ loop1973:
 	ADDQ      $+32, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1973
+	JGE       loop2223
 
-done1974:
+done2224:
 	CMPQ AX, $+1
-	JL   done1976
+	JL   done2226
 
-loop1975:
+loop2225:
 	VPMOVSXWD (CX), Z0
 	ADDQ      DX, CX
 	VPCMPEQD  table066b7ccb<>+0(SB), Z0, K1
@@ -31941,9 +35812,9 @@ loop1975:
 	ADDQ      $+16, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1975
+	JGE       loop2225
 
-done1976:
+done2226:
 	VZEROUPPER
 	RET
 
@@ -31954,19 +35825,19 @@ TEXT ·mapCastUint32Uint8AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1977
+	JZ           skip2227
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1977:
+skip2227:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1979
+	JL   done2229
 
-loop1978:
+loop2228:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -31976,22 +35847,22 @@ loop1978:
 	ADDQ    $+32, BX
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop1978
+	JGE     loop2228
 
-done1979:
+done2229:
 	CMPQ AX, $+1
-	JL   done1981
+	JL   done2231
 
-loop1980:
+loop2230:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VPMOVDB Z0, (BX)
 	ADDQ    $+16, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1980
+	JGE     loop2230
 
-done1981:
+done2231:
 	VZEROUPPER
 	RET
 
@@ -32002,19 +35873,19 @@ TEXT ·mapCastUint32Uint16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1982
+	JZ           skip2232
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1982:
+skip2232:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1984
+	JL   done2234
 
-loop1983:
+loop2233:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -32024,22 +35895,22 @@ loop1983:
 	ADDQ    $+64, BX
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop1983
+	JGE     loop2233
 
-done1984:
+done2234:
 	CMPQ AX, $+1
-	JL   done1986
+	JL   done2236
 
-loop1985:
+loop2235:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VPMOVDW Z0, (BX)
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop1985
+	JGE     loop2235
 
-done1986:
+done2236:
 	VZEROUPPER
 	RET
 
@@ -32050,19 +35921,19 @@ TEXT ·mapCastInt32Uint64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1987
+	JZ           skip2237
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1987:
+skip2237:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1989
+	JL   done2239
 
-loop1988:
+loop2238:
 	VPMOVSXDQ (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXDQ (CX), Z1
@@ -32072,22 +35943,22 @@ loop1988:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1988
+	JGE       loop2238
 
-done1989:
+done2239:
 	CMPQ AX, $+1
-	JL   done1991
+	JL   done2241
 
-loop1990:
+loop2240:
 	VPMOVSXDQ (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1990
+	JGE       loop2240
 
-done1991:
+done2241:
 	VZEROUPPER
 	RET
 
@@ -32098,19 +35969,19 @@ TEXT ·mapCastInt32Float32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1992
+	JZ           skip2242
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1992:
+skip2242:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1994
+	JL   done2244
 
-loop1993:
+loop2243:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -32122,13 +35993,13 @@ loop1993:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1993
+	JGE       loop2243
 
-done1994:
+done2244:
 	CMPQ AX, $+1
-	JL   done1996
+	JL   done2246
 
-loop1995:
+loop2245:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VCVTDQ2PS Z0, Z0
@@ -32136,9 +36007,9 @@ loop1995:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop1995
+	JGE       loop2245
 
-done1996:
+done2246:
 	VZEROUPPER
 	RET
 
@@ -32149,19 +36020,19 @@ TEXT ·mapTruthUint32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip1997
+	JZ           skip2247
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip1997:
+skip2247:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done1999
+	JL   done2249
 
-loop1998:
+loop2248:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -32177,13 +36048,13 @@ loop1998:
 	ADDQ      $+32, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop1998
+	JGE       loop2248
 
-done1999:
+done2249:
 	CMPQ AX, $+1
-	JL   done2001
+	JL   done2251
 
-loop2000:
+loop2250:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VPCMPEQD  table066b7ccb<>+0(SB), Z0, K1
@@ -32193,9 +36064,9 @@ loop2000:
 	ADDQ      $+16, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2000
+	JGE       loop2250
 
-done2001:
+done2251:
 	VZEROUPPER
 	RET
 
@@ -32206,19 +36077,19 @@ TEXT ·mapCastUint64Uint8AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2002
+	JZ           skip2252
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2002:
+skip2252:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2004
+	JL   done2254
 
-loop2003:
+loop2253:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -32228,22 +36099,22 @@ loop2003:
 	ADDQ    $+16, BX
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop2003
+	JGE     loop2253
 
-done2004:
+done2254:
 	CMPQ AX, $+1
-	JL   done2006
+	JL   done2256
 
-loop2005:
+loop2255:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VPMOVQB Z0, (BX)
 	ADDQ    $+8, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop2005
+	JGE     loop2255
 
-done2006:
+done2256:
 	VZEROUPPER
 	RET
 
@@ -32254,19 +36125,19 @@ TEXT ·mapCastUint64Uint16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2007
+	JZ           skip2257
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2007:
+skip2257:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2009
+	JL   done2259
 
-loop2008:
+loop2258:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -32276,22 +36147,22 @@ loop2008:
 	ADDQ    $+32, BX
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop2008
+	JGE     loop2258
 
-done2009:
+done2259:
 	CMPQ AX, $+1
-	JL   done2011
+	JL   done2261
 
-loop2010:
+loop2260:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VPMOVQW Z0, (BX)
 	ADDQ    $+16, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop2010
+	JGE     loop2260
 
-done2011:
+done2261:
 	VZEROUPPER
 	RET
 
@@ -32302,19 +36173,19 @@ TEXT ·mapCastUint64Uint32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2012
+	JZ           skip2262
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2012:
+skip2262:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2014
+	JL   done2264
 
-loop2013:
+loop2263:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VMOVUPS (CX), Z1
@@ -32324,22 +36195,22 @@ loop2013:
 	ADDQ    $+64, BX
 	SUBQ    $+2, AX
 	CMPQ    AX, $+2
-	JGE     loop2013
+	JGE     loop2263
 
-done2014:
+done2264:
 	CMPQ AX, $+1
-	JL   done2016
+	JL   done2266
 
-loop2015:
+loop2265:
 	VMOVUPS (CX), Z0
 	ADDQ    DX, CX
 	VPMOVQD Z0, (BX)
 	ADDQ    $+32, BX
 	SUBQ    $+1, AX
 	CMPQ    AX, $+1
-	JGE     loop2015
+	JGE     loop2265
 
-done2016:
+done2266:
 	VZEROUPPER
 	RET
 
@@ -32350,19 +36221,19 @@ TEXT ·mapTruthUint64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2017
+	JZ           skip2267
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2017:
+skip2267:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2019
+	JL   done2269
 
-loop2018:
+loop2268:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -32378,13 +36249,13 @@ loop2018:
 	ADDQ      $+16, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2018
+	JGE       loop2268
 
-done2019:
+done2269:
 	CMPQ AX, $+1
-	JL   done2021
+	JL   done2271
 
-loop2020:
+loop2270:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VPCMPEQQ  table066b7ccb<>+0(SB), Z0, K1
@@ -32394,9 +36265,9 @@ loop2020:
 	ADDQ      $+8, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2020
+	JGE       loop2270
 
-done2021:
+done2271:
 	VZEROUPPER
 	RET
 
@@ -32407,19 +36278,19 @@ TEXT ·mapCastUint8Uint16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2022
+	JZ           skip2272
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2022:
+skip2272:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2024
+	JL   done2274
 
-loop2023:
+loop2273:
 	VPMOVZXBW (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXBW (CX), Z1
@@ -32429,22 +36300,22 @@ loop2023:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2023
+	JGE       loop2273
 
-done2024:
+done2274:
 	CMPQ AX, $+1
-	JL   done2026
+	JL   done2276
 
-loop2025:
+loop2275:
 	VPMOVZXBW (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2025
+	JGE       loop2275
 
-done2026:
+done2276:
 	VZEROUPPER
 	RET
 
@@ -32455,19 +36326,19 @@ TEXT ·mapCastUint8Uint32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2027
+	JZ           skip2277
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2027:
+skip2277:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2029
+	JL   done2279
 
-loop2028:
+loop2278:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXBD (CX), Z1
@@ -32477,22 +36348,22 @@ loop2028:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2028
+	JGE       loop2278
 
-done2029:
+done2279:
 	CMPQ AX, $+1
-	JL   done2031
+	JL   done2281
 
-loop2030:
+loop2280:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2030
+	JGE       loop2280
 
-done2031:
+done2281:
 	VZEROUPPER
 	RET
 
@@ -32503,19 +36374,19 @@ TEXT ·mapCastUint8Uint64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+8, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2032
+	JZ           skip2282
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2032:
+skip2282:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2034
+	JL   done2284
 
-loop2033:
+loop2283:
 	VPMOVZXBQ (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXBQ (CX), Z1
@@ -32525,22 +36396,22 @@ loop2033:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2033
+	JGE       loop2283
 
-done2034:
+done2284:
 	CMPQ AX, $+1
-	JL   done2036
+	JL   done2286
 
-loop2035:
+loop2285:
 	VPMOVZXBQ (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2035
+	JGE       loop2285
 
-done2036:
+done2286:
 	VZEROUPPER
 	RET
 
@@ -32551,19 +36422,19 @@ TEXT ·mapCastUint8Float32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2037
+	JZ           skip2287
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2037:
+skip2287:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2039
+	JL   done2289
 
-loop2038:
+loop2288:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXBD (CX), Z1
@@ -32575,13 +36446,13 @@ loop2038:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2038
+	JGE       loop2288
 
-done2039:
+done2289:
 	CMPQ AX, $+1
-	JL   done2041
+	JL   done2291
 
-loop2040:
+loop2290:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VCVTDQ2PS Z0, Z0
@@ -32589,9 +36460,9 @@ loop2040:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2040
+	JGE       loop2290
 
-done2041:
+done2291:
 	VZEROUPPER
 	RET
 
@@ -32602,19 +36473,19 @@ TEXT ·mapCastUint16Uint32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2042
+	JZ           skip2292
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2042:
+skip2292:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2044
+	JL   done2294
 
-loop2043:
+loop2293:
 	VPMOVZXWD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXWD (CX), Z1
@@ -32624,22 +36495,22 @@ loop2043:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2043
+	JGE       loop2293
 
-done2044:
+done2294:
 	CMPQ AX, $+1
-	JL   done2046
+	JL   done2296
 
-loop2045:
+loop2295:
 	VPMOVZXWD (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2045
+	JGE       loop2295
 
-done2046:
+done2296:
 	VZEROUPPER
 	RET
 
@@ -32650,19 +36521,19 @@ TEXT ·mapCastUint16Uint64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2047
+	JZ           skip2297
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2047:
+skip2297:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2049
+	JL   done2299
 
-loop2048:
+loop2298:
 	VPMOVZXWQ (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXWQ (CX), Z1
@@ -32672,22 +36543,22 @@ loop2048:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2048
+	JGE       loop2298
 
-done2049:
+done2299:
 	CMPQ AX, $+1
-	JL   done2051
+	JL   done2301
 
-loop2050:
+loop2300:
 	VPMOVZXWQ (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2050
+	JGE       loop2300
 
-done2051:
+done2301:
 	VZEROUPPER
 	RET
 
@@ -32698,19 +36569,19 @@ TEXT ·mapCastUint16Float32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2052
+	JZ           skip2302
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2052:
+skip2302:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2054
+	JL   done2304
 
-loop2053:
+loop2303:
 	VPMOVZXWD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXWD (CX), Z1
@@ -32722,13 +36593,13 @@ loop2053:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2053
+	JGE       loop2303
 
-done2054:
+done2304:
 	CMPQ AX, $+1
-	JL   done2056
+	JL   done2306
 
-loop2055:
+loop2305:
 	VPMOVZXWD (CX), Z0
 	ADDQ      DX, CX
 	VCVTDQ2PS Z0, Z0
@@ -32736,9 +36607,9 @@ loop2055:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2055
+	JGE       loop2305
 
-done2056:
+done2306:
 	VZEROUPPER
 	RET
 
@@ -32749,19 +36620,19 @@ TEXT ·mapCastUint32Uint64AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2057
+	JZ           skip2307
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2057:
+skip2307:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2059
+	JL   done2309
 
-loop2058:
+loop2308:
 	VPMOVZXDQ (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXDQ (CX), Z1
@@ -32771,22 +36642,22 @@ loop2058:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2058
+	JGE       loop2308
 
-done2059:
+done2309:
 	CMPQ AX, $+1
-	JL   done2061
+	JL   done2311
 
-loop2060:
+loop2310:
 	VPMOVZXDQ (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   Z0, (BX)
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2060
+	JGE       loop2310
 
-done2061:
+done2311:
 	VZEROUPPER
 	RET
 
@@ -32797,19 +36668,19 @@ TEXT ·mapCastBoolFloat32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2062
+	JZ           skip2312
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2062:
+skip2312:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2064
+	JL   done2314
 
-loop2063:
+loop2313:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXBD (CX), Z1
@@ -32821,13 +36692,13 @@ loop2063:
 	ADDQ      $+128, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2063
+	JGE       loop2313
 
-done2064:
+done2314:
 	CMPQ AX, $+1
-	JL   done2066
+	JL   done2316
 
-loop2065:
+loop2315:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VCVTDQ2PS Z0, Z0
@@ -32835,9 +36706,9 @@ loop2065:
 	ADDQ      $+64, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2065
+	JGE       loop2315
 
-done2066:
+done2316:
 	VZEROUPPER
 	RET
 
@@ -32848,19 +36719,19 @@ TEXT ·mapCastFloat32Int8AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2067
+	JZ           skip2317
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2067:
+skip2317:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2069
+	JL   done2319
 
-loop2068:
+loop2318:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VMOVUPS    (CX), Z1
@@ -32884,13 +36755,13 @@ loop2068:
 	ADDQ       $+32, BX
 	SUBQ       $+2, AX
 	CMPQ       AX, $+2
-	JGE        loop2068
+	JGE        loop2318
 
-done2069:
+done2319:
 	CMPQ AX, $+1
-	JL   done2071
+	JL   done2321
 
-loop2070:
+loop2320:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VCMPPS     $0x03, Z0, Z0, K1
@@ -32904,9 +36775,9 @@ loop2070:
 	ADDQ       $+16, BX
 	SUBQ       $+1, AX
 	CMPQ       AX, $+1
-	JGE        loop2070
+	JGE        loop2320
 
-done2071:
+done2321:
 	VZEROUPPER
 	RET
 
@@ -32917,19 +36788,19 @@ TEXT ·mapCastFloat32Uint8AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2072
+	JZ           skip2322
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2072:
+skip2322:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2074
+	JL   done2324
 
-loop2073:
+loop2323:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VMOVUPS    (CX), Z1
@@ -32953,13 +36824,13 @@ loop2073:
 	ADDQ       $+32, BX
 	SUBQ       $+2, AX
 	CMPQ       AX, $+2
-	JGE        loop2073
+	JGE        loop2323
 
-done2074:
+done2324:
 	CMPQ AX, $+1
-	JL   done2076
+	JL   done2326
 
-loop2075:
+loop2325:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VCMPPS     $0x03, Z0, Z0, K1
@@ -32973,9 +36844,9 @@ loop2075:
 	ADDQ       $+16, BX
 	SUBQ       $+1, AX
 	CMPQ       AX, $+1
-	JGE        loop2075
+	JGE        loop2325
 
-done2076:
+done2326:
 	VZEROUPPER
 	RET
 
@@ -32986,19 +36857,19 @@ TEXT ·mapCastFloat32Int16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2077
+	JZ           skip2327
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2077:
+skip2327:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2079
+	JL   done2329
 
-loop2078:
+loop2328:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VMOVUPS    (CX), Z1
@@ -33022,13 +36893,13 @@ loop2078:
 	ADDQ       $+64, BX
 	SUBQ       $+2, AX
 	CMPQ       AX, $+2
-	JGE        loop2078
+	JGE        loop2328
 
-done2079:
+done2329:
 	CMPQ AX, $+1
-	JL   done2081
+	JL   done2331
 
-loop2080:
+loop2330:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VCMPPS     $0x03, Z0, Z0, K1
@@ -33042,9 +36913,9 @@ loop2080:
 	ADDQ       $+32, BX
 	SUBQ       $+1, AX
 	CMPQ       AX, $+1
-	JGE        loop2080
+	JGE        loop2330
 
-done2081:
+done2331:
 	VZEROUPPER
 	RET
 
@@ -33055,19 +36926,19 @@ TEXT ·mapCastFloat32Uint16AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2082
+	JZ           skip2332
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2082:
+skip2332:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2084
+	JL   done2334
 
-loop2083:
+loop2333:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VMOVUPS    (CX), Z1
@@ -33091,13 +36962,13 @@ loop2083:
 	ADDQ       $+64, BX
 	SUBQ       $+2, AX
 	CMPQ       AX, $+2
-	JGE        loop2083
+	JGE        loop2333
 
-done2084:
+done2334:
 	CMPQ AX, $+1
-	JL   done2086
+	JL   done2336
 
-loop2085:
+loop2335:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VCMPPS     $0x03, Z0, Z0, K1
@@ -33111,9 +36982,9 @@ loop2085:
 	ADDQ       $+32, BX
 	SUBQ       $+1, AX
 	CMPQ       AX, $+1
-	JGE        loop2085
+	JGE        loop2335
 
-done2086:
+done2336:
 	VZEROUPPER
 	RET
 
@@ -33124,19 +36995,19 @@ TEXT ·mapCastFloat32Int32AVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2087
+	JZ           skip2337
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2087:
+skip2337:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2089
+	JL   done2339
 
-loop2088:
+loop2338:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VMOVUPS    (CX), Z1
@@ -33156,13 +37027,13 @@ loop2088:
 	ADDQ       $+128, BX
 	SUBQ       $+2, AX
 	CMPQ       AX, $+2
-	JGE        loop2088
+	JGE        loop2338
 
-done2089:
+done2339:
 	CMPQ AX, $+1
-	JL   done2091
+	JL   done2341
 
-loop2090:
+loop2340:
 	VMOVUPS    (CX), Z0
 	ADDQ       DX, CX
 	VCMPPS     $0x03, Z0, Z0, K1
@@ -33174,9 +37045,9 @@ loop2090:
 	ADDQ       $+64, BX
 	SUBQ       $+1, AX
 	CMPQ       AX, $+1
-	JGE        loop2090
+	JGE        loop2340
 
-done2091:
+done2341:
 	VZEROUPPER
 	RET
 
@@ -33187,19 +37058,19 @@ TEXT ·mapCastFloat32BoolAVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2092
+	JZ           skip2342
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2092:
+skip2342:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2094
+	JL   done2344
 
-loop2093:
+loop2343:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -33215,13 +37086,13 @@ loop2093:
 	ADDQ      $+32, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2093
+	JGE       loop2343
 
-done2094:
+done2344:
 	CMPQ AX, $+1
-	JL   done2096
+	JL   done2346
 
-loop2095:
+loop2345:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VCMPPS    $0x04, table066b7ccb<>+0(SB), Z0, K1
@@ -33231,9 +37102,9 @@ loop2095:
 	ADDQ      $+16, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2095
+	JGE       loop2345
 
-done2096:
+done2346:
 	VZEROUPPER
 	RET
 
@@ -33244,19 +37115,19 @@ TEXT ·mapCastFloat64BoolAVX512(SB), NOSPLIT, $64-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2097
+	JZ           skip2347
 	VPBROADCASTQ (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2097:
+skip2347:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2099
+	JL   done2349
 
-loop2098:
+loop2348:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -33272,13 +37143,13 @@ loop2098:
 	ADDQ      $+16, BX
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2098
+	JGE       loop2348
 
-done2099:
+done2349:
 	CMPQ AX, $+1
-	JL   done2101
+	JL   done2351
 
-loop2100:
+loop2350:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VCMPPD    $0x04, table066b7ccb<>+0(SB), Z0, K1
@@ -33288,9 +37159,9 @@ loop2100:
 	ADDQ      $+8, BX
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2100
+	JGE       loop2350
 
-done2101:
+done2351:
 	VZEROUPPER
 	RET
 
@@ -33301,39 +37172,39 @@ TEXT ·mapDequantizeInt8Float32AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2102
+	JZ           skip2352
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2102:
+skip2352:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip2103
+	JZ           skip2353
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip2103:
+skip2353:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip2104
+	JZ           skip2354
 	VPBROADCASTB (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip2104:
+skip2354:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2106
+	JL   done2356
 
-loop2105:
+loop2355:
 	VPMOVSXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXBD (CX), Z1
@@ -33357,13 +37228,13 @@ loop2105:
 	ADDQ      $+128, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2105
+	JGE       loop2355
 
-done2106:
+done2356:
 	CMPQ AX, $+1
-	JL   done2108
+	JL   done2358
 
-loop2107:
+loop2357:
 	VPMOVSXBD (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Z1
@@ -33377,9 +37248,9 @@ loop2107:
 	ADDQ      $+64, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2107
+	JGE       loop2357
 
-done2108:
+done2358:
 	VZEROUPPER
 	RET
 
@@ -33390,39 +37261,39 @@ TEXT ·mapQuantizeFloat32Int8AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2109
+	JZ           skip2359
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2109:
+skip2359:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip2110
+	JZ           skip2360
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip2110:
+skip2360:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip2111
+	JZ           skip2361
 	VPBROADCASTB (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip2111:
+skip2361:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2113
+	JL   done2363
 
-loop2112:
+loop2362:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -33462,13 +37333,13 @@ loop2112:
 	ADDQ        $+32, R9
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop2112
+	JGE         loop2362
 
-done2113:
+done2363:
 	CMPQ AX, $+1
-	JL   done2115
+	JL   done2365
 
-loop2114:
+loop2364:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (BX), Z1
@@ -33490,9 +37361,9 @@ loop2114:
 	ADDQ        $+16, R9
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop2114
+	JGE         loop2364
 
-done2115:
+done2365:
 	VZEROUPPER
 	RET
 
@@ -33503,39 +37374,39 @@ TEXT ·mapDequantizeUint8Float32AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+16, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2116
+	JZ           skip2366
 	VPBROADCASTB (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2116:
+skip2366:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip2117
+	JZ           skip2367
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip2117:
+skip2367:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip2118
+	JZ           skip2368
 	VPBROADCASTB (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip2118:
+skip2368:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2120
+	JL   done2370
 
-loop2119:
+loop2369:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXBD (CX), Z1
@@ -33559,13 +37430,13 @@ loop2119:
 	ADDQ      $+128, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2119
+	JGE       loop2369
 
-done2120:
+done2370:
 	CMPQ AX, $+1
-	JL   done2122
+	JL   done2372
 
-loop2121:
+loop2371:
 	VPMOVZXBD (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Z1
@@ -33579,9 +37450,9 @@ loop2121:
 	ADDQ      $+64, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2121
+	JGE       loop2371
 
-done2122:
+done2372:
 	VZEROUPPER
 	RET
 
@@ -33592,39 +37463,39 @@ TEXT ·mapQuantizeFloat32Uint8AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2123
+	JZ           skip2373
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2123:
+skip2373:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip2124
+	JZ           skip2374
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip2124:
+skip2374:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+16, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip2125
+	JZ           skip2375
 	VPBROADCASTB (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip2125:
+skip2375:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2127
+	JL   done2377
 
-loop2126:
+loop2376:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -33664,13 +37535,13 @@ loop2126:
 	ADDQ        $+32, R9
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop2126
+	JGE         loop2376
 
-done2127:
+done2377:
 	CMPQ AX, $+1
-	JL   done2129
+	JL   done2379
 
-loop2128:
+loop2378:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (BX), Z1
@@ -33692,9 +37563,9 @@ loop2128:
 	ADDQ        $+16, R9
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop2128
+	JGE         loop2378
 
-done2129:
+done2379:
 	VZEROUPPER
 	RET
 
@@ -33705,39 +37576,39 @@ TEXT ·mapDequantizeInt16Float32AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2130
+	JZ           skip2380
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2130:
+skip2380:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip2131
+	JZ           skip2381
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip2131:
+skip2381:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+32, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip2132
+	JZ           skip2382
 	VPBROADCASTW (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip2132:
+skip2382:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2134
+	JL   done2384
 
-loop2133:
+loop2383:
 	VPMOVSXWD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVSXWD (CX), Z1
@@ -33761,13 +37632,13 @@ loop2133:
 	ADDQ      $+128, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2133
+	JGE       loop2383
 
-done2134:
+done2384:
 	CMPQ AX, $+1
-	JL   done2136
+	JL   done2386
 
-loop2135:
+loop2385:
 	VPMOVSXWD (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Z1
@@ -33781,9 +37652,9 @@ loop2135:
 	ADDQ      $+64, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2135
+	JGE       loop2385
 
-done2136:
+done2386:
 	VZEROUPPER
 	RET
 
@@ -33794,39 +37665,39 @@ TEXT ·mapQuantizeFloat32Int16AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2137
+	JZ           skip2387
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2137:
+skip2387:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip2138
+	JZ           skip2388
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip2138:
+skip2388:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+32, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip2139
+	JZ           skip2389
 	VPBROADCASTW (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip2139:
+skip2389:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2141
+	JL   done2391
 
-loop2140:
+loop2390:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -33866,13 +37737,13 @@ loop2140:
 	ADDQ        $+64, R9
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop2140
+	JGE         loop2390
 
-done2141:
+done2391:
 	CMPQ AX, $+1
-	JL   done2143
+	JL   done2393
 
-loop2142:
+loop2392:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (BX), Z1
@@ -33894,9 +37765,9 @@ loop2142:
 	ADDQ        $+32, R9
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop2142
+	JGE         loop2392
 
-done2143:
+done2393:
 	VZEROUPPER
 	RET
 
@@ -33907,39 +37778,39 @@ TEXT ·mapDequantizeUint16Float32AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+32, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2144
+	JZ           skip2394
 	VPBROADCASTW (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2144:
+skip2394:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip2145
+	JZ           skip2395
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip2145:
+skip2395:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+32, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip2146
+	JZ           skip2396
 	VPBROADCASTW (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip2146:
+skip2396:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2148
+	JL   done2398
 
-loop2147:
+loop2397:
 	VPMOVZXWD (CX), Z0
 	ADDQ      DX, CX
 	VPMOVZXWD (CX), Z1
@@ -33963,13 +37834,13 @@ loop2147:
 	ADDQ      $+128, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2147
+	JGE       loop2397
 
-done2148:
+done2398:
 	CMPQ AX, $+1
-	JL   done2150
+	JL   done2400
 
-loop2149:
+loop2399:
 	VPMOVZXWD (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Z1
@@ -33983,9 +37854,9 @@ loop2149:
 	ADDQ      $+64, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2149
+	JGE       loop2399
 
-done2150:
+done2400:
 	VZEROUPPER
 	RET
 
@@ -33996,39 +37867,39 @@ TEXT ·mapQuantizeFloat32Uint16AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2151
+	JZ           skip2401
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2151:
+skip2401:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip2152
+	JZ           skip2402
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip2152:
+skip2402:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+32, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip2153
+	JZ           skip2403
 	VPBROADCASTW (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip2153:
+skip2403:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2155
+	JL   done2405
 
-loop2154:
+loop2404:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
@@ -34068,13 +37939,13 @@ loop2154:
 	ADDQ        $+64, R9
 	SUBQ        $+2, AX
 	CMPQ        AX, $+2
-	JGE         loop2154
+	JGE         loop2404
 
-done2155:
+done2405:
 	CMPQ AX, $+1
-	JL   done2157
+	JL   done2407
 
-loop2156:
+loop2406:
 	VMOVUPS     (CX), Z0
 	ADDQ        DX, CX
 	VMOVUPS     (BX), Z1
@@ -34096,9 +37967,9 @@ loop2156:
 	ADDQ        $+32, R9
 	SUBQ        $+1, AX
 	CMPQ        AX, $+1
-	JGE         loop2156
+	JGE         loop2406
 
-done2157:
+done2407:
 	VZEROUPPER
 	RET
 
@@ -34109,39 +37980,39 @@ TEXT ·mapDequantizeInt32Float32AVX512(SB), NOSPLIT, $192-8
 	MOVQ         sweep_a+0(AX), CX
 	MOVQ         $+64, DX
 	TESTB        $0x01, sweep_scalars+0(AX)
-	JZ           skip2158
+	JZ           skip2408
 	VPBROADCASTD (CX), Z0
 	VMOVUPS      Z0, (SP)
 	LEAQ         (SP), CX
 	XORQ         DX, DX
 
-skip2158:
+skip2408:
 	MOVQ         sweep_b+0(AX), BX
 	MOVQ         $+64, SI
 	TESTB        $0x02, sweep_scalars+0(AX)
-	JZ           skip2159
+	JZ           skip2409
 	VPBROADCASTD (BX), Z0
 	VMOVUPS      Z0, 64(SP)
 	LEAQ         64(SP), BX
 	XORQ         SI, SI
 
-skip2159:
+skip2409:
 	MOVQ         sweep_c+0(AX), DI
 	MOVQ         $+64, R8
 	TESTB        $0x04, sweep_scalars+0(AX)
-	JZ           skip2160
+	JZ           skip2410
 	VPBROADCASTD (DI), Z0
 	VMOVUPS      Z0, 128(SP)
 	LEAQ         128(SP), DI
 	XORQ         R8, R8
 
-skip2160:
+skip2410:
 	MOVQ sweep_dst+0(AX), R9
 	MOVQ sweep_vectors+0(AX), AX
 	CMPQ AX, $+2
-	JL   done2162
+	JL   done2412
 
-loop2161:
+loop2411:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (CX), Z1
@@ -34165,13 +38036,13 @@ loop2161:
 	ADDQ      $+128, R9
 	SUBQ      $+2, AX
 	CMPQ      AX, $+2
-	JGE       loop2161
+	JGE       loop2411
 
-done2162:
+done2412:
 	CMPQ AX, $+1
-	JL   done2164
+	JL   done2414
 
-loop2163:
+loop2413:
 	VMOVUPS   (CX), Z0
 	ADDQ      DX, CX
 	VMOVUPS   (BX), Z1
@@ -34185,577 +38056,2886 @@ loop2163:
 	ADDQ      $+64, R9
 	SUBQ      $+1, AX
 	CMPQ      AX, $+1
-	JGE       loop2163
+	JGE       loop2413
 
-done2164:
+done2414:
 	VZEROUPPER
 	RET
 
-// func sumRowsAVX512(rows *rows)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·sumRowsAVX512(SB), NOSPLIT, $0-8
+// func rowsAddFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsAddFloat32AVX512(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2165:
+repeat2415:
 	VMOVUPS table066b7ccb<>+0(SB), Z0
 	VMOVUPS table066b7ccb<>+0(SB), Z1
 	VMOVUPS table066b7ccb<>+0(SB), Z2
 	VMOVUPS table066b7ccb<>+0(SB), Z3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+64
-	JL      done2167
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+64
+	JL      done2417
 
-loop2166:
-	VADDPS (DX)(DI*1), Z0, Z0
-	VADDPS 64(DX)(DI*1), Z1, Z1
-	VADDPS 128(DX)(DI*1), Z2, Z2
-	VADDPS 192(DX)(DI*1), Z3, Z3
-	ADDQ   $+256, DI
-	SUBQ   $+64, R8
-	CMPQ   R8, $+64
-	JGE    loop2166
+loop2416:
+	VADDPS  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VADDPS  64(DX)(R8*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VADDPS  128(DX)(R8*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VADDPS  192(DX)(R8*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2416
 
-done2167:
-	CMPQ R8, $+16
-	JL   done2169
+done2417:
+	CMPQ DI, $+16
+	JL   done2419
 
-loop2168:
-	VADDPS (DX)(DI*1), Z0, Z0
-	ADDQ   $+64, DI
-	SUBQ   $+16, R8
-	CMPQ   R8, $+16
-	JGE    loop2168
+loop2418:
+	VADDPS  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2418
 
-done2169:
-	TESTQ        R8, R8
-	JLE          skip2170
-	VMOVQ        R8, X4
+done2419:
+	TESTQ        DI, DI
+	JLE          skip2420
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Z4
 	VPCMPGTD     table978975db<>+0(SB), Z4, K1
-	VMOVUPS.Z    (DX)(DI*1), K1, Z4
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
 	VMOVUPS      table066b7ccb<>+0(SB), Z5
 	VBLENDMPS    Z4, Z5, K1, Z4
 	VADDPS       Z4, Z0, Z0
-	ADDQ         $+64, DI
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
 
-skip2170:
-	VADDPS        Z1, Z0, Z0
-	VADDPS        Z2, Z0, Z0
-	VADDPS        Z3, Z0, Z0
-	VEXTRACTF32X8 $0x01, Z0, Y1
-	VADDPS        Y1, Y0, Y0
-	VEXTRACTF32X4 $0x01, Y0, X1
-	VADDPS        X1, X0, X0
-	VPERMILPS     $0x4e, X0, X1
-	VADDPS        X1, X0, X0
-	VPERMILPS     $0xb1, X0, X1
-	VADDPS        X1, X0, X0
-	MOVQ          rows_result+0(AX), DI
-	VMOVSS        X0, (DI)(CX*4)
-	MOVQ          rows_length+0(AX), DI
-	LEAQ          (DX)(DI*4), DX
-	LEAQ          (BX)(DI*4), BX
-	INCQ          CX
-	DECQ          SI
-	JG            repeat2165
+skip2420:
+	VADDPS     Z2, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VADDPS     Z3, Z1, Z1
+	VMOVUPS    Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2415
 	VZEROUPPER
 	RET
 
-// func productRowsAVX512(rows *rows)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·productRowsAVX512(SB), NOSPLIT, $0-8
+// func rowsAddColumnsFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsAddColumnsFloat32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+64
+	JL   done2422
+
+loop2421:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2423:
+	VADDPS  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VADDPS  64(R8)(DI*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VADDPS  128(R8)(DI*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VADDPS  192(R8)(DI*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2423
+	VMOVUPS Z0, (BX)(DI*1)
+	VMOVUPS Z1, 64(BX)(DI*1)
+	VMOVUPS Z2, 128(BX)(DI*1)
+	VMOVUPS Z3, 192(BX)(DI*1)
+	ADDQ    $+256, DI
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop2421
+
+done2422:
+	CMPQ SI, $+16
+	JL   done2425
+
+loop2424:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2426:
+	VADDPS  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2426
+	VMOVUPS Z0, (BX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop2424
+
+done2425:
+	TESTQ        SI, SI
+	JLE          skip2427
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2428:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2428
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2427:
+	VZEROUPPER
+	RET
+
+// func rowsMulFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMulFloat32AVX512(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2171:
+repeat2429:
 	VMOVUPS table9bde4c07<>+0(SB), Z0
 	VMOVUPS table9bde4c07<>+0(SB), Z1
 	VMOVUPS table9bde4c07<>+0(SB), Z2
 	VMOVUPS table9bde4c07<>+0(SB), Z3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+64
-	JL      done2173
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+64
+	JL      done2431
 
-loop2172:
-	VMULPS (DX)(DI*1), Z0, Z0
-	VMULPS 64(DX)(DI*1), Z1, Z1
-	VMULPS 128(DX)(DI*1), Z2, Z2
-	VMULPS 192(DX)(DI*1), Z3, Z3
-	ADDQ   $+256, DI
-	SUBQ   $+64, R8
-	CMPQ   R8, $+64
-	JGE    loop2172
+loop2430:
+	VMULPS  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VMULPS  64(DX)(R8*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VMULPS  128(DX)(R8*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VMULPS  192(DX)(R8*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2430
 
-done2173:
-	CMPQ R8, $+16
-	JL   done2175
+done2431:
+	CMPQ DI, $+16
+	JL   done2433
 
-loop2174:
-	VMULPS (DX)(DI*1), Z0, Z0
-	ADDQ   $+64, DI
-	SUBQ   $+16, R8
-	CMPQ   R8, $+16
-	JGE    loop2174
+loop2432:
+	VMULPS  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2432
 
-done2175:
-	TESTQ        R8, R8
-	JLE          skip2176
-	VMOVQ        R8, X4
+done2433:
+	TESTQ        DI, DI
+	JLE          skip2434
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Z4
 	VPCMPGTD     table978975db<>+0(SB), Z4, K1
-	VMOVUPS.Z    (DX)(DI*1), K1, Z4
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
 	VMOVUPS      table9bde4c07<>+0(SB), Z5
 	VBLENDMPS    Z4, Z5, K1, Z4
 	VMULPS       Z4, Z0, Z0
-	ADDQ         $+64, DI
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
 
-skip2176:
-	VMULPS        Z1, Z0, Z0
-	VMULPS        Z2, Z0, Z0
-	VMULPS        Z3, Z0, Z0
-	VEXTRACTF32X8 $0x01, Z0, Y1
-	VMULPS        Y1, Y0, Y0
-	VEXTRACTF32X4 $0x01, Y0, X1
-	VMULPS        X1, X0, X0
-	VPERMILPS     $0x4e, X0, X1
-	VMULPS        X1, X0, X0
-	VPERMILPS     $0xb1, X0, X1
-	VMULPS        X1, X0, X0
-	MOVQ          rows_result+0(AX), DI
-	VMOVSS        X0, (DI)(CX*4)
-	MOVQ          rows_length+0(AX), DI
-	LEAQ          (DX)(DI*4), DX
-	LEAQ          (BX)(DI*4), BX
-	INCQ          CX
-	DECQ          SI
-	JG            repeat2171
+skip2434:
+	VMULPS     Z2, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VMULPS     Z3, Z1, Z1
+	VMOVUPS    Z1, Z1
+	VMULPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VMULPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMULPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMULPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMULPS     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2429
 	VZEROUPPER
 	RET
 
-// func maxRowsAVX512(rows *rows)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·maxRowsAVX512(SB), NOSPLIT, $0-8
+// func rowsMulColumnsFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMulColumnsFloat32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+64
+	JL   done2436
+
+loop2435:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2437:
+	VMULPS  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VMULPS  64(R8)(DI*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VMULPS  128(R8)(DI*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VMULPS  192(R8)(DI*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2437
+	VMOVUPS Z0, (BX)(DI*1)
+	VMOVUPS Z1, 64(BX)(DI*1)
+	VMOVUPS Z2, 128(BX)(DI*1)
+	VMOVUPS Z3, 192(BX)(DI*1)
+	ADDQ    $+256, DI
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop2435
+
+done2436:
+	CMPQ SI, $+16
+	JL   done2439
+
+loop2438:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2440:
+	VMULPS  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2440
+	VMOVUPS Z0, (BX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop2438
+
+done2439:
+	TESTQ        SI, SI
+	JLE          skip2441
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2442:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VMULPS    Z1, Z0, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2442
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2441:
+	VZEROUPPER
+	RET
+
+// func rowsMaxFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMaxFloat32AVX512(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2177:
+repeat2443:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVUPS tablefb2710f1<>+0(SB), Z2
 	VMOVUPS tablefb2710f1<>+0(SB), Z3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+64
-	JL      done2179
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+64
+	JL      done2445
 
-loop2178:
-	VMOVUPS   (DX)(DI*1), Z4
-	VMOVUPS   64(DX)(DI*1), Z5
-	VMOVUPS   128(DX)(DI*1), Z6
-	VMOVUPS   192(DX)(DI*1), Z7
-	VCMPPS    $0x03, Z4, Z4, K1
-	VCMPPS    $0x03, Z5, Z5, K2
-	VCMPPS    $0x03, Z6, Z6, K3
-	VCMPPS    $0x03, Z7, Z7, K4
-	VMAXPS    Z0, Z4, Z0
-	VBLENDMPS Z4, Z0, K1, Z0
-	VMAXPS    Z1, Z5, Z1
-	VBLENDMPS Z5, Z1, K2, Z1
-	VMAXPS    Z2, Z6, Z2
-	VBLENDMPS Z6, Z2, K3, Z2
-	VMAXPS    Z3, Z7, Z3
-	VBLENDMPS Z7, Z3, K4, Z3
-	ADDQ      $+256, DI
-	SUBQ      $+64, R8
-	CMPQ      R8, $+64
-	JGE       loop2178
-
-done2179:
-	CMPQ R8, $+16
-	JL   done2181
-
-loop2180:
-	VMOVUPS   (DX)(DI*1), Z4
+loop2444:
+	VMOVUPS   (DX)(R8*1), Z4
 	VCMPPS    $0x03, Z4, Z4, K1
 	VMAXPS    Z0, Z4, Z0
 	VBLENDMPS Z4, Z0, K1, Z0
-	ADDQ      $+64, DI
-	SUBQ      $+16, R8
-	CMPQ      R8, $+16
-	JGE       loop2180
+	VMOVUPS   Z0, Z0
+	VMOVUPS   64(DX)(R8*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMAXPS    Z1, Z4, Z1
+	VBLENDMPS Z4, Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VMOVUPS   128(DX)(R8*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMAXPS    Z2, Z4, Z2
+	VBLENDMPS Z4, Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	VMOVUPS   192(DX)(R8*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMAXPS    Z3, Z4, Z3
+	VBLENDMPS Z4, Z3, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      $+256, R8
+	SUBQ      $+64, DI
+	CMPQ      DI, $+64
+	JGE       loop2444
 
-done2181:
-	TESTQ        R8, R8
-	JLE          skip2182
-	VMOVQ        R8, X4
+done2445:
+	CMPQ DI, $+16
+	JL   done2447
+
+loop2446:
+	VMOVUPS   (DX)(R8*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMAXPS    Z0, Z4, Z0
+	VBLENDMPS Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop2446
+
+done2447:
+	TESTQ        DI, DI
+	JLE          skip2448
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Z4
 	VPCMPGTD     table978975db<>+0(SB), Z4, K1
-	VMOVUPS.Z    (DX)(DI*1), K1, Z4
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
 	VMOVUPS      tablefb2710f1<>+0(SB), Z5
 	VBLENDMPS    Z4, Z5, K1, Z4
 	VCMPPS       $0x03, Z4, Z4, K1
 	VMAXPS       Z0, Z4, Z0
 	VBLENDMPS    Z4, Z0, K1, Z0
-	ADDQ         $+64, DI
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
 
-skip2182:
-	VCMPPS        $0x03, Z1, Z1, K1
-	VMAXPS        Z0, Z1, Z0
-	VBLENDMPS     Z1, Z0, K1, Z0
-	VCMPPS        $0x03, Z2, Z2, K1
-	VMAXPS        Z0, Z2, Z0
-	VBLENDMPS     Z2, Z0, K1, Z0
-	VCMPPS        $0x03, Z3, Z3, K1
-	VMAXPS        Z0, Z3, Z0
-	VBLENDMPS     Z3, Z0, K1, Z0
-	VCMPPS        $0x03, Z0, Z0, K1
-	VMOVUPS       table066b7ccb<>+0(SB), Z1
-	VBLENDMPS     Z0, Z1, K1, Z1
-	VEXTRACTF32X8 $0x01, Z1, Y2
-	VORPS         Y2, Y1, Y1
-	VEXTRACTF32X4 $0x01, Y1, X2
-	VORPS         X2, X1, X1
-	VPERMILPS     $0x4e, X1, X2
-	VORPS         X2, X1, X1
-	VPERMILPS     $0xb1, X1, X2
-	VORPS         X2, X1, X1
-	VEXTRACTF32X8 $0x01, Z0, Y2
-	VMAXPS        Y2, Y0, Y0
-	VEXTRACTF32X4 $0x01, Y0, X2
-	VMAXPS        X2, X0, X0
-	VPERMILPS     $0x4e, X0, X2
-	VMAXPS        X2, X0, X0
-	VPERMILPS     $0xb1, X0, X2
-	VMAXPS        X2, X0, X0
-	VORPS         X1, X0, X0
-	MOVQ          rows_result+0(AX), DI
-	VMOVSS        X0, (DI)(CX*4)
-	MOVQ          rows_length+0(AX), DI
-	LEAQ          (DX)(DI*4), DX
-	LEAQ          (BX)(DI*4), BX
-	INCQ          CX
-	DECQ          SI
-	JG            repeat2177
+skip2448:
+	VCMPPS     $0x03, Z2, Z2, K1
+	VMAXPS     Z0, Z2, Z0
+	VBLENDMPS  Z2, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VCMPPS     $0x03, Z3, Z3, K1
+	VMAXPS     Z1, Z3, Z1
+	VBLENDMPS  Z3, Z1, K1, Z1
+	VMOVUPS    Z1, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMAXPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMAXPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMAXPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMAXPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMAXPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2443
 	VZEROUPPER
 	RET
 
-// func minRowsAVX512(rows *rows)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·minRowsAVX512(SB), NOSPLIT, $0-8
+// func rowsMaxColumnsFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMaxColumnsFloat32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+64
+	JL   done2450
+
+loop2449:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2451:
+	VMOVUPS   (R8)(DI*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMAXPS    Z0, Z4, Z0
+	VBLENDMPS Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	VMOVUPS   64(R8)(DI*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMAXPS    Z1, Z4, Z1
+	VBLENDMPS Z4, Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VMOVUPS   128(R8)(DI*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMAXPS    Z2, Z4, Z2
+	VBLENDMPS Z4, Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	VMOVUPS   192(R8)(DI*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMAXPS    Z3, Z4, Z3
+	VBLENDMPS Z4, Z3, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2451
+	VMOVUPS   Z0, (BX)(DI*1)
+	VMOVUPS   Z1, 64(BX)(DI*1)
+	VMOVUPS   Z2, 128(BX)(DI*1)
+	VMOVUPS   Z3, 192(BX)(DI*1)
+	ADDQ      $+256, DI
+	SUBQ      $+64, SI
+	CMPQ      SI, $+64
+	JGE       loop2449
+
+done2450:
+	CMPQ SI, $+16
+	JL   done2453
+
+loop2452:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2454:
+	VMOVUPS   (R8)(DI*1), Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VMAXPS    Z0, Z1, Z0
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2454
+	VMOVUPS   Z0, (BX)(DI*1)
+	ADDQ      $+64, DI
+	SUBQ      $+16, SI
+	CMPQ      SI, $+16
+	JGE       loop2452
+
+done2453:
+	TESTQ        SI, SI
+	JLE          skip2455
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2456:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VCMPPS    $0x03, Z1, Z1, K2
+	VMAXPS    Z0, Z1, Z0
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2456
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2455:
+	VZEROUPPER
+	RET
+
+// func rowsMinFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMinFloat32AVX512(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2183:
+repeat2457:
 	VMOVUPS table5607643a<>+0(SB), Z0
 	VMOVUPS table5607643a<>+0(SB), Z1
 	VMOVUPS table5607643a<>+0(SB), Z2
 	VMOVUPS table5607643a<>+0(SB), Z3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+64
-	JL      done2185
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+64
+	JL      done2459
 
-loop2184:
-	VMOVUPS   (DX)(DI*1), Z4
-	VMOVUPS   64(DX)(DI*1), Z5
-	VMOVUPS   128(DX)(DI*1), Z6
-	VMOVUPS   192(DX)(DI*1), Z7
-	VCMPPS    $0x03, Z4, Z4, K1
-	VCMPPS    $0x03, Z5, Z5, K2
-	VCMPPS    $0x03, Z6, Z6, K3
-	VCMPPS    $0x03, Z7, Z7, K4
-	VMINPS    Z0, Z4, Z0
-	VBLENDMPS Z4, Z0, K1, Z0
-	VMINPS    Z1, Z5, Z1
-	VBLENDMPS Z5, Z1, K2, Z1
-	VMINPS    Z2, Z6, Z2
-	VBLENDMPS Z6, Z2, K3, Z2
-	VMINPS    Z3, Z7, Z3
-	VBLENDMPS Z7, Z3, K4, Z3
-	ADDQ      $+256, DI
-	SUBQ      $+64, R8
-	CMPQ      R8, $+64
-	JGE       loop2184
-
-done2185:
-	CMPQ R8, $+16
-	JL   done2187
-
-loop2186:
-	VMOVUPS   (DX)(DI*1), Z4
+loop2458:
+	VMOVUPS   (DX)(R8*1), Z4
 	VCMPPS    $0x03, Z4, Z4, K1
 	VMINPS    Z0, Z4, Z0
 	VBLENDMPS Z4, Z0, K1, Z0
-	ADDQ      $+64, DI
-	SUBQ      $+16, R8
-	CMPQ      R8, $+16
-	JGE       loop2186
+	VMOVUPS   Z0, Z0
+	VMOVUPS   64(DX)(R8*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMINPS    Z1, Z4, Z1
+	VBLENDMPS Z4, Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VMOVUPS   128(DX)(R8*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMINPS    Z2, Z4, Z2
+	VBLENDMPS Z4, Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	VMOVUPS   192(DX)(R8*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMINPS    Z3, Z4, Z3
+	VBLENDMPS Z4, Z3, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      $+256, R8
+	SUBQ      $+64, DI
+	CMPQ      DI, $+64
+	JGE       loop2458
 
-done2187:
-	TESTQ        R8, R8
-	JLE          skip2188
-	VMOVQ        R8, X4
+done2459:
+	CMPQ DI, $+16
+	JL   done2461
+
+loop2460:
+	VMOVUPS   (DX)(R8*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMINPS    Z0, Z4, Z0
+	VBLENDMPS Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop2460
+
+done2461:
+	TESTQ        DI, DI
+	JLE          skip2462
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Z4
 	VPCMPGTD     table978975db<>+0(SB), Z4, K1
-	VMOVUPS.Z    (DX)(DI*1), K1, Z4
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
 	VMOVUPS      table5607643a<>+0(SB), Z5
 	VBLENDMPS    Z4, Z5, K1, Z4
 	VCMPPS       $0x03, Z4, Z4, K1
 	VMINPS       Z0, Z4, Z0
 	VBLENDMPS    Z4, Z0, K1, Z0
-	ADDQ         $+64, DI
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
 
-skip2188:
-	VCMPPS        $0x03, Z1, Z1, K1
-	VMINPS        Z0, Z1, Z0
-	VBLENDMPS     Z1, Z0, K1, Z0
-	VCMPPS        $0x03, Z2, Z2, K1
-	VMINPS        Z0, Z2, Z0
-	VBLENDMPS     Z2, Z0, K1, Z0
-	VCMPPS        $0x03, Z3, Z3, K1
-	VMINPS        Z0, Z3, Z0
-	VBLENDMPS     Z3, Z0, K1, Z0
-	VCMPPS        $0x03, Z0, Z0, K1
-	VMOVUPS       table066b7ccb<>+0(SB), Z1
-	VBLENDMPS     Z0, Z1, K1, Z1
-	VEXTRACTF32X8 $0x01, Z1, Y2
-	VORPS         Y2, Y1, Y1
-	VEXTRACTF32X4 $0x01, Y1, X2
-	VORPS         X2, X1, X1
-	VPERMILPS     $0x4e, X1, X2
-	VORPS         X2, X1, X1
-	VPERMILPS     $0xb1, X1, X2
-	VORPS         X2, X1, X1
-	VEXTRACTF32X8 $0x01, Z0, Y2
-	VMINPS        Y2, Y0, Y0
-	VEXTRACTF32X4 $0x01, Y0, X2
-	VMINPS        X2, X0, X0
-	VPERMILPS     $0x4e, X0, X2
-	VMINPS        X2, X0, X0
-	VPERMILPS     $0xb1, X0, X2
-	VMINPS        X2, X0, X0
-	VORPS         X1, X0, X0
-	MOVQ          rows_result+0(AX), DI
-	VMOVSS        X0, (DI)(CX*4)
-	MOVQ          rows_length+0(AX), DI
-	LEAQ          (DX)(DI*4), DX
-	LEAQ          (BX)(DI*4), BX
-	INCQ          CX
-	DECQ          SI
-	JG            repeat2183
+skip2462:
+	VCMPPS     $0x03, Z2, Z2, K1
+	VMINPS     Z0, Z2, Z0
+	VBLENDMPS  Z2, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VCMPPS     $0x03, Z3, Z3, K1
+	VMINPS     Z1, Z3, Z1
+	VBLENDMPS  Z3, Z1, K1, Z1
+	VMOVUPS    Z1, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMINPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMINPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMINPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMINPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VCMPPS     $0x03, Z1, Z1, K1
+	VMINPS     Z0, Z1, Z0
+	VBLENDMPS  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2457
 	VZEROUPPER
 	RET
 
-// func peakRowsAVX512(rows *rows)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·peakRowsAVX512(SB), NOSPLIT, $0-8
+// func rowsMinColumnsFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMinColumnsFloat32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+64
+	JL   done2464
+
+loop2463:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2465:
+	VMOVUPS   (R8)(DI*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMINPS    Z0, Z4, Z0
+	VBLENDMPS Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	VMOVUPS   64(R8)(DI*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMINPS    Z1, Z4, Z1
+	VBLENDMPS Z4, Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VMOVUPS   128(R8)(DI*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMINPS    Z2, Z4, Z2
+	VBLENDMPS Z4, Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	VMOVUPS   192(R8)(DI*1), Z4
+	VCMPPS    $0x03, Z4, Z4, K1
+	VMINPS    Z3, Z4, Z3
+	VBLENDMPS Z4, Z3, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2465
+	VMOVUPS   Z0, (BX)(DI*1)
+	VMOVUPS   Z1, 64(BX)(DI*1)
+	VMOVUPS   Z2, 128(BX)(DI*1)
+	VMOVUPS   Z3, 192(BX)(DI*1)
+	ADDQ      $+256, DI
+	SUBQ      $+64, SI
+	CMPQ      SI, $+64
+	JGE       loop2463
+
+done2464:
+	CMPQ SI, $+16
+	JL   done2467
+
+loop2466:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2468:
+	VMOVUPS   (R8)(DI*1), Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VMINPS    Z0, Z1, Z0
+	VBLENDMPS Z1, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2468
+	VMOVUPS   Z0, (BX)(DI*1)
+	ADDQ      $+64, DI
+	SUBQ      $+16, SI
+	CMPQ      SI, $+16
+	JGE       loop2466
+
+done2467:
+	TESTQ        SI, SI
+	JLE          skip2469
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2470:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VCMPPS    $0x03, Z1, Z1, K2
+	VMINPS    Z0, Z1, Z0
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2470
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2469:
+	VZEROUPPER
+	RET
+
+// func rowsAddFloat64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsAddFloat64AVX512(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2189:
+repeat2471:
+	VMOVUPS table066b7ccb<>+0(SB), Z0
+	VMOVUPS table066b7ccb<>+0(SB), Z1
+	VMOVUPS table066b7ccb<>+0(SB), Z2
+	VMOVUPS table066b7ccb<>+0(SB), Z3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+64
+	JL      done2473
+
+loop2472:
+	VADDPD  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VADDPD  64(DX)(R8*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VADDPD  128(DX)(R8*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VADDPD  192(DX)(R8*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2472
+
+done2473:
+	CMPQ DI, $+16
+	JL   done2475
+
+loop2474:
+	VADDPD  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2474
+
+done2475:
+	TESTQ        DI, DI
+	JLE          skip2476
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
+	VMOVUPS      table066b7ccb<>+0(SB), Z5
+	VBLENDMPS    Z4, Z5, K1, Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2476:
+	VADDPD     Z2, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VADDPD     Z3, Z1, Z1
+	VMOVUPS    Z1, Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VADDPD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2471
+	VZEROUPPER
+	RET
+
+// func rowsAddColumnsFloat64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsAddColumnsFloat64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+64
+	JL   done2478
+
+loop2477:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2479:
+	VADDPD  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VADDPD  64(R8)(DI*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VADDPD  128(R8)(DI*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VADDPD  192(R8)(DI*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2479
+	VMOVUPS Z0, (BX)(DI*1)
+	VMOVUPS Z1, 64(BX)(DI*1)
+	VMOVUPS Z2, 128(BX)(DI*1)
+	VMOVUPS Z3, 192(BX)(DI*1)
+	ADDQ    $+256, DI
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop2477
+
+done2478:
+	CMPQ SI, $+16
+	JL   done2481
+
+loop2480:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2482:
+	VADDPD  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2482
+	VMOVUPS Z0, (BX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop2480
+
+done2481:
+	TESTQ        SI, SI
+	JLE          skip2483
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2484:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VADDPD    Z1, Z0, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2484
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2483:
+	VZEROUPPER
+	RET
+
+// func rowsMulFloat64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMulFloat64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2485:
+	VMOVUPS table615ba2ef<>+0(SB), Z0
+	VMOVUPS table615ba2ef<>+0(SB), Z1
+	VMOVUPS table615ba2ef<>+0(SB), Z2
+	VMOVUPS table615ba2ef<>+0(SB), Z3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+64
+	JL      done2487
+
+loop2486:
+	VMULPD  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VMULPD  64(DX)(R8*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VMULPD  128(DX)(R8*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VMULPD  192(DX)(R8*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2486
+
+done2487:
+	CMPQ DI, $+16
+	JL   done2489
+
+loop2488:
+	VMULPD  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2488
+
+done2489:
+	TESTQ        DI, DI
+	JLE          skip2490
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
+	VMOVUPS      table615ba2ef<>+0(SB), Z5
+	VBLENDMPS    Z4, Z5, K1, Z4
+	VMULPD       Z4, Z0, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2490:
+	VMULPD     Z2, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VMULPD     Z3, Z1, Z1
+	VMOVUPS    Z1, Z1
+	VMULPD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VMULPD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMULPD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMULPD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2485
+	VZEROUPPER
+	RET
+
+// func rowsMulColumnsFloat64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMulColumnsFloat64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+64
+	JL   done2492
+
+loop2491:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2493:
+	VMULPD  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VMULPD  64(R8)(DI*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VMULPD  128(R8)(DI*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VMULPD  192(R8)(DI*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2493
+	VMOVUPS Z0, (BX)(DI*1)
+	VMOVUPS Z1, 64(BX)(DI*1)
+	VMOVUPS Z2, 128(BX)(DI*1)
+	VMOVUPS Z3, 192(BX)(DI*1)
+	ADDQ    $+256, DI
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop2491
+
+done2492:
+	CMPQ SI, $+16
+	JL   done2495
+
+loop2494:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2496:
+	VMULPD  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2496
+	VMOVUPS Z0, (BX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop2494
+
+done2495:
+	TESTQ        SI, SI
+	JLE          skip2497
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2498:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VMULPD    Z1, Z0, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2498
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2497:
+	VZEROUPPER
+	RET
+
+// func rowsMaxFloat64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMaxFloat64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2499:
+	VMOVUPS table38fe2860<>+0(SB), Z0
+	VMOVUPS table38fe2860<>+0(SB), Z1
+	VMOVUPS table38fe2860<>+0(SB), Z2
+	VMOVUPS table38fe2860<>+0(SB), Z3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+64
+	JL      done2501
+
+loop2500:
+	VMOVUPS   (DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMAXPD    Z0, Z4, Z0
+	VBLENDMPD Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	VMOVUPS   64(DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMAXPD    Z1, Z4, Z1
+	VBLENDMPD Z4, Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VMOVUPS   128(DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMAXPD    Z2, Z4, Z2
+	VBLENDMPD Z4, Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	VMOVUPS   192(DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMAXPD    Z3, Z4, Z3
+	VBLENDMPD Z4, Z3, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      $+256, R8
+	SUBQ      $+64, DI
+	CMPQ      DI, $+64
+	JGE       loop2500
+
+done2501:
+	CMPQ DI, $+16
+	JL   done2503
+
+loop2502:
+	VMOVUPS   (DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMAXPD    Z0, Z4, Z0
+	VBLENDMPD Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop2502
+
+done2503:
+	TESTQ        DI, DI
+	JLE          skip2504
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
+	VMOVUPS      table38fe2860<>+0(SB), Z5
+	VBLENDMPS    Z4, Z5, K1, Z4
+	VCMPPD       $0x03, Z4, Z4, K1
+	VMAXPD       Z0, Z4, Z0
+	VBLENDMPD    Z4, Z0, K1, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2504:
+	VCMPPD     $0x03, Z2, Z2, K1
+	VMAXPD     Z0, Z2, Z0
+	VBLENDMPD  Z2, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VCMPPD     $0x03, Z3, Z3, K1
+	VMAXPD     Z1, Z3, Z1
+	VBLENDMPD  Z3, Z1, K1, Z1
+	VMOVUPS    Z1, Z1
+	VCMPPD     $0x03, Z1, Z1, K1
+	VMAXPD     Z0, Z1, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VCMPPD     $0x03, Z1, Z1, K1
+	VMAXPD     Z0, Z1, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VCMPPD     $0x03, Z1, Z1, K1
+	VMAXPD     Z0, Z1, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VCMPPD     $0x03, Z1, Z1, K1
+	VMAXPD     Z0, Z1, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2499
+	VZEROUPPER
+	RET
+
+// func rowsMaxColumnsFloat64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMaxColumnsFloat64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+64
+	JL   done2506
+
+loop2505:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2507:
+	VMOVUPS   (R8)(DI*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMAXPD    Z0, Z4, Z0
+	VBLENDMPD Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	VMOVUPS   64(R8)(DI*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMAXPD    Z1, Z4, Z1
+	VBLENDMPD Z4, Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VMOVUPS   128(R8)(DI*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMAXPD    Z2, Z4, Z2
+	VBLENDMPD Z4, Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	VMOVUPS   192(R8)(DI*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMAXPD    Z3, Z4, Z3
+	VBLENDMPD Z4, Z3, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2507
+	VMOVUPS   Z0, (BX)(DI*1)
+	VMOVUPS   Z1, 64(BX)(DI*1)
+	VMOVUPS   Z2, 128(BX)(DI*1)
+	VMOVUPS   Z3, 192(BX)(DI*1)
+	ADDQ      $+256, DI
+	SUBQ      $+64, SI
+	CMPQ      SI, $+64
+	JGE       loop2505
+
+done2506:
+	CMPQ SI, $+16
+	JL   done2509
+
+loop2508:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2510:
+	VMOVUPS   (R8)(DI*1), Z1
+	VCMPPD    $0x03, Z1, Z1, K1
+	VMAXPD    Z0, Z1, Z0
+	VBLENDMPD Z1, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2510
+	VMOVUPS   Z0, (BX)(DI*1)
+	ADDQ      $+64, DI
+	SUBQ      $+16, SI
+	CMPQ      SI, $+16
+	JGE       loop2508
+
+done2509:
+	TESTQ        SI, SI
+	JLE          skip2511
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2512:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VCMPPD    $0x03, Z1, Z1, K2
+	VMAXPD    Z0, Z1, Z0
+	VBLENDMPD Z1, Z0, K2, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2512
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2511:
+	VZEROUPPER
+	RET
+
+// func rowsMinFloat64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMinFloat64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2513:
+	VMOVUPS tableeadae776<>+0(SB), Z0
+	VMOVUPS tableeadae776<>+0(SB), Z1
+	VMOVUPS tableeadae776<>+0(SB), Z2
+	VMOVUPS tableeadae776<>+0(SB), Z3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+64
+	JL      done2515
+
+loop2514:
+	VMOVUPS   (DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMINPD    Z0, Z4, Z0
+	VBLENDMPD Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	VMOVUPS   64(DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMINPD    Z1, Z4, Z1
+	VBLENDMPD Z4, Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VMOVUPS   128(DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMINPD    Z2, Z4, Z2
+	VBLENDMPD Z4, Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	VMOVUPS   192(DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMINPD    Z3, Z4, Z3
+	VBLENDMPD Z4, Z3, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      $+256, R8
+	SUBQ      $+64, DI
+	CMPQ      DI, $+64
+	JGE       loop2514
+
+done2515:
+	CMPQ DI, $+16
+	JL   done2517
+
+loop2516:
+	VMOVUPS   (DX)(R8*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMINPD    Z0, Z4, Z0
+	VBLENDMPD Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop2516
+
+done2517:
+	TESTQ        DI, DI
+	JLE          skip2518
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
+	VMOVUPS      tableeadae776<>+0(SB), Z5
+	VBLENDMPS    Z4, Z5, K1, Z4
+	VCMPPD       $0x03, Z4, Z4, K1
+	VMINPD       Z0, Z4, Z0
+	VBLENDMPD    Z4, Z0, K1, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2518:
+	VCMPPD     $0x03, Z2, Z2, K1
+	VMINPD     Z0, Z2, Z0
+	VBLENDMPD  Z2, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VCMPPD     $0x03, Z3, Z3, K1
+	VMINPD     Z1, Z3, Z1
+	VBLENDMPD  Z3, Z1, K1, Z1
+	VMOVUPS    Z1, Z1
+	VCMPPD     $0x03, Z1, Z1, K1
+	VMINPD     Z0, Z1, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VCMPPD     $0x03, Z1, Z1, K1
+	VMINPD     Z0, Z1, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VCMPPD     $0x03, Z1, Z1, K1
+	VMINPD     Z0, Z1, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VCMPPD     $0x03, Z1, Z1, K1
+	VMINPD     Z0, Z1, Z0
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2513
+	VZEROUPPER
+	RET
+
+// func rowsMinColumnsFloat64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMinColumnsFloat64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+64
+	JL   done2520
+
+loop2519:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2521:
+	VMOVUPS   (R8)(DI*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMINPD    Z0, Z4, Z0
+	VBLENDMPD Z4, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	VMOVUPS   64(R8)(DI*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMINPD    Z1, Z4, Z1
+	VBLENDMPD Z4, Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VMOVUPS   128(R8)(DI*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMINPD    Z2, Z4, Z2
+	VBLENDMPD Z4, Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	VMOVUPS   192(R8)(DI*1), Z4
+	VCMPPD    $0x03, Z4, Z4, K1
+	VMINPD    Z3, Z4, Z3
+	VBLENDMPD Z4, Z3, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2521
+	VMOVUPS   Z0, (BX)(DI*1)
+	VMOVUPS   Z1, 64(BX)(DI*1)
+	VMOVUPS   Z2, 128(BX)(DI*1)
+	VMOVUPS   Z3, 192(BX)(DI*1)
+	ADDQ      $+256, DI
+	SUBQ      $+64, SI
+	CMPQ      SI, $+64
+	JGE       loop2519
+
+done2520:
+	CMPQ SI, $+16
+	JL   done2523
+
+loop2522:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2524:
+	VMOVUPS   (R8)(DI*1), Z1
+	VCMPPD    $0x03, Z1, Z1, K1
+	VMINPD    Z0, Z1, Z0
+	VBLENDMPD Z1, Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2524
+	VMOVUPS   Z0, (BX)(DI*1)
+	ADDQ      $+64, DI
+	SUBQ      $+16, SI
+	CMPQ      SI, $+16
+	JGE       loop2522
+
+done2523:
+	TESTQ        SI, SI
+	JLE          skip2525
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2526:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VCMPPD    $0x03, Z1, Z1, K2
+	VMINPD    Z0, Z1, Z0
+	VBLENDMPD Z1, Z0, K2, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2526
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2525:
+	VZEROUPPER
+	RET
+
+// func rowsAddInt32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsAddInt32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2527:
+	VMOVUPS table066b7ccb<>+0(SB), Z0
+	VMOVUPS table066b7ccb<>+0(SB), Z1
+	VMOVUPS table066b7ccb<>+0(SB), Z2
+	VMOVUPS table066b7ccb<>+0(SB), Z3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+64
+	JL      done2529
+
+loop2528:
+	VPADDD  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VPADDD  64(DX)(R8*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VPADDD  128(DX)(R8*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VPADDD  192(DX)(R8*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2528
+
+done2529:
+	CMPQ DI, $+16
+	JL   done2531
+
+loop2530:
+	VPADDD  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2530
+
+done2531:
+	TESTQ        DI, DI
+	JLE          skip2532
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
+	VMOVUPS      table066b7ccb<>+0(SB), Z5
+	VBLENDMPS    Z4, Z5, K1, Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2532:
+	VPADDD     Z2, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPADDD     Z3, Z1, Z1
+	VMOVUPS    Z1, Z1
+	VPADDD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VPADDD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VPADDD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VPADDD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VPADDD     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2527
+	VZEROUPPER
+	RET
+
+// func rowsAddColumnsInt32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsAddColumnsInt32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+64
+	JL   done2534
+
+loop2533:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2535:
+	VPADDD  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VPADDD  64(R8)(DI*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VPADDD  128(R8)(DI*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VPADDD  192(R8)(DI*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2535
+	VMOVUPS Z0, (BX)(DI*1)
+	VMOVUPS Z1, 64(BX)(DI*1)
+	VMOVUPS Z2, 128(BX)(DI*1)
+	VMOVUPS Z3, 192(BX)(DI*1)
+	ADDQ    $+256, DI
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop2533
+
+done2534:
+	CMPQ SI, $+16
+	JL   done2537
+
+loop2536:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2538:
+	VPADDD  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2538
+	VMOVUPS Z0, (BX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop2536
+
+done2537:
+	TESTQ        SI, SI
+	JLE          skip2539
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2540:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VPADDD    Z1, Z0, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2540
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2539:
+	VZEROUPPER
+	RET
+
+// func rowsMaxInt32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMaxInt32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2541:
+	VMOVUPS tableebb31c06<>+0(SB), Z0
+	VMOVUPS tableebb31c06<>+0(SB), Z1
+	VMOVUPS tableebb31c06<>+0(SB), Z2
+	VMOVUPS tableebb31c06<>+0(SB), Z3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+64
+	JL      done2543
+
+loop2542:
+	VPMAXSD (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VPMAXSD 64(DX)(R8*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VPMAXSD 128(DX)(R8*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VPMAXSD 192(DX)(R8*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2542
+
+done2543:
+	CMPQ DI, $+16
+	JL   done2545
+
+loop2544:
+	VPMAXSD (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2544
+
+done2545:
+	TESTQ        DI, DI
+	JLE          skip2546
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
+	VMOVUPS      tableebb31c06<>+0(SB), Z5
+	VBLENDMPS    Z4, Z5, K1, Z4
+	VPMAXSD      Z4, Z0, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2546:
+	VPMAXSD    Z2, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPMAXSD    Z3, Z1, Z1
+	VMOVUPS    Z1, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VPMAXSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2541
+	VZEROUPPER
+	RET
+
+// func rowsMaxColumnsInt32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMaxColumnsInt32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+64
+	JL   done2548
+
+loop2547:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2549:
+	VPMAXSD (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VPMAXSD 64(R8)(DI*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VPMAXSD 128(R8)(DI*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VPMAXSD 192(R8)(DI*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2549
+	VMOVUPS Z0, (BX)(DI*1)
+	VMOVUPS Z1, 64(BX)(DI*1)
+	VMOVUPS Z2, 128(BX)(DI*1)
+	VMOVUPS Z3, 192(BX)(DI*1)
+	ADDQ    $+256, DI
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop2547
+
+done2548:
+	CMPQ SI, $+16
+	JL   done2551
+
+loop2550:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2552:
+	VPMAXSD (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2552
+	VMOVUPS Z0, (BX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop2550
+
+done2551:
+	TESTQ        SI, SI
+	JLE          skip2553
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2554:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VPMAXSD   Z1, Z0, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2554
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2553:
+	VZEROUPPER
+	RET
+
+// func rowsMinInt32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMinInt32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2555:
+	VMOVUPS tableaedf3929<>+0(SB), Z0
+	VMOVUPS tableaedf3929<>+0(SB), Z1
+	VMOVUPS tableaedf3929<>+0(SB), Z2
+	VMOVUPS tableaedf3929<>+0(SB), Z3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+64
+	JL      done2557
+
+loop2556:
+	VPMINSD (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VPMINSD 64(DX)(R8*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VPMINSD 128(DX)(R8*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VPMINSD 192(DX)(R8*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2556
+
+done2557:
+	CMPQ DI, $+16
+	JL   done2559
+
+loop2558:
+	VPMINSD (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2558
+
+done2559:
+	TESTQ        DI, DI
+	JLE          skip2560
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
+	VMOVUPS      tableaedf3929<>+0(SB), Z5
+	VBLENDMPS    Z4, Z5, K1, Z4
+	VPMINSD      Z4, Z0, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2560:
+	VPMINSD    Z2, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPMINSD    Z3, Z1, Z1
+	VMOVUPS    Z1, Z1
+	VPMINSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VPMINSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VPMINSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VPMINSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VPMINSD    Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2555
+	VZEROUPPER
+	RET
+
+// func rowsMinColumnsInt32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMinColumnsInt32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	CMPQ SI, $+64
+	JL   done2562
+
+loop2561:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2563:
+	VPMINSD (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VPMINSD 64(R8)(DI*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VPMINSD 128(R8)(DI*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VPMINSD 192(R8)(DI*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2563
+	VMOVUPS Z0, (BX)(DI*1)
+	VMOVUPS Z1, 64(BX)(DI*1)
+	VMOVUPS Z2, 128(BX)(DI*1)
+	VMOVUPS Z3, 192(BX)(DI*1)
+	ADDQ    $+256, DI
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop2561
+
+done2562:
+	CMPQ SI, $+16
+	JL   done2565
+
+loop2564:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2566:
+	VPMINSD (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2566
+	VMOVUPS Z0, (BX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop2564
+
+done2565:
+	TESTQ        SI, SI
+	JLE          skip2567
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2568:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VPMINSD   Z1, Z0, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2568
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2567:
+	VZEROUPPER
+	RET
+
+// func rowsAddInt64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsAddInt64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2569:
+	VMOVUPS table066b7ccb<>+0(SB), Z0
+	VMOVUPS table066b7ccb<>+0(SB), Z1
+	VMOVUPS table066b7ccb<>+0(SB), Z2
+	VMOVUPS table066b7ccb<>+0(SB), Z3
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+64
+	JL      done2571
+
+loop2570:
+	VPADDQ  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VPADDQ  64(DX)(R8*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VPADDQ  128(DX)(R8*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VPADDQ  192(DX)(R8*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2570
+
+done2571:
+	CMPQ DI, $+16
+	JL   done2573
+
+loop2572:
+	VPADDQ  (DX)(R8*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2572
+
+done2573:
+	TESTQ        DI, DI
+	JLE          skip2574
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
+	VMOVUPS      table066b7ccb<>+0(SB), Z5
+	VBLENDMPS    Z4, Z5, K1, Z4
+	VPADDQ       Z4, Z0, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2574:
+	VPADDQ     Z2, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPADDQ     Z3, Z1, Z1
+	VMOVUPS    Z1, Z1
+	VPADDQ     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VPADDQ     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VPADDQ     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VPADDQ     Z1, Z0, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2569
+	VZEROUPPER
+	RET
+
+// func rowsAddColumnsInt64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsAddColumnsInt64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+64
+	JL   done2576
+
+loop2575:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2577:
+	VPADDQ  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	VPADDQ  64(R8)(DI*1), Z1, Z1
+	VMOVUPS Z1, Z1
+	VPADDQ  128(R8)(DI*1), Z2, Z2
+	VMOVUPS Z2, Z2
+	VPADDQ  192(R8)(DI*1), Z3, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2577
+	VMOVUPS Z0, (BX)(DI*1)
+	VMOVUPS Z1, 64(BX)(DI*1)
+	VMOVUPS Z2, 128(BX)(DI*1)
+	VMOVUPS Z3, 192(BX)(DI*1)
+	ADDQ    $+256, DI
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop2575
+
+done2576:
+	CMPQ SI, $+16
+	JL   done2579
+
+loop2578:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2580:
+	VPADDQ  (R8)(DI*1), Z0, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    DX, R8
+	DECQ    R9
+	JG      repeat2580
+	VMOVUPS Z0, (BX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop2578
+
+done2579:
+	TESTQ        SI, SI
+	JLE          skip2581
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2582:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VPADDQ    Z1, Z0, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2582
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2581:
+	VZEROUPPER
+	RET
+
+// func rowsMaxInt64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMaxInt64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2583:
+	VMOVUPS tableceaf6d26<>+0(SB), Z0
+	VMOVUPS tableceaf6d26<>+0(SB), Z1
+	VMOVUPS tableceaf6d26<>+0(SB), Z2
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+48
+	JL      done2585
+
+loop2584:
+	VPCMPGTQ  (DX)(R8*1), Z0, K1
+	VMOVUPS   (DX)(R8*1), Z3
+	VBLENDMPD Z0, Z3, K1, Z0
+	VMOVUPS   Z0, Z0
+	VPCMPGTQ  64(DX)(R8*1), Z1, K1
+	VMOVUPS   64(DX)(R8*1), Z3
+	VBLENDMPD Z1, Z3, K1, Z1
+	VMOVUPS   Z1, Z1
+	VPCMPGTQ  128(DX)(R8*1), Z2, K1
+	VMOVUPS   128(DX)(R8*1), Z3
+	VBLENDMPD Z2, Z3, K1, Z2
+	VMOVUPS   Z2, Z2
+	ADDQ      $+192, R8
+	SUBQ      $+48, DI
+	CMPQ      DI, $+48
+	JGE       loop2584
+
+done2585:
+	CMPQ DI, $+16
+	JL   done2587
+
+loop2586:
+	VPCMPGTQ  (DX)(R8*1), Z0, K1
+	VMOVUPS   (DX)(R8*1), Z3
+	VBLENDMPD Z0, Z3, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop2586
+
+done2587:
+	TESTQ        DI, DI
+	JLE          skip2588
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     table978975db<>+0(SB), Z3, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z3
+	VMOVUPS      tableceaf6d26<>+0(SB), Z4
+	VBLENDMPS    Z3, Z4, K1, Z3
+	VPCMPGTQ     Z3, Z0, K1
+	VBLENDMPD    Z0, Z3, K1, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2588:
+	VPCMPGTQ   Z2, Z0, K1
+	VBLENDMPD  Z0, Z2, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPCMPGTQ   Z1, Z0, K1
+	VBLENDMPD  Z0, Z1, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VPCMPGTQ   Z1, Z0, K1
+	VBLENDMPD  Z0, Z1, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VPCMPGTQ   Z1, Z0, K1
+	VBLENDMPD  Z0, Z1, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VPCMPGTQ   Z1, Z0, K1
+	VBLENDMPD  Z0, Z1, K1, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2583
+	VZEROUPPER
+	RET
+
+// func rowsMaxColumnsInt64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMaxColumnsInt64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+64
+	JL   done2590
+
+loop2589:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2591:
+	VPCMPGTQ  (R8)(DI*1), Z0, K1
+	VMOVUPS   (R8)(DI*1), Z4
+	VBLENDMPD Z0, Z4, K1, Z0
+	VMOVUPS   Z0, Z0
+	VPCMPGTQ  64(R8)(DI*1), Z1, K1
+	VMOVUPS   64(R8)(DI*1), Z4
+	VBLENDMPD Z1, Z4, K1, Z1
+	VMOVUPS   Z1, Z1
+	VPCMPGTQ  128(R8)(DI*1), Z2, K1
+	VMOVUPS   128(R8)(DI*1), Z4
+	VBLENDMPD Z2, Z4, K1, Z2
+	VMOVUPS   Z2, Z2
+	VPCMPGTQ  192(R8)(DI*1), Z3, K1
+	VMOVUPS   192(R8)(DI*1), Z4
+	VBLENDMPD Z3, Z4, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2591
+	VMOVUPS   Z0, (BX)(DI*1)
+	VMOVUPS   Z1, 64(BX)(DI*1)
+	VMOVUPS   Z2, 128(BX)(DI*1)
+	VMOVUPS   Z3, 192(BX)(DI*1)
+	ADDQ      $+256, DI
+	SUBQ      $+64, SI
+	CMPQ      SI, $+64
+	JGE       loop2589
+
+done2590:
+	CMPQ SI, $+16
+	JL   done2593
+
+loop2592:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2594:
+	VPCMPGTQ  (R8)(DI*1), Z0, K1
+	VMOVUPS   (R8)(DI*1), Z1
+	VBLENDMPD Z0, Z1, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2594
+	VMOVUPS   Z0, (BX)(DI*1)
+	ADDQ      $+64, DI
+	SUBQ      $+16, SI
+	CMPQ      SI, $+16
+	JGE       loop2592
+
+done2593:
+	TESTQ        SI, SI
+	JLE          skip2595
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2596:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VPCMPGTQ  Z1, Z0, K2
+	VBLENDMPD Z0, Z1, K2, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2596
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2595:
+	VZEROUPPER
+	RET
+
+// func rowsMinInt64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMinInt64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2597:
+	VMOVUPS table775dde1b<>+0(SB), Z0
+	VMOVUPS table775dde1b<>+0(SB), Z1
+	VMOVUPS table775dde1b<>+0(SB), Z2
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	ADDQ    DI, DI
+	CMPQ    DI, $+48
+	JL      done2599
+
+loop2598:
+	VPCMPGTQ  (DX)(R8*1), Z0, K1
+	VBLENDMPD (DX)(R8*1), Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	VPCMPGTQ  64(DX)(R8*1), Z1, K1
+	VBLENDMPD 64(DX)(R8*1), Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VPCMPGTQ  128(DX)(R8*1), Z2, K1
+	VBLENDMPD 128(DX)(R8*1), Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	ADDQ      $+192, R8
+	SUBQ      $+48, DI
+	CMPQ      DI, $+48
+	JGE       loop2598
+
+done2599:
+	CMPQ DI, $+16
+	JL   done2601
+
+loop2600:
+	VPCMPGTQ  (DX)(R8*1), Z0, K1
+	VBLENDMPD (DX)(R8*1), Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop2600
+
+done2601:
+	TESTQ        DI, DI
+	JLE          skip2602
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     table978975db<>+0(SB), Z3, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z3
+	VMOVUPS      table775dde1b<>+0(SB), Z4
+	VBLENDMPS    Z3, Z4, K1, Z3
+	VPCMPGTQ     Z3, Z0, K1
+	VBLENDMPD    Z3, Z0, K1, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
+
+skip2602:
+	VPCMPGTQ   Z2, Z0, K1
+	VBLENDMPD  Z2, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPCMPGTQ   Z1, Z0, K1
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VPCMPGTQ   Z1, Z0, K1
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VPCMPGTQ   Z1, Z0, K1
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VPCMPGTQ   Z1, Z0, K1
+	VBLENDMPD  Z1, Z0, K1, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSD     X0, (DI)(CX*8)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*8), DX
+	LEAQ       (BX)(DI*8), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2597
+	VZEROUPPER
+	RET
+
+// func rowsMinColumnsInt64AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsMinColumnsInt64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_first+0(AX), CX
+	MOVQ rows_srcStride+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_length+0(AX), SI
+	MOVQ $+0, DI
+	ADDQ SI, SI
+	CMPQ SI, $+64
+	JL   done2604
+
+loop2603:
+	VMOVUPS (CX)(DI*1), Z0
+	VMOVUPS 64(CX)(DI*1), Z1
+	VMOVUPS 128(CX)(DI*1), Z2
+	VMOVUPS 192(CX)(DI*1), Z3
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2605:
+	VPCMPGTQ  (R8)(DI*1), Z0, K1
+	VBLENDMPD (R8)(DI*1), Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	VPCMPGTQ  64(R8)(DI*1), Z1, K1
+	VBLENDMPD 64(R8)(DI*1), Z1, K1, Z1
+	VMOVUPS   Z1, Z1
+	VPCMPGTQ  128(R8)(DI*1), Z2, K1
+	VBLENDMPD 128(R8)(DI*1), Z2, K1, Z2
+	VMOVUPS   Z2, Z2
+	VPCMPGTQ  192(R8)(DI*1), Z3, K1
+	VBLENDMPD 192(R8)(DI*1), Z3, K1, Z3
+	VMOVUPS   Z3, Z3
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2605
+	VMOVUPS   Z0, (BX)(DI*1)
+	VMOVUPS   Z1, 64(BX)(DI*1)
+	VMOVUPS   Z2, 128(BX)(DI*1)
+	VMOVUPS   Z3, 192(BX)(DI*1)
+	ADDQ      $+256, DI
+	SUBQ      $+64, SI
+	CMPQ      SI, $+64
+	JGE       loop2603
+
+done2604:
+	CMPQ SI, $+16
+	JL   done2607
+
+loop2606:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    rows_src+0(AX), R8
+	MOVQ    rows_count+0(AX), R9
+
+repeat2608:
+	VPCMPGTQ  (R8)(DI*1), Z0, K1
+	VBLENDMPD (R8)(DI*1), Z0, K1, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, R8
+	DECQ      R9
+	JG        repeat2608
+	VMOVUPS   Z0, (BX)(DI*1)
+	ADDQ      $+64, DI
+	SUBQ      $+16, SI
+	CMPQ      SI, $+16
+	JGE       loop2606
+
+done2607:
+	TESTQ        SI, SI
+	JLE          skip2609
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*1), K1, Z0
+	MOVQ         rows_src+0(AX), CX
+	MOVQ         rows_count+0(AX), AX
+
+repeat2610:
+	VMOVUPS.Z (CX)(DI*1), K1, Z1
+	VPCMPGTQ  Z1, Z0, K2
+	VBLENDMPD Z1, Z0, K2, Z0
+	VMOVUPS   Z0, Z0
+	ADDQ      DX, CX
+	DECQ      AX
+	JG        repeat2610
+	VMOVUPS   Z0, K1, (BX)(DI*1)
+	ADDQ      $+64, DI
+
+skip2609:
+	VZEROUPPER
+	RET
+
+// func rowsPeakFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsPeakFloat32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2611:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVUPS tablefb2710f1<>+0(SB), Z2
 	VMOVUPS tablefb2710f1<>+0(SB), Z3
-	MOVQ    $+0, DI
-	MOVQ    rows_length+0(AX), R8
-	CMPQ    R8, $+64
-	JL      done2191
+	MOVQ    rows_length+0(AX), DI
+	MOVQ    $+0, R8
+	CMPQ    DI, $+64
+	JL      done2613
 
-loop2190:
-	VMAXPS (DX)(DI*1), Z0, Z0
-	VMAXPS 64(DX)(DI*1), Z1, Z1
-	VMAXPS 128(DX)(DI*1), Z2, Z2
-	VMAXPS 192(DX)(DI*1), Z3, Z3
-	ADDQ   $+256, DI
-	SUBQ   $+64, R8
-	CMPQ   R8, $+64
-	JGE    loop2190
+loop2612:
+	VMOVUPS (DX)(R8*1), Z4
+	VMAXPS  Z0, Z4, Z0
+	VMOVUPS Z0, Z0
+	VMOVUPS 64(DX)(R8*1), Z4
+	VMAXPS  Z1, Z4, Z1
+	VMOVUPS Z1, Z1
+	VMOVUPS 128(DX)(R8*1), Z4
+	VMAXPS  Z2, Z4, Z2
+	VMOVUPS Z2, Z2
+	VMOVUPS 192(DX)(R8*1), Z4
+	VMAXPS  Z3, Z4, Z3
+	VMOVUPS Z3, Z3
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2612
 
-done2191:
-	CMPQ R8, $+16
-	JL   done2193
+done2613:
+	CMPQ DI, $+16
+	JL   done2615
 
-loop2192:
-	VMAXPS (DX)(DI*1), Z0, Z0
-	ADDQ   $+64, DI
-	SUBQ   $+16, R8
-	CMPQ   R8, $+16
-	JGE    loop2192
+loop2614:
+	VMOVUPS (DX)(R8*1), Z4
+	VMAXPS  Z0, Z4, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2614
 
-done2193:
-	TESTQ        R8, R8
-	JLE          skip2194
-	VMOVQ        R8, X4
+done2615:
+	TESTQ        DI, DI
+	JLE          skip2616
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Z4
 	VPCMPGTD     table978975db<>+0(SB), Z4, K1
-	VMOVUPS.Z    (DX)(DI*1), K1, Z4
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
 	VMOVUPS      tablefb2710f1<>+0(SB), Z5
 	VBLENDMPS    Z4, Z5, K1, Z4
-	VMAXPS       Z4, Z0, Z0
-	ADDQ         $+64, DI
+	VMAXPS       Z0, Z4, Z0
+	VMOVUPS      Z0, Z0
+	ADDQ         $+64, R8
 
-skip2194:
-	VMAXPS        Z1, Z0, Z0
-	VMAXPS        Z2, Z0, Z0
-	VMAXPS        Z3, Z0, Z0
-	VEXTRACTF32X8 $0x01, Z0, Y1
-	VMAXPS        Y1, Y0, Y0
-	VEXTRACTF32X4 $0x01, Y0, X1
-	VMAXPS        X1, X0, X0
-	VPERMILPS     $0x4e, X0, X1
-	VMAXPS        X1, X0, X0
-	VPERMILPS     $0xb1, X0, X1
-	VMAXPS        X1, X0, X0
-	MOVQ          rows_result+0(AX), DI
-	VMOVSS        X0, (DI)(CX*4)
-	MOVQ          rows_length+0(AX), DI
-	LEAQ          (DX)(DI*4), DX
-	LEAQ          (BX)(DI*4), BX
-	INCQ          CX
-	DECQ          SI
-	JG            repeat2189
+skip2616:
+	VMAXPS     Z0, Z2, Z0
+	VMOVUPS    Z0, Z0
+	VMAXPS     Z1, Z3, Z1
+	VMOVUPS    Z1, Z1
+	VMAXPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMAXPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z0
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X0, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2611
 	VZEROUPPER
 	RET
 
-// func squaresRowsAVX512(rows *rows)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·squaresRowsAVX512(SB), NOSPLIT, $0-8
+// func rowsSquaresFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsSquaresFloat32AVX512(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2195:
+repeat2617:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Z0
 	VMOVUPS      table066b7ccb<>+0(SB), Z1
 	VMOVUPS      table066b7ccb<>+0(SB), Z2
 	VMOVUPS      table066b7ccb<>+0(SB), Z3
 	VMOVUPS      table066b7ccb<>+0(SB), Z4
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+64
-	JL           done2197
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+64
+	JL           done2619
 
-loop2196:
-	VMOVUPS (DX)(DI*1), Z5
+loop2618:
+	VMOVUPS (DX)(R8*1), Z5
 	VSUBPS  Z0, Z5, Z5
-	VMOVUPS 64(DX)(DI*1), Z6
+	VMOVUPS 64(DX)(R8*1), Z6
 	VSUBPS  Z0, Z6, Z6
-	VMOVUPS 128(DX)(DI*1), Z7
+	VMOVUPS 128(DX)(R8*1), Z7
 	VSUBPS  Z0, Z7, Z7
-	VMOVUPS 192(DX)(DI*1), Z8
+	VMOVUPS 192(DX)(R8*1), Z8
 	VSUBPS  Z0, Z8, Z8
 	VMULPS  Z5, Z5, Z5
 	VMULPS  Z6, Z6, Z6
 	VMULPS  Z7, Z7, Z7
 	VMULPS  Z8, Z8, Z8
 	VADDPS  Z5, Z1, Z1
+	VMOVUPS Z1, Z1
 	VADDPS  Z6, Z2, Z2
+	VMOVUPS Z2, Z2
 	VADDPS  Z7, Z3, Z3
+	VMOVUPS Z3, Z3
 	VADDPS  Z8, Z4, Z4
-	ADDQ    $+256, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop2196
+	VMOVUPS Z4, Z4
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2618
 
-done2197:
-	CMPQ R8, $+16
-	JL   done2199
+done2619:
+	CMPQ DI, $+16
+	JL   done2621
 
-loop2198:
-	VMOVUPS (DX)(DI*1), Z5
+loop2620:
+	VMOVUPS (DX)(R8*1), Z5
 	VSUBPS  Z0, Z5, Z5
 	VMULPS  Z5, Z5, Z5
 	VADDPS  Z5, Z1, Z1
-	ADDQ    $+64, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop2198
+	VMOVUPS Z1, Z1
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2620
 
-done2199:
-	TESTQ        R8, R8
-	JLE          skip2200
-	VMOVQ        R8, X5
+done2621:
+	TESTQ        DI, DI
+	JLE          skip2622
+	VMOVQ        DI, X5
 	VPBROADCASTD X5, Z5
 	VPCMPGTD     table978975db<>+0(SB), Z5, K1
-	VMOVUPS.Z    (DX)(DI*1), K1, Z5
+	VMOVUPS.Z    (DX)(R8*1), K1, Z5
 	VSUBPS       Z0, Z5, Z0
 	VMULPS       Z0, Z0, Z0
 	VMOVUPS      table066b7ccb<>+0(SB), Z5
 	VBLENDMPS    Z0, Z5, K1, Z0
-	VADDPS       Z0, Z1, Z1
-	ADDQ         $+64, DI
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, Z1
+	ADDQ         $+64, R8
 
-skip2200:
-	VADDPS        Z2, Z1, Z1
-	VADDPS        Z3, Z1, Z1
-	VADDPS        Z4, Z1, Z1
-	VEXTRACTF32X8 $0x01, Z1, Y0
-	VADDPS        Y0, Y1, Y1
-	VEXTRACTF32X4 $0x01, Y1, X0
-	VADDPS        X0, X1, X1
-	VPERMILPS     $0x4e, X1, X0
-	VADDPS        X0, X1, X1
-	VPERMILPS     $0xb1, X1, X0
-	VADDPS        X0, X1, X1
-	MOVQ          rows_result+0(AX), DI
-	VMOVSS        X1, (DI)(CX*4)
-	MOVQ          rows_length+0(AX), DI
-	LEAQ          (DX)(DI*4), DX
-	LEAQ          (BX)(DI*4), BX
-	INCQ          CX
-	DECQ          SI
-	JG            repeat2195
+skip2622:
+	VADDPS     Z3, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VADDPS     Z4, Z2, Z0
+	VMOVUPS    Z0, Z2
+	VADDPS     Z2, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VSHUFF32X4 $0x4e, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X1, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2617
 	VZEROUPPER
 	RET
 
-// func expRowsAVX512(rows *rows)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·expRowsAVX512(SB), NOSPLIT, $0-8
+// func rowsExpFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsExpFloat32AVX512(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2201:
+repeat2623:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Z0
 	VMOVUPS      table066b7ccb<>+0(SB), Z1
 	VMOVUPS      table066b7ccb<>+0(SB), Z2
 	VMOVUPS      table066b7ccb<>+0(SB), Z3
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+48
-	JL           done2203
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+48
+	JL           done2625
 
-loop2202:
-	VMOVUPS     (DX)(DI*1), Z4
+loop2624:
+	VMOVUPS     (DX)(R8*1), Z4
 	VSUBPS      Z0, Z4, Z4
-	VMOVUPS     64(DX)(DI*1), Z5
+	VMOVUPS     64(DX)(R8*1), Z5
 	VSUBPS      Z0, Z5, Z5
-	VMOVUPS     128(DX)(DI*1), Z6
+	VMOVUPS     128(DX)(R8*1), Z6
 	VSUBPS      Z0, Z6, Z6
 	VMOVUPS     tablef357edf1<>+0(SB), Z7
 	VMAXPS      Z4, Z7, Z4
@@ -34805,23 +40985,26 @@ loop2202:
 	VMULPS      Z4, Z10, Z4
 	VMULPS      Z5, Z11, Z5
 	VMULPS      Z6, Z12, Z6
-	VMOVUPS     Z4, (BX)(DI*1)
-	VMOVUPS     Z5, 64(BX)(DI*1)
-	VMOVUPS     Z6, 128(BX)(DI*1)
+	VMOVUPS     Z4, (BX)(R8*1)
+	VMOVUPS     Z5, 64(BX)(R8*1)
+	VMOVUPS     Z6, 128(BX)(R8*1)
 	VADDPS      Z4, Z1, Z1
+	VMOVUPS     Z1, Z1
 	VADDPS      Z5, Z2, Z2
+	VMOVUPS     Z2, Z2
 	VADDPS      Z6, Z3, Z3
-	ADDQ        $+192, DI
-	SUBQ        $+48, R8
-	CMPQ        R8, $+48
-	JGE         loop2202
+	VMOVUPS     Z3, Z3
+	ADDQ        $+192, R8
+	SUBQ        $+48, DI
+	CMPQ        DI, $+48
+	JGE         loop2624
 
-done2203:
-	CMPQ R8, $+16
-	JL   done2205
+done2625:
+	CMPQ DI, $+16
+	JL   done2627
 
-loop2204:
-	VMOVUPS     (DX)(DI*1), Z4
+loop2626:
+	VMOVUPS     (DX)(R8*1), Z4
 	VSUBPS      Z0, Z4, Z4
 	VMOVUPS     tablef357edf1<>+0(SB), Z5
 	VMAXPS      Z4, Z5, Z4
@@ -34839,20 +41022,21 @@ loop2204:
 	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z6
 	VPSLLD      $0x17, Z5, Z4
 	VMULPS      Z4, Z6, Z4
-	VMOVUPS     Z4, (BX)(DI*1)
+	VMOVUPS     Z4, (BX)(R8*1)
 	VADDPS      Z4, Z1, Z1
-	ADDQ        $+64, DI
-	SUBQ        $+16, R8
-	CMPQ        R8, $+16
-	JGE         loop2204
+	VMOVUPS     Z1, Z1
+	ADDQ        $+64, R8
+	SUBQ        $+16, DI
+	CMPQ        DI, $+16
+	JGE         loop2626
 
-done2205:
-	TESTQ        R8, R8
-	JLE          skip2206
-	VMOVQ        R8, X4
+done2627:
+	TESTQ        DI, DI
+	JLE          skip2628
+	VMOVQ        DI, X4
 	VPBROADCASTD X4, Z4
 	VPCMPGTD     table978975db<>+0(SB), Z4, K1
-	VMOVUPS.Z    (DX)(DI*1), K1, Z4
+	VMOVUPS.Z    (DX)(R8*1), K1, Z4
 	VSUBPS       Z0, Z4, Z0
 	VMOVUPS      tablef357edf1<>+0(SB), Z4
 	VMAXPS       Z0, Z4, Z0
@@ -34870,57 +41054,64 @@ done2205:
 	VFMADD213PS  table9bde4c07<>+0(SB), Z0, Z5
 	VPSLLD       $0x17, Z4, Z0
 	VMULPS       Z0, Z5, Z0
-	VMOVUPS      Z0, K1, (BX)(DI*1)
+	VMOVUPS      Z0, K1, (BX)(R8*1)
 	VMOVUPS      table066b7ccb<>+0(SB), Z4
 	VBLENDMPS    Z0, Z4, K1, Z0
-	VADDPS       Z0, Z1, Z1
-	ADDQ         $+64, DI
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, Z1
+	ADDQ         $+64, R8
 
-skip2206:
-	VADDPS        Z2, Z1, Z1
-	VADDPS        Z3, Z1, Z1
-	VEXTRACTF32X8 $0x01, Z1, Y0
-	VADDPS        Y0, Y1, Y1
-	VEXTRACTF32X4 $0x01, Y1, X0
-	VADDPS        X0, X1, X1
-	VPERMILPS     $0x4e, X1, X0
-	VADDPS        X0, X1, X1
-	VPERMILPS     $0xb1, X1, X0
-	VADDPS        X0, X1, X1
-	MOVQ          rows_result+0(AX), DI
-	VMOVSS        X1, (DI)(CX*4)
-	MOVQ          rows_length+0(AX), DI
-	LEAQ          (DX)(DI*4), DX
-	LEAQ          (BX)(DI*4), BX
-	INCQ          CX
-	DECQ          SI
-	JG            repeat2201
+skip2628:
+	VADDPS     Z3, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VADDPS     Z2, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VSHUFF32X4 $0x4e, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X1, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2623
 	VZEROUPPER
 	RET
 
-// func expKeepingShiftedRowsAVX512(rows *rows)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
-TEXT ·expKeepingShiftedRowsAVX512(SB), NOSPLIT, $0-8
+// func rowsExpKeepingShiftedFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsExpKeepingShiftedFloat32AVX512(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2207:
+repeat2629:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Z0
 	VMOVUPS      table066b7ccb<>+0(SB), Z1
 	VMOVUPS      table066b7ccb<>+0(SB), Z2
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+32
-	JL           done2209
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+32
+	JL           done2631
 
-loop2208:
-	VMOVUPS     (DX)(DI*1), Z3
+loop2630:
+	VMOVUPS     (DX)(R8*1), Z3
 	VSUBPS      Z0, Z3, Z3
-	VMOVUPS     64(DX)(DI*1), Z4
+	VMOVUPS     64(DX)(R8*1), Z4
 	VSUBPS      Z0, Z4, Z4
 	VMOVUPS     tablef357edf1<>+0(SB), Z5
 	VMAXPS      Z3, Z5, Z5
@@ -34954,21 +41145,23 @@ loop2208:
 	VPSLLD      $0x17, Z8, Z6
 	VMULPS      Z5, Z9, Z5
 	VMULPS      Z6, Z10, Z6
-	VMOVUPS     Z3, (BX)(DI*1)
-	VMOVUPS     Z4, 64(BX)(DI*1)
+	VMOVUPS     Z3, (BX)(R8*1)
+	VMOVUPS     Z4, 64(BX)(R8*1)
 	VADDPS      Z5, Z1, Z1
+	VMOVUPS     Z1, Z1
 	VADDPS      Z6, Z2, Z2
-	ADDQ        $+128, DI
-	SUBQ        $+32, R8
-	CMPQ        R8, $+32
-	JGE         loop2208
+	VMOVUPS     Z2, Z2
+	ADDQ        $+128, R8
+	SUBQ        $+32, DI
+	CMPQ        DI, $+32
+	JGE         loop2630
 
-done2209:
-	CMPQ R8, $+16
-	JL   done2211
+done2631:
+	CMPQ DI, $+16
+	JL   done2633
 
-loop2210:
-	VMOVUPS     (DX)(DI*1), Z3
+loop2632:
+	VMOVUPS     (DX)(R8*1), Z3
 	VSUBPS      Z0, Z3, Z3
 	VMOVUPS     tablef357edf1<>+0(SB), Z4
 	VMAXPS      Z3, Z4, Z4
@@ -34986,20 +41179,21 @@ loop2210:
 	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z6
 	VPSLLD      $0x17, Z5, Z4
 	VMULPS      Z4, Z6, Z4
-	VMOVUPS     Z3, (BX)(DI*1)
+	VMOVUPS     Z3, (BX)(R8*1)
 	VADDPS      Z4, Z1, Z1
-	ADDQ        $+64, DI
-	SUBQ        $+16, R8
-	CMPQ        R8, $+16
-	JGE         loop2210
+	VMOVUPS     Z1, Z1
+	ADDQ        $+64, R8
+	SUBQ        $+16, DI
+	CMPQ        DI, $+16
+	JGE         loop2632
 
-done2211:
-	TESTQ        R8, R8
-	JLE          skip2212
-	VMOVQ        R8, X3
+done2633:
+	TESTQ        DI, DI
+	JLE          skip2634
+	VMOVQ        DI, X3
 	VPBROADCASTD X3, Z3
 	VPCMPGTD     table978975db<>+0(SB), Z3, K1
-	VMOVUPS.Z    (DX)(DI*1), K1, Z3
+	VMOVUPS.Z    (DX)(R8*1), K1, Z3
 	VSUBPS       Z0, Z3, Z0
 	VMOVUPS      tablef357edf1<>+0(SB), Z3
 	VMAXPS       Z0, Z3, Z3
@@ -35017,66 +41211,159 @@ done2211:
 	VFMADD213PS  table9bde4c07<>+0(SB), Z3, Z5
 	VPSLLD       $0x17, Z4, Z3
 	VMULPS       Z3, Z5, Z3
-	VMOVUPS      Z0, K1, (BX)(DI*1)
+	VMOVUPS      Z0, K1, (BX)(R8*1)
 	VMOVUPS      table066b7ccb<>+0(SB), Z0
 	VBLENDMPS    Z3, Z0, K1, Z0
-	VADDPS       Z0, Z1, Z1
-	ADDQ         $+64, DI
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, Z1
+	ADDQ         $+64, R8
 
-skip2212:
-	VADDPS        Z2, Z1, Z1
-	VEXTRACTF32X8 $0x01, Z1, Y0
-	VADDPS        Y0, Y1, Y1
-	VEXTRACTF32X4 $0x01, Y1, X0
-	VADDPS        X0, X1, X1
-	VPERMILPS     $0x4e, X1, X0
-	VADDPS        X0, X1, X1
-	VPERMILPS     $0xb1, X1, X0
-	VADDPS        X0, X1, X1
-	MOVQ          rows_result+0(AX), DI
-	VMOVSS        X1, (DI)(CX*4)
-	MOVQ          rows_length+0(AX), DI
-	LEAQ          (DX)(DI*4), DX
-	LEAQ          (BX)(DI*4), BX
-	INCQ          CX
-	DECQ          SI
-	JG            repeat2207
+skip2634:
+	VADDPS     Z2, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VSHUFF32X4 $0x4e, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VADDPS     Z0, Z1, Z0
+	VMOVUPS    Z0, Z1
+	MOVQ       rows_result+0(AX), DI
+	VMOVSS     X1, (DI)(CX*4)
+	MOVQ       rows_length+0(AX), DI
+	LEAQ       (DX)(DI*4), DX
+	LEAQ       (BX)(DI*4), BX
+	INCQ       CX
+	DECQ       SI
+	JG         repeat2629
 	VZEROUPPER
 	RET
 
-// func normalizeRowsAVX512(rows *rows)
+// func rowsNormalizeFloat32AVX512(rows *rows)
 // Requires: AVX, AVX512F
-TEXT ·normalizeRowsAVX512(SB), NOSPLIT, $0-8
+TEXT ·rowsNormalizeFloat32AVX512(SB), NOSPLIT, $0-8
 	MOVQ  rows+0(FP), AX
 	MOVQ  rows_scale+0(AX), CX
 	MOVQ  rows_bias+0(AX), DX
 	TESTQ CX, CX
-	JZ    taken2213
+	JZ    taken2635
 	TESTQ DX, DX
-	JZ    taken2215
+	JZ    taken2637
 	MOVQ  $+0, BX
 	MOVQ  rows_src+0(AX), SI
 	MOVQ  rows_dst+0(AX), DI
 	MOVQ  rows_count+0(AX), R8
 
-repeat2217:
+repeat2639:
 	MOVQ         rows_shift+0(AX), R9
 	VBROADCASTSS (R9)(BX*4), Z0
 	MOVQ         rows_factor+0(AX), R9
 	VBROADCASTSS (R9)(BX*4), Z1
-	MOVQ         $+0, R9
-	MOVQ         rows_length+0(AX), R10
-	CMPQ         R10, $+64
-	JL           done2219
+	MOVQ         rows_length+0(AX), R9
+	MOVQ         $+0, R10
+	CMPQ         R9, $+64
+	JL           done2641
 
-loop2218:
-	VMOVUPS (SI)(R9*1), Z2
+loop2640:
+	VMOVUPS (SI)(R10*1), Z2
 	VSUBPS  Z0, Z2, Z2
-	VMOVUPS 64(SI)(R9*1), Z3
+	VMOVUPS 64(SI)(R10*1), Z3
 	VSUBPS  Z0, Z3, Z3
-	VMOVUPS 128(SI)(R9*1), Z4
+	VMOVUPS 128(SI)(R10*1), Z4
 	VSUBPS  Z0, Z4, Z4
-	VMOVUPS 192(SI)(R9*1), Z5
+	VMOVUPS 192(SI)(R10*1), Z5
+	VSUBPS  Z0, Z5, Z5
+	VMULPS  Z1, Z2, Z2
+	VMULPS  Z1, Z3, Z3
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z5, Z5
+	VMULPS  (CX)(R10*1), Z2, Z2
+	VMULPS  64(CX)(R10*1), Z3, Z3
+	VMULPS  128(CX)(R10*1), Z4, Z4
+	VMULPS  192(CX)(R10*1), Z5, Z5
+	VADDPS  (DX)(R10*1), Z2, Z2
+	VADDPS  64(DX)(R10*1), Z3, Z3
+	VADDPS  128(DX)(R10*1), Z4, Z4
+	VADDPS  192(DX)(R10*1), Z5, Z5
+	VMOVUPS Z2, (DI)(R10*1)
+	VMOVUPS Z3, 64(DI)(R10*1)
+	VMOVUPS Z4, 128(DI)(R10*1)
+	VMOVUPS Z5, 192(DI)(R10*1)
+	ADDQ    $+256, R10
+	SUBQ    $+64, R9
+	CMPQ    R9, $+64
+	JGE     loop2640
+
+done2641:
+	CMPQ R9, $+16
+	JL   done2643
+
+loop2642:
+	VMOVUPS (SI)(R10*1), Z2
+	VSUBPS  Z0, Z2, Z2
+	VMULPS  Z1, Z2, Z2
+	VMULPS  (CX)(R10*1), Z2, Z2
+	VADDPS  (DX)(R10*1), Z2, Z2
+	VMOVUPS Z2, (DI)(R10*1)
+	ADDQ    $+64, R10
+	SUBQ    $+16, R9
+	CMPQ    R9, $+16
+	JGE     loop2642
+
+done2643:
+	TESTQ        R9, R9
+	JLE          skip2644
+	VMOVQ        R9, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     table978975db<>+0(SB), Z2, K1
+	VMOVUPS.Z    (SI)(R10*1), K1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS.Z    (CX)(R10*1), K1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS.Z    (DX)(R10*1), K1, Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (DI)(R10*1)
+	ADDQ         $+64, R10
+
+skip2644:
+	MOVQ rows_length+0(AX), R9
+	LEAQ (SI)(R9*4), SI
+	LEAQ (DI)(R9*4), DI
+	INCQ BX
+	DECQ R8
+	JG   repeat2639
+	JMP  done2638
+
+taken2637:
+	MOVQ $+0, DX
+	MOVQ rows_src+0(AX), BX
+	MOVQ rows_dst+0(AX), SI
+	MOVQ rows_count+0(AX), DI
+
+repeat2645:
+	MOVQ         rows_shift+0(AX), R8
+	VBROADCASTSS (R8)(DX*4), Z0
+	MOVQ         rows_factor+0(AX), R8
+	VBROADCASTSS (R8)(DX*4), Z1
+	MOVQ         rows_length+0(AX), R8
+	MOVQ         $+0, R9
+	CMPQ         R8, $+64
+	JL           done2647
+
+loop2646:
+	VMOVUPS (BX)(R9*1), Z2
+	VSUBPS  Z0, Z2, Z2
+	VMOVUPS 64(BX)(R9*1), Z3
+	VSUBPS  Z0, Z3, Z3
+	VMOVUPS 128(BX)(R9*1), Z4
+	VSUBPS  Z0, Z4, Z4
+	VMOVUPS 192(BX)(R9*1), Z5
 	VSUBPS  Z0, Z5, Z5
 	VMULPS  Z1, Z2, Z2
 	VMULPS  Z1, Z3, Z3
@@ -35086,271 +41373,473 @@ loop2218:
 	VMULPS  64(CX)(R9*1), Z3, Z3
 	VMULPS  128(CX)(R9*1), Z4, Z4
 	VMULPS  192(CX)(R9*1), Z5, Z5
-	VADDPS  (DX)(R9*1), Z2, Z2
-	VADDPS  64(DX)(R9*1), Z3, Z3
-	VADDPS  128(DX)(R9*1), Z4, Z4
-	VADDPS  192(DX)(R9*1), Z5, Z5
-	VMOVUPS Z2, (DI)(R9*1)
-	VMOVUPS Z3, 64(DI)(R9*1)
-	VMOVUPS Z4, 128(DI)(R9*1)
-	VMOVUPS Z5, 192(DI)(R9*1)
+	VMOVUPS Z2, (SI)(R9*1)
+	VMOVUPS Z3, 64(SI)(R9*1)
+	VMOVUPS Z4, 128(SI)(R9*1)
+	VMOVUPS Z5, 192(SI)(R9*1)
 	ADDQ    $+256, R9
-	SUBQ    $+64, R10
-	CMPQ    R10, $+64
-	JGE     loop2218
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop2646
 
-done2219:
-	CMPQ R10, $+16
-	JL   done2221
+done2647:
+	CMPQ R8, $+16
+	JL   done2649
 
-loop2220:
-	VMOVUPS (SI)(R9*1), Z2
+loop2648:
+	VMOVUPS (BX)(R9*1), Z2
 	VSUBPS  Z0, Z2, Z2
 	VMULPS  Z1, Z2, Z2
 	VMULPS  (CX)(R9*1), Z2, Z2
-	VADDPS  (DX)(R9*1), Z2, Z2
-	VMOVUPS Z2, (DI)(R9*1)
+	VMOVUPS Z2, (SI)(R9*1)
 	ADDQ    $+64, R9
-	SUBQ    $+16, R10
-	CMPQ    R10, $+16
-	JGE     loop2220
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop2648
 
-done2221:
-	TESTQ        R10, R10
-	JLE          skip2222
-	VMOVQ        R10, X2
+done2649:
+	TESTQ        R8, R8
+	JLE          skip2650
+	VMOVQ        R8, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     table978975db<>+0(SB), Z2, K1
-	VMOVUPS.Z    (SI)(R9*1), K1, Z2
+	VMOVUPS.Z    (BX)(R9*1), K1, Z2
 	VSUBPS       Z0, Z2, Z0
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS.Z    (CX)(R9*1), K1, Z1
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS.Z    (DX)(R9*1), K1, Z1
-	VADDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (DI)(R9*1)
+	VMOVUPS      Z0, K1, (SI)(R9*1)
 	ADDQ         $+64, R9
 
-skip2222:
-	MOVQ rows_length+0(AX), R9
-	LEAQ (SI)(R9*4), SI
-	LEAQ (DI)(R9*4), DI
-	INCQ BX
-	DECQ R8
-	JG   repeat2217
-	JMP  done2216
-
-taken2215:
-	MOVQ $+0, DX
-	MOVQ rows_src+0(AX), BX
-	MOVQ rows_dst+0(AX), SI
-	MOVQ rows_count+0(AX), DI
-
-repeat2223:
-	MOVQ         rows_shift+0(AX), R8
-	VBROADCASTSS (R8)(DX*4), Z0
-	MOVQ         rows_factor+0(AX), R8
-	VBROADCASTSS (R8)(DX*4), Z1
-	MOVQ         $+0, R8
-	MOVQ         rows_length+0(AX), R9
-	CMPQ         R9, $+64
-	JL           done2225
-
-loop2224:
-	VMOVUPS (BX)(R8*1), Z2
-	VSUBPS  Z0, Z2, Z2
-	VMOVUPS 64(BX)(R8*1), Z3
-	VSUBPS  Z0, Z3, Z3
-	VMOVUPS 128(BX)(R8*1), Z4
-	VSUBPS  Z0, Z4, Z4
-	VMOVUPS 192(BX)(R8*1), Z5
-	VSUBPS  Z0, Z5, Z5
-	VMULPS  Z1, Z2, Z2
-	VMULPS  Z1, Z3, Z3
-	VMULPS  Z1, Z4, Z4
-	VMULPS  Z1, Z5, Z5
-	VMULPS  (CX)(R8*1), Z2, Z2
-	VMULPS  64(CX)(R8*1), Z3, Z3
-	VMULPS  128(CX)(R8*1), Z4, Z4
-	VMULPS  192(CX)(R8*1), Z5, Z5
-	VMOVUPS Z2, (SI)(R8*1)
-	VMOVUPS Z3, 64(SI)(R8*1)
-	VMOVUPS Z4, 128(SI)(R8*1)
-	VMOVUPS Z5, 192(SI)(R8*1)
-	ADDQ    $+256, R8
-	SUBQ    $+64, R9
-	CMPQ    R9, $+64
-	JGE     loop2224
-
-done2225:
-	CMPQ R9, $+16
-	JL   done2227
-
-loop2226:
-	VMOVUPS (BX)(R8*1), Z2
-	VSUBPS  Z0, Z2, Z2
-	VMULPS  Z1, Z2, Z2
-	VMULPS  (CX)(R8*1), Z2, Z2
-	VMOVUPS Z2, (SI)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, R9
-	CMPQ    R9, $+16
-	JGE     loop2226
-
-done2227:
-	TESTQ        R9, R9
-	JLE          skip2228
-	VMOVQ        R9, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     table978975db<>+0(SB), Z2, K1
-	VMOVUPS.Z    (BX)(R8*1), K1, Z2
-	VSUBPS       Z0, Z2, Z0
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS.Z    (CX)(R8*1), K1, Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (SI)(R8*1)
-	ADDQ         $+64, R8
-
-skip2228:
+skip2650:
 	MOVQ rows_length+0(AX), R8
 	LEAQ (BX)(R8*4), BX
 	LEAQ (SI)(R8*4), SI
 	INCQ DX
 	DECQ DI
-	JG   repeat2223
+	JG   repeat2645
 
-done2216:
-	JMP done2214
+done2638:
+	JMP done2636
 
-taken2213:
+taken2635:
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2229:
+repeat2651:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Z0
 	MOVQ         rows_factor+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Z1
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+64
-	JL           done2231
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+64
+	JL           done2653
 
-loop2230:
-	VMOVUPS (DX)(DI*1), Z2
+loop2652:
+	VMOVUPS (DX)(R8*1), Z2
 	VSUBPS  Z0, Z2, Z2
-	VMOVUPS 64(DX)(DI*1), Z3
+	VMOVUPS 64(DX)(R8*1), Z3
 	VSUBPS  Z0, Z3, Z3
-	VMOVUPS 128(DX)(DI*1), Z4
+	VMOVUPS 128(DX)(R8*1), Z4
 	VSUBPS  Z0, Z4, Z4
-	VMOVUPS 192(DX)(DI*1), Z5
+	VMOVUPS 192(DX)(R8*1), Z5
 	VSUBPS  Z0, Z5, Z5
 	VMULPS  Z1, Z2, Z2
 	VMULPS  Z1, Z3, Z3
 	VMULPS  Z1, Z4, Z4
 	VMULPS  Z1, Z5, Z5
-	VMOVUPS Z2, (BX)(DI*1)
-	VMOVUPS Z3, 64(BX)(DI*1)
-	VMOVUPS Z4, 128(BX)(DI*1)
-	VMOVUPS Z5, 192(BX)(DI*1)
-	ADDQ    $+256, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop2230
+	VMOVUPS Z2, (BX)(R8*1)
+	VMOVUPS Z3, 64(BX)(R8*1)
+	VMOVUPS Z4, 128(BX)(R8*1)
+	VMOVUPS Z5, 192(BX)(R8*1)
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2652
 
-done2231:
-	CMPQ R8, $+16
-	JL   done2233
+done2653:
+	CMPQ DI, $+16
+	JL   done2655
 
-loop2232:
-	VMOVUPS (DX)(DI*1), Z2
+loop2654:
+	VMOVUPS (DX)(R8*1), Z2
 	VSUBPS  Z0, Z2, Z2
 	VMULPS  Z1, Z2, Z2
-	VMOVUPS Z2, (BX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop2232
+	VMOVUPS Z2, (BX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2654
 
-done2233:
-	TESTQ        R8, R8
-	JLE          skip2234
-	VMOVQ        R8, X2
+done2655:
+	TESTQ        DI, DI
+	JLE          skip2656
+	VMOVQ        DI, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     table978975db<>+0(SB), Z2, K1
-	VMOVUPS.Z    (DX)(DI*1), K1, Z2
+	VMOVUPS.Z    (DX)(R8*1), K1, Z2
 	VSUBPS       Z0, Z2, Z0
 	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (BX)(DI*1)
-	ADDQ         $+64, DI
+	VMOVUPS      Z0, K1, (BX)(R8*1)
+	ADDQ         $+64, R8
 
-skip2234:
+skip2656:
 	MOVQ rows_length+0(AX), DI
 	LEAQ (DX)(DI*4), DX
 	LEAQ (BX)(DI*4), BX
 	INCQ CX
 	DECQ SI
-	JG   repeat2229
+	JG   repeat2651
 
-done2214:
+done2636:
 	VZEROUPPER
 	RET
 
-// func spreadRowsAVX512(rows *rows)
+// func rowsSpreadFloat32AVX512(rows *rows)
 // Requires: AVX, AVX512F
-TEXT ·spreadRowsAVX512(SB), NOSPLIT, $0-8
+TEXT ·rowsSpreadFloat32AVX512(SB), NOSPLIT, $0-8
 	MOVQ rows+0(FP), AX
 	MOVQ $+0, CX
 	MOVQ rows_src+0(AX), DX
 	MOVQ rows_dst+0(AX), BX
 	MOVQ rows_count+0(AX), SI
 
-repeat2235:
+repeat2657:
 	MOVQ         rows_shift+0(AX), DI
 	VBROADCASTSS (DI)(CX*4), Z0
-	MOVQ         $+0, DI
-	MOVQ         rows_length+0(AX), R8
-	CMPQ         R8, $+64
-	JL           done2237
+	MOVQ         rows_length+0(AX), DI
+	MOVQ         $+0, R8
+	CMPQ         DI, $+64
+	JL           done2659
 
-loop2236:
-	VMOVUPS Z0, (BX)(DI*1)
-	VMOVUPS Z0, 64(BX)(DI*1)
-	VMOVUPS Z0, 128(BX)(DI*1)
-	VMOVUPS Z0, 192(BX)(DI*1)
-	ADDQ    $+256, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop2236
+loop2658:
+	VMOVUPS Z0, (BX)(R8*1)
+	VMOVUPS Z0, 64(BX)(R8*1)
+	VMOVUPS Z0, 128(BX)(R8*1)
+	VMOVUPS Z0, 192(BX)(R8*1)
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop2658
 
-done2237:
-	CMPQ R8, $+16
-	JL   done2239
+done2659:
+	CMPQ DI, $+16
+	JL   done2661
 
-loop2238:
-	VMOVUPS Z0, (BX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop2238
+loop2660:
+	VMOVUPS Z0, (BX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop2660
 
-done2239:
-	TESTQ        R8, R8
-	JLE          skip2240
-	VMOVQ        R8, X1
+done2661:
+	TESTQ        DI, DI
+	JLE          skip2662
+	VMOVQ        DI, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     table978975db<>+0(SB), Z1, K1
-	VMOVUPS      Z0, K1, (BX)(DI*1)
-	ADDQ         $+64, DI
+	VMOVUPS      Z0, K1, (BX)(R8*1)
+	ADDQ         $+64, R8
 
-skip2240:
+skip2662:
 	MOVQ rows_length+0(AX), DI
 	LEAQ (DX)(DI*4), DX
 	LEAQ (BX)(DI*4), BX
 	INCQ CX
 	DECQ SI
-	JG   repeat2235
+	JG   repeat2657
+	VZEROUPPER
+	RET
+
+// func rowsFindFloat32AVX512(rows *rows)
+// Requires: AVX, AVX512F
+TEXT ·rowsFindFloat32AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ $+0, CX
+	MOVQ rows_src+0(AX), DX
+	MOVQ rows_dst+0(AX), BX
+	MOVQ rows_count+0(AX), SI
+
+repeat2663:
+	MOVQ         rows_shift+0(AX), DI
+	VBROADCASTSS (DI)(CX*4), Z0
+	XORQ         DI, DI
+	MOVQ         rows_length+0(AX), R8
+	MOVQ         $+0, R9
+	CMPQ         R8, $+16
+	JL           done2666
+
+loop2665:
+	VCMPPS $0x00, (DX)(R9*1), Z0, K1
+	KMOVW  K1, DI
+	TESTQ  DI, DI
+	JNZ    found2664
+	ADDQ   $+64, R9
+	SUBQ   $+16, R8
+	CMPQ   R8, $+16
+	JGE    loop2665
+
+done2666:
+	TESTQ        R8, R8
+	JLE          skip2667
+	VMOVQ        R8, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     table978975db<>+0(SB), Z1, K1
+	VMOVUPS.Z    (DX)(R9*1), K1, Z1
+	VCMPPS       $0x00, Z1, Z0, K1
+	KMOVW        K1, DI
+	TESTQ        DI, DI
+	JNZ          found2664
+	ADDQ         $+64, R9
+
+skip2667:
+found2664:
+	BSFQ DI, DI
+	SHRQ $0x02, R9
+	ADDQ R9, DI
+	MOVQ rows_result+0(AX), R8
+	MOVL DI, (R8)(CX*4)
+	MOVQ rows_length+0(AX), DI
+	LEAQ (DX)(DI*4), DX
+	LEAQ (BX)(DI*4), BX
+	INCQ CX
+	DECQ SI
+	JG   repeat2663
+	VZEROUPPER
+	RET
+
+// func rowsTransposeUint8AVX512(rows *rows)
+// Requires: AVX
+TEXT ·rowsTransposeUint8AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_src+0(AX), CX
+	MOVQ rows_dst+0(AX), DX
+	MOVQ rows_srcStride+0(AX), BX
+	MOVQ rows_dstStride+0(AX), SI
+	MOVQ rows_count+0(AX), AX
+
+repeat2668:
+	VMOVUPS    (CX), X0
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X1
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X2
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X3
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X4
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X5
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X6
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X7
+	ADDQ       BX, CX
+	VPUNPCKLBW X4, X0, X8
+	VPUNPCKHBW X4, X0, X0
+	VPUNPCKLBW X5, X1, X4
+	VPUNPCKHBW X5, X1, X1
+	VPUNPCKLBW X6, X2, X5
+	VPUNPCKHBW X6, X2, X2
+	VPUNPCKLBW X7, X3, X6
+	VPUNPCKHBW X7, X3, X3
+	VPUNPCKLBW X5, X8, X7
+	VPUNPCKHBW X5, X8, X5
+	VPUNPCKLBW X2, X0, X8
+	VPUNPCKHBW X2, X0, X0
+	VPUNPCKLBW X6, X4, X2
+	VPUNPCKHBW X6, X4, X4
+	VPUNPCKLBW X3, X1, X6
+	VPUNPCKHBW X3, X1, X1
+	VPUNPCKLBW X2, X7, X3
+	VPUNPCKHBW X2, X7, X2
+	VPUNPCKLBW X4, X5, X7
+	VPUNPCKHBW X4, X5, X4
+	VPUNPCKLBW X6, X8, X5
+	VPUNPCKHBW X6, X8, X6
+	VPUNPCKLBW X1, X0, X8
+	VPUNPCKHBW X1, X0, X0
+	MOVQ       DX, DI
+	VMOVLPS    X3, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X3, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X2, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X2, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X7, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X7, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X4, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X4, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X5, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X5, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X6, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X6, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X8, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X8, (DI)
+	ADDQ       SI, DI
+	VMOVLPS    X0, (DI)
+	ADDQ       SI, DI
+	VMOVHPS    X0, (DI)
+	ADDQ       SI, DI
+	ADDQ       $+8, DX
+	DECQ       AX
+	JG         repeat2668
+	VZEROUPPER
+	RET
+
+// func rowsTransposeUint16AVX512(rows *rows)
+// Requires: AVX
+TEXT ·rowsTransposeUint16AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_src+0(AX), CX
+	MOVQ rows_dst+0(AX), DX
+	MOVQ rows_srcStride+0(AX), BX
+	MOVQ rows_dstStride+0(AX), SI
+	MOVQ rows_count+0(AX), AX
+
+repeat2669:
+	VMOVUPS    (CX), X0
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X1
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X2
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X3
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X4
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X5
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X6
+	ADDQ       BX, CX
+	VMOVUPS    (CX), X7
+	ADDQ       BX, CX
+	VPUNPCKLWD X4, X0, X8
+	VPUNPCKHWD X4, X0, X0
+	VPUNPCKLWD X5, X1, X4
+	VPUNPCKHWD X5, X1, X1
+	VPUNPCKLWD X6, X2, X5
+	VPUNPCKHWD X6, X2, X2
+	VPUNPCKLWD X7, X3, X6
+	VPUNPCKHWD X7, X3, X3
+	VPUNPCKLWD X5, X8, X7
+	VPUNPCKHWD X5, X8, X5
+	VPUNPCKLWD X2, X0, X8
+	VPUNPCKHWD X2, X0, X0
+	VPUNPCKLWD X6, X4, X2
+	VPUNPCKHWD X6, X4, X4
+	VPUNPCKLWD X3, X1, X6
+	VPUNPCKHWD X3, X1, X1
+	VPUNPCKLWD X2, X7, X3
+	VPUNPCKHWD X2, X7, X2
+	VPUNPCKLWD X4, X5, X7
+	VPUNPCKHWD X4, X5, X4
+	VPUNPCKLWD X6, X8, X5
+	VPUNPCKHWD X6, X8, X6
+	VPUNPCKLWD X1, X0, X8
+	VPUNPCKHWD X1, X0, X0
+	MOVQ       DX, DI
+	VMOVUPS    X3, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X2, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X7, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X4, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X5, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X6, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X8, (DI)
+	ADDQ       SI, DI
+	VMOVUPS    X0, (DI)
+	ADDQ       SI, DI
+	ADDQ       $+16, DX
+	DECQ       AX
+	JG         repeat2669
+	VZEROUPPER
+	RET
+
+// func rowsTransposeUint64AVX512(rows *rows)
+// Requires: AVX
+TEXT ·rowsTransposeUint64AVX512(SB), NOSPLIT, $0-8
+	MOVQ rows+0(FP), AX
+	MOVQ rows_src+0(AX), CX
+	MOVQ rows_dst+0(AX), DX
+	MOVQ rows_srcStride+0(AX), BX
+	MOVQ rows_dstStride+0(AX), SI
+	MOVQ rows_count+0(AX), AX
+
+repeat2670:
+	VMOVUPS     (CX), X0
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X1
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X2
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X3
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X4
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X5
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X6
+	ADDQ        BX, CX
+	VMOVUPS     (CX), X7
+	ADDQ        BX, CX
+	VPUNPCKLQDQ X4, X0, X8
+	VPUNPCKHQDQ X4, X0, X0
+	VPUNPCKLQDQ X5, X1, X4
+	VPUNPCKHQDQ X5, X1, X1
+	VPUNPCKLQDQ X6, X2, X5
+	VPUNPCKHQDQ X6, X2, X2
+	VPUNPCKLQDQ X7, X3, X6
+	VPUNPCKHQDQ X7, X3, X3
+	VPUNPCKLQDQ X5, X8, X7
+	VPUNPCKHQDQ X5, X8, X5
+	VPUNPCKLQDQ X2, X0, X8
+	VPUNPCKHQDQ X2, X0, X0
+	VPUNPCKLQDQ X6, X4, X2
+	VPUNPCKHQDQ X6, X4, X4
+	VPUNPCKLQDQ X3, X1, X6
+	VPUNPCKHQDQ X3, X1, X1
+	VPUNPCKLQDQ X2, X7, X3
+	VPUNPCKHQDQ X2, X7, X2
+	VPUNPCKLQDQ X4, X5, X7
+	VPUNPCKHQDQ X4, X5, X4
+	VPUNPCKLQDQ X6, X8, X5
+	VPUNPCKHQDQ X6, X8, X6
+	VPUNPCKLQDQ X1, X0, X8
+	VPUNPCKHQDQ X1, X0, X0
+	MOVQ        DX, DI
+	VMOVUPS     X3, (DI)
+	VMOVUPS     X2, 16(DI)
+	VMOVUPS     X7, 32(DI)
+	VMOVUPS     X4, 48(DI)
+	ADDQ        SI, DI
+	VMOVUPS     X5, (DI)
+	VMOVUPS     X6, 16(DI)
+	VMOVUPS     X8, 32(DI)
+	VMOVUPS     X0, 48(DI)
+	ADDQ        SI, DI
+	ADDQ        $+64, DX
+	DECQ        AX
+	JG          repeat2670
 	VZEROUPPER
 	RET

@@ -29,27 +29,45 @@ func operandOf[T tensor.Element](data []byte, n int) (values []T, mask int) {
 	return values, -1
 }
 
-// The compiler inlines these two and then f, so each use is a loop of its own.
+// operands is a call of a loop. Its methods are small enough for the compiler to inline, and with
+// them a function literal, so that each use is a loop of its own.
+type operands[T, U tensor.Element] struct {
+	out          []U
+	x, y         []T
+	xMask, yMask int
+}
 
-func unary[T, U tensor.Element](f func(T) U) loop {
-	return func(dst, a, _, _ []byte) {
-		out := tensor.FromBytes[U](dst)
-		x, mask := operandOf[T](a, len(out))
-		for i := range out {
-			out[i] = f(x[i&mask])
-		}
+func loopOf[T, U tensor.Element](run func(o operands[T, U])) loop {
+	return func(dst, a, b, _ []byte) {
+		o := operands[T, U]{out: tensor.FromBytes[U](dst)}
+		o.x, o.xMask = operandOf[T](a, len(o.out))
+		o.y, o.yMask = operandOf[T](b, len(o.out))
+		run(o)
 	}
 }
 
-func binary[T, U tensor.Element](f func(a, b T) U) loop {
-	return func(dst, a, b, _ []byte) {
-		out := tensor.FromBytes[U](dst)
-		x, xMask := operandOf[T](a, len(out))
-		y, yMask := operandOf[T](b, len(out))
-		for i := range out {
-			out[i] = f(x[i&xMask], y[i&yMask])
-		}
+func (o operands[T, U]) unary(f func(T) U) {
+	out, x, mask := o.out, o.x, o.xMask
+	for i := range out {
+		out[i] = f(x[i&mask])
 	}
+}
+
+func (o operands[T, U]) binary(f func(a, b T) U) {
+	out, x, y, xMask, yMask := o.out, o.x, o.y, o.xMask, o.yMask
+	for i := range out {
+		out[i] = f(x[i&xMask], y[i&yMask])
+	}
+}
+
+// unary and binary are for functions that cost more than a call.
+
+func unary[T, U tensor.Element](f func(T) U) loop {
+	return loopOf(func(o operands[T, U]) { o.unary(f) })
+}
+
+func binary[T tensor.Element](f func(a, b T) T) loop {
+	return loopOf(func(o operands[T, T]) { o.binary(f) })
 }
 
 func where[T Integer](dst, a, b, c []byte) {
@@ -90,7 +108,7 @@ func findLoop(s Signature) loop {
 		return integerLoop[uint64](s)
 	case tensor.Bool:
 		if s.Name == "Not" {
-			return unary(func(x uint8) uint8 { return x ^ 1 })
+			return loopOf(func(o operands[uint8, uint8]) { o.unary(func(x uint8) uint8 { return x ^ 1 }) })
 		}
 		return integerLoop[uint8](s)
 	}
@@ -110,35 +128,44 @@ func moveLoop(s Signature) loop {
 	case "Where":
 		return bySize(where[uint8], where[uint16], where[uint32], where[uint64])
 	case "Copy":
-		return bySize(unary(same[uint8]), unary(same[uint16]), unary(same[uint32]), unary(same[uint64]))
+		return bySize(move[uint8], move[uint16], move[uint32], move[uint64])
 	}
 	return nil
 }
 
-func same[T any](x T) T { return x }
+func move[T Integer](dst, a, _, _ []byte) {
+	if len(a) >= len(dst) {
+		copy(dst, a)
+		return
+	}
+	out, value := tensor.FromBytes[T](dst), tensor.FromBytes[T](a)[0]
+	for i := range out {
+		out[i] = value
+	}
+}
 
 func numberLoop[T Number](s Signature) loop {
 	switch s.Name {
 	case "Neg":
-		return unary(func(x T) T { return -x })
+		return loopOf(func(o operands[T, T]) { o.unary(func(x T) T { return -x }) })
 	case "Sign":
 		return unary(sign[T])
 	case "Add":
-		return binary(func(a, b T) T { return a + b })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return a + b }) })
 	case "Sub":
-		return binary(func(a, b T) T { return a - b })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return a - b }) })
 	case "Mul":
-		return binary(func(a, b T) T { return a * b })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return a * b }) })
 	case "Min":
-		return binary(func(a, b T) T { return min(a, b) })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return min(a, b) }) })
 	case "Max":
-		return binary(func(a, b T) T { return max(a, b) })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return max(a, b) }) })
 	case "Equal":
-		return binary(func(a, b T) bool { return a == b })
+		return loopOf(func(o operands[T, bool]) { o.binary(func(a, b T) bool { return a == b }) })
 	case "Less":
-		return binary(func(a, b T) bool { return a < b })
+		return loopOf(func(o operands[T, bool]) { o.binary(func(a, b T) bool { return a < b }) })
 	case "LessEqual":
-		return binary(func(a, b T) bool { return a <= b })
+		return loopOf(func(o operands[T, bool]) { o.binary(func(a, b T) bool { return a <= b }) })
 	case "Cast":
 		return castLoop[T](s)
 	}
@@ -181,11 +208,11 @@ func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 func floatLoop[T Float](s Signature) loop {
 	switch s.Name {
 	case "Abs":
-		return unary(func(x T) T { return T(math.Abs(float64(x))) })
+		return loopOf(func(o operands[T, T]) { o.unary(func(x T) T { return T(math.Abs(float64(x))) }) })
 	case "Sqrt":
-		return unary(func(x T) T { return T(math.Sqrt(float64(x))) })
+		return loopOf(func(o operands[T, T]) { o.unary(func(x T) T { return T(math.Sqrt(float64(x))) }) })
 	case "Div":
-		return binary(func(a, b T) T { return a / b })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return a / b }) })
 	case "Rem":
 		return binary(func(a, b T) T { return T(math.Mod(float64(a), float64(b))) })
 	case "Pow":
@@ -205,25 +232,25 @@ func floatLoop[T Float](s Signature) loop {
 func integerLoop[T Integer](s Signature) loop {
 	switch s.Name {
 	case "Abs":
-		return unary(func(x T) T { return x * sign(x) })
+		return loopOf(func(o operands[T, T]) { o.unary(func(x T) T { return x * sign(x) }) })
 	case "Not":
-		return unary(func(x T) T { return ^x })
+		return loopOf(func(o operands[T, T]) { o.unary(func(x T) T { return ^x }) })
 	case "And":
-		return binary(func(a, b T) T { return a & b })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return a & b }) })
 	case "Or":
-		return binary(func(a, b T) T { return a | b })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return a | b }) })
 	case "Xor":
-		return binary(func(a, b T) T { return a ^ b })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return a ^ b }) })
 	case "ShiftLeft":
-		return binary(func(a, b T) T { return a << uint64(b) })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return a << uint64(b) }) })
 	case "ShiftRight":
-		return binary(func(a, b T) T { return a >> uint64(b) })
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return a >> uint64(b) }) })
 	case "Div":
-		return binary(quotient[T])
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return quotient(a, b) }) })
 	case "Rem":
-		return binary(remainder[T])
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return remainder(a, b) }) })
 	case "Mod":
-		return binary(modulus[T])
+		return loopOf(func(o operands[T, T]) { o.binary(func(a, b T) T { return modulus(a, b) }) })
 	case "Pow":
 		return binary(power[T])
 	}

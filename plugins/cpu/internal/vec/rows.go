@@ -7,66 +7,68 @@ import (
 	"github.com/gohal/gohal/sdk/compute"
 )
 
-// rows is one call of a kernel on a row-major float32 matrix, which is not empty.
+// rows is one call of a routine on a matrix, which is not empty. Slices of float32 stand for
+// whichever type the routine has.
 type rows struct {
 	count, length         int
 	dst, src              []float32
 	result, shift, factor []float32 // a value for each row
-	scale, bias           []float32 // a value for each column; they may be nil
+	first, scale, bias    []float32 // a value for each column
+	dstStride, srcStride  int       // in bytes, for the routines whose rows need not follow each other
 }
 
-// rowKernels are described with their twins, in portableRows.
-type rowKernels struct {
-	folds                                 [4]func(*rows)
-	peak, squares, exp, expKeepingShifted func(*rows)
-	normalize, spread                     func(*rows)
-}
+// rowStep is a function of float32 rows that has a routine and a twin.
+type rowStep uint8
 
-// Fold is a way to combine many values into one. A NaN spreads to the result.
-type Fold uint8
-
-// The folds.
 const (
-	Sum Fold = iota
-	Product
-	Max
-	Min
+	peak              rowStep = iota // result = the largest value; a NaN may be overlooked
+	total                            // result = the sum
+	squares                          // result = the sum of (x-shift)²
+	exp                              // dst = exp(x-shift); result = its sum
+	expKeepingShifted                // the same, but dst = x-shift
+	normalize                        // dst = (x-shift)*factor, then times scale and plus bias, if not nil
+	spread                           // dst = shift
+	find                             // result = as an int32, the first position of shift, which is there
 )
 
-// Kernel returns the elementwise function that the fold repeats.
-func (f Fold) Kernel(path compute.Path, t tensor.DType) *Kernel {
-	return Binary(path, [...]string{Sum: "Add", Product: "Mul", Max: "Max", Min: "Min"}[f], t)
+// Rows runs one path's functions of float32 rows.
+type Rows struct{ routines [find + 1]routine }
+
+// RowsOf returns those of a path.
+func RowsOf(path compute.Path) *Rows {
+	var k Rows
+	for step, name := range [...]string{"Peak", "Add", "Squares", "Exp", "ExpKeepingShifted", "Normalize", "Spread", "Find"} {
+		k.routines[step] = rowRoutine(path, name, tensor.Float32)
+	}
+	return &k
 }
 
-// LongestSum is as many float32 values as one fold adds up with an error of a few roundings.
-const LongestSum = 4096
+func rowRoutine(path compute.Path, name string, t tensor.DType) routine {
+	r, _ := findRows(name + " " + t.String())
+	return r.on(path)
+}
 
-// FoldRows sets each element of dst to the fold of one row of src. Rows are not empty.
-func FoldRows[T Number](path compute.Path, f Fold, dst, src []T, length int) {
-	src = src[:len(dst)*length]
-	if tensor.DTypeOf[T]() != tensor.Float32 || length < 4 || len(dst) == 0 {
-		foldRows(f, dst, src, length)
+func (k *Rows) run(step rowStep, r *rows) {
+	if routine := k.routines[step]; routine != 0 {
+		callRows(routine, r)
+	} else {
+		runPortably(step, r)
+	}
+}
+
+// sum runs a step that adds up each row, on parts of a row if that is long.
+func (k *Rows) sum(step rowStep, r *rows) {
+	if r.length <= LongestSum {
+		k.run(step, r)
 		return
 	}
-	r := rows{count: len(dst), length: length, result: asFloats(dst), src: asFloats(src)}
-	rowKernelsOf(path).folds[f](noEscape(&r))
-}
-
-func asFloats[T Number](values []T) []float32 {
-	return tensor.FromBytes[float32](tensor.ToBytes(values))
-}
-
-// Bounds returns the lowest and the highest of one or more values, or NaN if there is one.
-func Bounds(path compute.Path, values []float32) (low, high float32) {
-	low, high = values[0], values[0]
-	for len(values) > 0 { // in parts, so that the second pass finds them in the cache
-		var part [2]float32
-		n := min(len(values), LongestSum)
-		FoldRows(path, Min, part[:1], values, n)
-		FoldRows(path, Max, part[1:], values, n)
-		low, high, values = min(low, part[0]), max(high, part[1]), values[n:]
+	part, whole := *r, 0.0
+	for at := 0; at < r.length; at += LongestSum {
+		part.dst, part.src, part.length = r.dst[at:], r.src[at:], min(LongestSum, r.length-at)
+		k.run(step, &part)
+		whole += float64(part.result[0])
 	}
-	return low, high
+	r.result[0] = float32(whole)
 }
 
 // A block is as many rows as go through all their passes together. That hides the latency of
@@ -76,58 +78,36 @@ const (
 	blockFloats = 2048
 )
 
-// block is the memory for the values of each row.
-type block struct {
-	rows
-	results, shifts, factors [blockRows]float32
-}
-
-// next moves on to the first rows of dst and src, and returns the rest.
-func (b *block) next(dst, src []float32) (_, _ []float32) {
-	b.count = min(blockRows, max(blockFloats/b.length, 1), len(src)/b.length)
-	n := b.count * b.length
-	b.dst, b.src = dst[:n], src[:n]
-	b.result, b.shift, b.factor = b.results[:b.count], b.shifts[:b.count], b.factors[:b.count]
+// next moves on to the first block of dst and src, and returns the rest.
+func (r *rows) next(dst, src []float32) (_, _ []float32) {
+	r.count = min(blockRows, max(blockFloats/r.length, 1), max(len(src)/r.length, 1))
+	n := r.count * r.length
+	r.dst, r.src = dst[:n:len(dst)], src[:n:len(src)]
 	return dst[n:], src[n:]
-}
-
-// sum calls a kernel that adds up each row, on parts of a row if that is long.
-func (b *block) sum(kernel func(*rows)) {
-	if b.length <= LongestSum {
-		kernel(&b.rows)
-		return
-	}
-	part, total := b.rows, 0.0
-	for at := 0; at < b.length; at += LongestSum {
-		part.dst, part.src, part.length = b.dst[at:], b.src[at:], min(LongestSum, b.length-at)
-		kernel(noEscape(&part))
-		total += float64(part.result[0])
-	}
-	b.result[0] = float32(total)
 }
 
 // Softmax writes the softmax of each row of src, or its logarithm, to dst, which may be src.
 // Probabilities below 1e-38 may be zero.
-func Softmax(path compute.Path, dst, src []float32, length int, logarithm bool) {
-	k, b := rowKernelsOf(path), noEscape(&block{rows: rows{length: length}})
+func (k *Rows) Softmax(dst, src []float32, length int, logarithm bool) {
+	var sums, shifts, factors [blockRows]float32
+	r := rows{length: length, shift: shifts[:], factor: factors[:]}
 	for len(src) > 0 {
-		dst, src = b.next(dst, src)
-		b.result = b.shift
-		k.peak(&b.rows)
-		b.result = b.results[:b.count]
-		if logarithm {
-			b.sum(k.expKeepingShifted)
-			for i, sum := range b.result {
-				b.shift[i], b.factor[i] = float32(math.Log(float64(sum))), 1
+		dst, src = r.next(dst, src)
+		r.result = shifts[:]
+		k.run(peak, &r)
+		if r.result = sums[:]; logarithm {
+			k.sum(expKeepingShifted, &r)
+			for i, sum := range sums[:r.count] {
+				shifts[i], factors[i] = float32(math.Log(float64(sum))), 1
 			}
 		} else {
-			b.sum(k.exp)
-			for i, sum := range b.result {
-				b.shift[i], b.factor[i] = 0, 1/sum
+			k.sum(exp, &r)
+			for i, sum := range sums[:r.count] {
+				shifts[i], factors[i] = 0, 1/sum
 			}
 		}
-		b.src = b.dst
-		k.normalize(&b.rows)
+		r.src = r.dst
+		k.run(normalize, &r)
 	}
 }
 
@@ -139,27 +119,36 @@ type Norm struct {
 	Scale, Bias []float32 // Bias may be nil, or both
 }
 
-// Apply writes the normalised rows of src to dst, which may be src.
-func (n *Norm) Apply(path compute.Path, dst, src []float32) {
-	k, b := rowKernelsOf(path), noEscape(&block{rows: rows{length: n.Length}})
+// Normalize writes the normalised rows of src to dst, which may be src.
+func (k *Rows) Normalize(dst, src []float32, n Norm) {
+	var sums, means, factors [blockRows]float32
+	r := rows{length: n.Length, result: sums[:], shift: means[:], factor: factors[:]}
 	if n.Scale != nil {
-		b.scale = n.Scale[:n.Length]
+		r.scale = n.Scale[:n.Length]
 	}
 	if n.Bias != nil {
-		b.bias = n.Bias[:n.Length]
+		r.bias = n.Bias[:n.Length]
 	}
-	for length := float64(n.Length); len(src) > 0; {
-		dst, src = b.next(dst, src)
+	for share := 1 / float64(n.Length); len(src) > 0; {
+		dst, src = r.next(dst, src)
 		if n.Center {
-			b.sum(k.folds[Sum])
-			for i, sum := range b.result {
-				b.shift[i] = float32(float64(sum) / length)
+			k.sum(total, &r)
+			for i, sum := range sums[:r.count] {
+				means[i] = float32(float64(sum) * share)
 			}
 		}
-		b.sum(k.squares)
-		for i, squares := range b.result {
-			b.factor[i] = float32(1 / math.Sqrt(float64(squares)/length+n.Epsilon))
+		k.sum(squares, &r)
+		for i, sum := range sums[:r.count] {
+			factors[i] = float32(1 / math.Sqrt(float64(sum)*share+n.Epsilon))
 		}
-		k.normalize(&b.rows)
+		k.run(normalize, &r)
 	}
+}
+
+// Find sets each position to where its row of src first holds the wanted value. If the row does
+// not, as with a NaN, the position is undefined.
+func (k *Rows) Find(positions []int32, src, wanted []float32, length int) {
+	r := rows{count: len(positions), length: length}
+	r.result, r.src, r.shift = asFloats(tensor.ToBytes(positions)), src[:r.count*length], wanted[:r.count]
+	k.run(find, &r)
 }

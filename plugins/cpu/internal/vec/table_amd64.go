@@ -2,593 +2,1624 @@
 
 package vec
 
-// assembly returns a kernel's functions for AVX2 and AVX-512, and the bytes in one of its lanes.
-func assembly(key string) (avx2, avx512 func(*sweep), lane int) {
+func findMap(key string) (avx2 routine, lane int) {
 	switch key {
 	case "Add float32":
-		return mapAddFloat32AVX2, mapAddFloat32AVX512, 4
+		return 1, 4
 	case "Sub float32":
-		return mapSubFloat32AVX2, mapSubFloat32AVX512, 4
+		return 3, 4
 	case "Mul float32":
-		return mapMulFloat32AVX2, mapMulFloat32AVX512, 4
+		return 5, 4
 	case "Div float32":
-		return mapDivFloat32AVX2, mapDivFloat32AVX512, 4
+		return 7, 4
 	case "Min float32":
-		return mapMinFloat32AVX2, mapMinFloat32AVX512, 4
+		return 9, 4
 	case "Max float32":
-		return mapMaxFloat32AVX2, mapMaxFloat32AVX512, 4
+		return 11, 4
 	case "Neg float32":
-		return mapNegFloat32AVX2, mapNegFloat32AVX512, 4
+		return 13, 4
 	case "Abs float32":
-		return mapAbsFloat32AVX2, mapAbsFloat32AVX512, 4
+		return 15, 4
 	case "Sqrt float32":
-		return mapSqrtFloat32AVX2, mapSqrtFloat32AVX512, 4
+		return 17, 4
 	case "Sign float32":
-		return mapSignFloat32AVX2, mapSignFloat32AVX512, 4
+		return 19, 4
 	case "Floor float32":
-		return mapFloorFloat32AVX2, mapFloorFloat32AVX512, 4
+		return 21, 4
 	case "Ceil float32":
-		return mapCeilFloat32AVX2, mapCeilFloat32AVX512, 4
+		return 23, 4
 	case "Round float32":
-		return mapRoundFloat32AVX2, mapRoundFloat32AVX512, 4
+		return 25, 4
 	case "Relu float32":
-		return mapReluFloat32AVX2, mapReluFloat32AVX512, 4
+		return 27, 4
 	case "MulAdd float32":
-		return mapMulAddFloat32AVX2, mapMulAddFloat32AVX512, 4
+		return 29, 4
 	case "Clip float32":
-		return mapClipFloat32AVX2, mapClipFloat32AVX512, 4
+		return 31, 4
 	case "Add float64":
-		return mapAddFloat64AVX2, mapAddFloat64AVX512, 8
+		return 33, 8
 	case "Sub float64":
-		return mapSubFloat64AVX2, mapSubFloat64AVX512, 8
+		return 35, 8
 	case "Mul float64":
-		return mapMulFloat64AVX2, mapMulFloat64AVX512, 8
+		return 37, 8
 	case "Div float64":
-		return mapDivFloat64AVX2, mapDivFloat64AVX512, 8
+		return 39, 8
 	case "Min float64":
-		return mapMinFloat64AVX2, mapMinFloat64AVX512, 8
+		return 41, 8
 	case "Max float64":
-		return mapMaxFloat64AVX2, mapMaxFloat64AVX512, 8
+		return 43, 8
 	case "Neg float64":
-		return mapNegFloat64AVX2, mapNegFloat64AVX512, 8
+		return 45, 8
 	case "Abs float64":
-		return mapAbsFloat64AVX2, mapAbsFloat64AVX512, 8
+		return 47, 8
 	case "Sqrt float64":
-		return mapSqrtFloat64AVX2, mapSqrtFloat64AVX512, 8
+		return 49, 8
 	case "Sign float64":
-		return mapSignFloat64AVX2, mapSignFloat64AVX512, 8
+		return 51, 8
 	case "Floor float64":
-		return mapFloorFloat64AVX2, mapFloorFloat64AVX512, 8
+		return 53, 8
 	case "Ceil float64":
-		return mapCeilFloat64AVX2, mapCeilFloat64AVX512, 8
+		return 55, 8
 	case "Round float64":
-		return mapRoundFloat64AVX2, mapRoundFloat64AVX512, 8
+		return 57, 8
 	case "Relu float64":
-		return mapReluFloat64AVX2, mapReluFloat64AVX512, 8
+		return 59, 8
 	case "MulAdd float64":
-		return mapMulAddFloat64AVX2, mapMulAddFloat64AVX512, 8
+		return 61, 8
 	case "Clip float64":
-		return mapClipFloat64AVX2, mapClipFloat64AVX512, 8
+		return 63, 8
 	case "LeakyRelu float32":
-		return mapLeakyReluFloat32AVX2, mapLeakyReluFloat32AVX512, 4
+		return 65, 4
 	case "Square float32":
-		return mapSquareFloat32AVX2, mapSquareFloat32AVX512, 4
+		return 67, 4
 	case "Cube float32":
-		return mapCubeFloat32AVX2, mapCubeFloat32AVX512, 4
+		return 69, 4
 	case "Root float32":
-		return mapRootFloat32AVX2, mapRootFloat32AVX512, 4
+		return 71, 4
 	case "HardSigmoid float32":
-		return mapHardSigmoidFloat32AVX2, mapHardSigmoidFloat32AVX512, 4
+		return 73, 4
 	case "HardSwish float32":
-		return mapHardSwishFloat32AVX2, mapHardSwishFloat32AVX512, 4
+		return 75, 4
 	case "Exp float32":
-		return mapExpFloat32AVX2, mapExpFloat32AVX512, 4
+		return 77, 4
 	case "Exp float64":
-		return mapExpFloat64AVX2, mapExpFloat64AVX512, 8
+		return 79, 8
 	case "Log float32":
-		return mapLogFloat32AVX2, mapLogFloat32AVX512, 4
+		return 81, 4
 	case "Log float64":
-		return mapLogFloat64AVX2, mapLogFloat64AVX512, 8
+		return 83, 8
 	case "Log1p float32":
-		return mapLog1pFloat32AVX2, mapLog1pFloat32AVX512, 4
+		return 85, 4
 	case "Pow float32":
-		return mapPowFloat32AVX2, mapPowFloat32AVX512, 8
+		return 87, 8
 	case "Sigmoid float32":
-		return mapSigmoidFloat32AVX2, mapSigmoidFloat32AVX512, 4
+		return 89, 4
 	case "Sigmoid float64":
-		return mapSigmoidFloat64AVX2, mapSigmoidFloat64AVX512, 8
+		return 91, 8
 	case "Silu float32":
-		return mapSiluFloat32AVX2, mapSiluFloat32AVX512, 4
+		return 93, 4
 	case "Tanh float32":
-		return mapTanhFloat32AVX2, mapTanhFloat32AVX512, 4
+		return 95, 4
+	case "Tanh float64":
+		return 97, 8
 	case "Erf float32":
-		return mapErfFloat32AVX2, mapErfFloat32AVX512, 4
+		return 99, 4
 	case "Gelu float32":
-		return mapGeluFloat32AVX2, mapGeluFloat32AVX512, 4
+		return 101, 4
 	case "GeluTanh float32":
-		return mapGeluTanhFloat32AVX2, mapGeluTanhFloat32AVX512, 4
+		return 103, 4
 	case "Sinh float32":
-		return mapSinhFloat32AVX2, mapSinhFloat32AVX512, 4
+		return 105, 4
 	case "Cosh float32":
-		return mapCoshFloat32AVX2, mapCoshFloat32AVX512, 4
+		return 107, 4
 	case "Asinh float32":
-		return mapAsinhFloat32AVX2, mapAsinhFloat32AVX512, 4
+		return 109, 4
 	case "Acosh float32":
-		return mapAcoshFloat32AVX2, mapAcoshFloat32AVX512, 4
+		return 111, 4
 	case "Atanh float32":
-		return mapAtanhFloat32AVX2, mapAtanhFloat32AVX512, 4
+		return 113, 4
 	case "Sin float32":
-		return mapSinFloat32AVX2, mapSinFloat32AVX512, 4
+		return 115, 4
 	case "Cos float32":
-		return mapCosFloat32AVX2, mapCosFloat32AVX512, 4
+		return 117, 4
 	case "Tan float32":
-		return mapTanFloat32AVX2, mapTanFloat32AVX512, 4
+		return 119, 4
 	case "Asin float32":
-		return mapAsinFloat32AVX2, mapAsinFloat32AVX512, 4
+		return 121, 4
 	case "Acos float32":
-		return mapAcosFloat32AVX2, mapAcosFloat32AVX512, 4
+		return 123, 4
 	case "Atan float32":
-		return mapAtanFloat32AVX2, mapAtanFloat32AVX512, 4
+		return 125, 4
 	case "And int8":
-		return mapAndUint8AVX2, mapAndUint8AVX512, 1
+		return 127, 1
 	case "Or int8":
-		return mapOrUint8AVX2, mapOrUint8AVX512, 1
+		return 129, 1
 	case "Xor int8":
-		return mapXorUint8AVX2, mapXorUint8AVX512, 1
+		return 131, 1
 	case "And int16":
-		return mapAndUint16AVX2, mapAndUint16AVX512, 2
+		return 133, 2
 	case "Or int16":
-		return mapOrUint16AVX2, mapOrUint16AVX512, 2
+		return 135, 2
 	case "Xor int16":
-		return mapXorUint16AVX2, mapXorUint16AVX512, 2
+		return 137, 2
 	case "And int32":
-		return mapAndUint32AVX2, mapAndUint32AVX512, 4
+		return 139, 4
 	case "Or int32":
-		return mapOrUint32AVX2, mapOrUint32AVX512, 4
+		return 141, 4
 	case "Xor int32":
-		return mapXorUint32AVX2, mapXorUint32AVX512, 4
+		return 143, 4
 	case "And int64":
-		return mapAndUint64AVX2, mapAndUint64AVX512, 8
+		return 145, 8
 	case "Or int64":
-		return mapOrUint64AVX2, mapOrUint64AVX512, 8
+		return 147, 8
 	case "Xor int64":
-		return mapXorUint64AVX2, mapXorUint64AVX512, 8
+		return 149, 8
 	case "And uint8":
-		return mapAndUint8AVX2, mapAndUint8AVX512, 1
+		return 127, 1
 	case "Or uint8":
-		return mapOrUint8AVX2, mapOrUint8AVX512, 1
+		return 129, 1
 	case "Xor uint8":
-		return mapXorUint8AVX2, mapXorUint8AVX512, 1
+		return 131, 1
 	case "And uint16":
-		return mapAndUint16AVX2, mapAndUint16AVX512, 2
+		return 133, 2
 	case "Or uint16":
-		return mapOrUint16AVX2, mapOrUint16AVX512, 2
+		return 135, 2
 	case "Xor uint16":
-		return mapXorUint16AVX2, mapXorUint16AVX512, 2
+		return 137, 2
 	case "And uint32":
-		return mapAndUint32AVX2, mapAndUint32AVX512, 4
+		return 139, 4
 	case "Or uint32":
-		return mapOrUint32AVX2, mapOrUint32AVX512, 4
+		return 141, 4
 	case "Xor uint32":
-		return mapXorUint32AVX2, mapXorUint32AVX512, 4
+		return 143, 4
 	case "And uint64":
-		return mapAndUint64AVX2, mapAndUint64AVX512, 8
+		return 145, 8
 	case "Or uint64":
-		return mapOrUint64AVX2, mapOrUint64AVX512, 8
+		return 147, 8
 	case "Xor uint64":
-		return mapXorUint64AVX2, mapXorUint64AVX512, 8
+		return 149, 8
 	case "And bool":
-		return mapAndUint8AVX2, mapAndUint8AVX512, 1
+		return 127, 1
 	case "Or bool":
-		return mapOrUint8AVX2, mapOrUint8AVX512, 1
+		return 129, 1
 	case "Xor bool":
-		return mapXorUint8AVX2, mapXorUint8AVX512, 1
+		return 131, 1
 	case "Not bool":
-		return mapNotBoolAVX2, mapNotBoolAVX512, 1
+		return 151, 1
 	case "Mul int8":
-		return mapMulUint8AVX2, mapMulUint8AVX512, 2
+		return 153, 2
 	case "Add int8":
-		return mapAddUint8AVX2, mapAddUint8AVX512, 1
+		return 155, 1
 	case "Sub int8":
-		return mapSubUint8AVX2, mapSubUint8AVX512, 1
+		return 157, 1
 	case "Not int8":
-		return mapNotUint8AVX2, mapNotUint8AVX512, 1
+		return 159, 1
+	case "Div int8":
+		return 161, 4
 	case "Min int8":
-		return mapMinInt8AVX2, mapMinInt8AVX512, 1
+		return 163, 1
 	case "Max int8":
-		return mapMaxInt8AVX2, mapMaxInt8AVX512, 1
+		return 165, 1
 	case "Abs int8":
-		return mapAbsInt8AVX2, mapAbsInt8AVX512, 1
+		return 167, 1
 	case "Mul int16":
-		return mapMulUint16AVX2, mapMulUint16AVX512, 2
+		return 169, 2
 	case "Add int16":
-		return mapAddUint16AVX2, mapAddUint16AVX512, 2
+		return 171, 2
 	case "Sub int16":
-		return mapSubUint16AVX2, mapSubUint16AVX512, 2
+		return 173, 2
 	case "Not int16":
-		return mapNotUint16AVX2, mapNotUint16AVX512, 2
+		return 175, 2
+	case "Div int16":
+		return 177, 4
 	case "Min int16":
-		return mapMinInt16AVX2, mapMinInt16AVX512, 2
+		return 179, 2
 	case "Max int16":
-		return mapMaxInt16AVX2, mapMaxInt16AVX512, 2
+		return 181, 2
 	case "Abs int16":
-		return mapAbsInt16AVX2, mapAbsInt16AVX512, 2
+		return 183, 2
 	case "Mul int32":
-		return mapMulUint32AVX2, mapMulUint32AVX512, 4
+		return 185, 4
 	case "Add int32":
-		return mapAddUint32AVX2, mapAddUint32AVX512, 4
+		return 187, 4
 	case "Sub int32":
-		return mapSubUint32AVX2, mapSubUint32AVX512, 4
+		return 189, 4
 	case "Not int32":
-		return mapNotUint32AVX2, mapNotUint32AVX512, 4
+		return 191, 4
+	case "Div int32":
+		return 193, 8
 	case "Min int32":
-		return mapMinInt32AVX2, mapMinInt32AVX512, 4
+		return 195, 4
 	case "Max int32":
-		return mapMaxInt32AVX2, mapMaxInt32AVX512, 4
+		return 197, 4
 	case "Abs int32":
-		return mapAbsInt32AVX2, mapAbsInt32AVX512, 4
+		return 199, 4
 	case "Mul int64":
-		return mapMulUint64AVX2, mapMulUint64AVX512, 8
+		return 201, 8
 	case "Add int64":
-		return mapAddUint64AVX2, mapAddUint64AVX512, 8
+		return 203, 8
 	case "Sub int64":
-		return mapSubUint64AVX2, mapSubUint64AVX512, 8
+		return 205, 8
 	case "Not int64":
-		return mapNotUint64AVX2, mapNotUint64AVX512, 8
+		return 207, 8
 	case "Min int64":
-		return mapMinInt64AVX2, mapMinInt64AVX512, 8
+		return 209, 8
 	case "Max int64":
-		return mapMaxInt64AVX2, mapMaxInt64AVX512, 8
+		return 211, 8
 	case "Mul uint8":
-		return mapMulUint8AVX2, mapMulUint8AVX512, 2
+		return 153, 2
 	case "Add uint8":
-		return mapAddUint8AVX2, mapAddUint8AVX512, 1
+		return 155, 1
 	case "Sub uint8":
-		return mapSubUint8AVX2, mapSubUint8AVX512, 1
+		return 157, 1
 	case "Not uint8":
-		return mapNotUint8AVX2, mapNotUint8AVX512, 1
+		return 159, 1
+	case "Div uint8":
+		return 213, 4
 	case "Min uint8":
-		return mapMinUint8AVX2, mapMinUint8AVX512, 1
+		return 215, 1
 	case "Max uint8":
-		return mapMaxUint8AVX2, mapMaxUint8AVX512, 1
+		return 217, 1
 	case "Mul uint16":
-		return mapMulUint16AVX2, mapMulUint16AVX512, 2
+		return 169, 2
 	case "Add uint16":
-		return mapAddUint16AVX2, mapAddUint16AVX512, 2
+		return 171, 2
 	case "Sub uint16":
-		return mapSubUint16AVX2, mapSubUint16AVX512, 2
+		return 173, 2
 	case "Not uint16":
-		return mapNotUint16AVX2, mapNotUint16AVX512, 2
+		return 175, 2
+	case "Div uint16":
+		return 219, 4
 	case "Min uint16":
-		return mapMinUint16AVX2, mapMinUint16AVX512, 2
+		return 221, 2
 	case "Max uint16":
-		return mapMaxUint16AVX2, mapMaxUint16AVX512, 2
+		return 223, 2
 	case "Mul uint32":
-		return mapMulUint32AVX2, mapMulUint32AVX512, 4
+		return 185, 4
 	case "Add uint32":
-		return mapAddUint32AVX2, mapAddUint32AVX512, 4
+		return 187, 4
 	case "Sub uint32":
-		return mapSubUint32AVX2, mapSubUint32AVX512, 4
+		return 189, 4
 	case "Not uint32":
-		return mapNotUint32AVX2, mapNotUint32AVX512, 4
+		return 191, 4
 	case "Min uint32":
-		return mapMinUint32AVX2, mapMinUint32AVX512, 4
+		return 225, 4
 	case "Max uint32":
-		return mapMaxUint32AVX2, mapMaxUint32AVX512, 4
+		return 227, 4
 	case "Mul uint64":
-		return mapMulUint64AVX2, mapMulUint64AVX512, 8
+		return 201, 8
 	case "Add uint64":
-		return mapAddUint64AVX2, mapAddUint64AVX512, 8
+		return 203, 8
 	case "Sub uint64":
-		return mapSubUint64AVX2, mapSubUint64AVX512, 8
+		return 205, 8
 	case "Not uint64":
-		return mapNotUint64AVX2, mapNotUint64AVX512, 8
+		return 207, 8
 	case "Equal float32 bool":
-		return mapEqualFloat32BoolAVX2, mapEqualFloat32BoolAVX512, 4
+		return 229, 4
 	case "Less float32 bool":
-		return mapLessFloat32BoolAVX2, mapLessFloat32BoolAVX512, 4
+		return 231, 4
 	case "LessEqual float32 bool":
-		return mapLessEqualFloat32BoolAVX2, mapLessEqualFloat32BoolAVX512, 4
+		return 233, 4
 	case "Equal float64 bool":
-		return mapEqualFloat64BoolAVX2, mapEqualFloat64BoolAVX512, 8
+		return 235, 8
 	case "Less float64 bool":
-		return mapLessFloat64BoolAVX2, mapLessFloat64BoolAVX512, 8
+		return 237, 8
 	case "LessEqual float64 bool":
-		return mapLessEqualFloat64BoolAVX2, mapLessEqualFloat64BoolAVX512, 8
+		return 239, 8
 	case "Equal int8 bool":
-		return mapEqualUint8AVX2, mapEqualUint8AVX512, 4
+		return 241, 4
 	case "Equal int16 bool":
-		return mapEqualUint16AVX2, mapEqualUint16AVX512, 4
+		return 243, 4
 	case "Equal int32 bool":
-		return mapEqualUint32AVX2, mapEqualUint32AVX512, 4
+		return 245, 4
 	case "Equal int64 bool":
-		return mapEqualUint64AVX2, mapEqualUint64AVX512, 8
+		return 247, 8
 	case "Equal uint8 bool":
-		return mapEqualUint8AVX2, mapEqualUint8AVX512, 4
+		return 241, 4
 	case "Equal uint16 bool":
-		return mapEqualUint16AVX2, mapEqualUint16AVX512, 4
+		return 243, 4
 	case "Equal uint32 bool":
-		return mapEqualUint32AVX2, mapEqualUint32AVX512, 4
+		return 245, 4
 	case "Equal uint64 bool":
-		return mapEqualUint64AVX2, mapEqualUint64AVX512, 8
+		return 247, 8
 	case "Equal bool":
-		return mapEqualUint8AVX2, mapEqualUint8AVX512, 4
+		return 241, 4
 	case "Less int8 bool":
-		return mapLessInt8BoolAVX2, mapLessInt8BoolAVX512, 4
+		return 249, 4
 	case "LessEqual int8 bool":
-		return mapLessEqualInt8BoolAVX2, mapLessEqualInt8BoolAVX512, 4
+		return 251, 4
 	case "Less int16 bool":
-		return mapLessInt16BoolAVX2, mapLessInt16BoolAVX512, 4
+		return 253, 4
 	case "LessEqual int16 bool":
-		return mapLessEqualInt16BoolAVX2, mapLessEqualInt16BoolAVX512, 4
+		return 255, 4
 	case "Less int32 bool":
-		return mapLessInt32BoolAVX2, mapLessInt32BoolAVX512, 4
+		return 257, 4
 	case "LessEqual int32 bool":
-		return mapLessEqualInt32BoolAVX2, mapLessEqualInt32BoolAVX512, 4
+		return 259, 4
 	case "Less int64 bool":
-		return mapLessInt64BoolAVX2, mapLessInt64BoolAVX512, 8
+		return 261, 8
 	case "LessEqual int64 bool":
-		return mapLessEqualInt64BoolAVX2, mapLessEqualInt64BoolAVX512, 8
+		return 263, 8
 	case "Less uint8 bool":
-		return mapLessUint8BoolAVX2, mapLessUint8BoolAVX512, 4
+		return 265, 4
 	case "LessEqual uint8 bool":
-		return mapLessEqualUint8BoolAVX2, mapLessEqualUint8BoolAVX512, 4
+		return 267, 4
 	case "Less uint16 bool":
-		return mapLessUint16BoolAVX2, mapLessUint16BoolAVX512, 4
+		return 269, 4
 	case "LessEqual uint16 bool":
-		return mapLessEqualUint16BoolAVX2, mapLessEqualUint16BoolAVX512, 4
+		return 271, 4
 	case "Where float32":
-		return mapWhereUint32AVX2, mapWhereUint32AVX512, 4
+		return 273, 4
 	case "Copy float32":
-		return mapCopyUint32AVX2, mapCopyUint32AVX512, 4
+		return 275, 4
 	case "Where float64":
-		return mapWhereUint64AVX2, mapWhereUint64AVX512, 8
+		return 277, 8
 	case "Copy float64":
-		return mapCopyUint64AVX2, mapCopyUint64AVX512, 8
+		return 279, 8
 	case "Where int8":
-		return mapWhereUint8AVX2, mapWhereUint8AVX512, 4
+		return 281, 4
 	case "Copy int8":
-		return mapCopyUint8AVX2, mapCopyUint8AVX512, 1
+		return 283, 1
 	case "Where int16":
-		return mapWhereUint16AVX2, mapWhereUint16AVX512, 4
+		return 285, 4
 	case "Copy int16":
-		return mapCopyUint16AVX2, mapCopyUint16AVX512, 2
+		return 287, 2
 	case "Where int32":
-		return mapWhereUint32AVX2, mapWhereUint32AVX512, 4
+		return 273, 4
 	case "Copy int32":
-		return mapCopyUint32AVX2, mapCopyUint32AVX512, 4
+		return 275, 4
 	case "Where int64":
-		return mapWhereUint64AVX2, mapWhereUint64AVX512, 8
+		return 277, 8
 	case "Copy int64":
-		return mapCopyUint64AVX2, mapCopyUint64AVX512, 8
+		return 279, 8
 	case "Where uint8":
-		return mapWhereUint8AVX2, mapWhereUint8AVX512, 4
+		return 281, 4
 	case "Copy uint8":
-		return mapCopyUint8AVX2, mapCopyUint8AVX512, 1
+		return 283, 1
 	case "Where uint16":
-		return mapWhereUint16AVX2, mapWhereUint16AVX512, 4
+		return 285, 4
 	case "Copy uint16":
-		return mapCopyUint16AVX2, mapCopyUint16AVX512, 2
+		return 287, 2
 	case "Where uint32":
-		return mapWhereUint32AVX2, mapWhereUint32AVX512, 4
+		return 273, 4
 	case "Copy uint32":
-		return mapCopyUint32AVX2, mapCopyUint32AVX512, 4
+		return 275, 4
 	case "Where uint64":
-		return mapWhereUint64AVX2, mapWhereUint64AVX512, 8
+		return 277, 8
 	case "Copy uint64":
-		return mapCopyUint64AVX2, mapCopyUint64AVX512, 8
+		return 279, 8
 	case "Where float16":
-		return mapWhereUint16AVX2, mapWhereUint16AVX512, 4
+		return 285, 4
 	case "Copy float16":
-		return mapCopyUint16AVX2, mapCopyUint16AVX512, 2
+		return 287, 2
 	case "Where bfloat16":
-		return mapWhereUint16AVX2, mapWhereUint16AVX512, 4
+		return 285, 4
 	case "Copy bfloat16":
-		return mapCopyUint16AVX2, mapCopyUint16AVX512, 2
+		return 287, 2
 	case "Where bool":
-		return mapWhereUint8AVX2, mapWhereUint8AVX512, 4
+		return 281, 4
 	case "Copy bool":
-		return mapCopyUint8AVX2, mapCopyUint8AVX512, 1
+		return 283, 1
 	case "Cast float32 float16":
-		return mapCastFloat32Float16AVX2, mapCastFloat32Float16AVX512, 4
+		return 289, 4
 	case "Cast float16 float32":
-		return mapCastFloat16Float32AVX2, mapCastFloat16Float32AVX512, 4
+		return 291, 4
 	case "Cast float32 bfloat16":
-		return mapCastFloat32Bfloat16AVX2, mapCastFloat32Bfloat16AVX512, 4
+		return 293, 4
 	case "Cast bfloat16 float32":
-		return mapCastBfloat16Float32AVX2, mapCastBfloat16Float32AVX512, 4
+		return 295, 4
 	case "Cast float32 float64":
-		return mapCastFloat32Float64AVX2, mapCastFloat32Float64AVX512, 8
+		return 297, 8
 	case "Cast float64 float32":
-		return mapCastFloat64Float32AVX2, mapCastFloat64Float32AVX512, 8
+		return 299, 8
 	case "Cast int8 int16":
-		return mapCastInt8Uint16AVX2, mapCastInt8Uint16AVX512, 2
+		return 301, 2
 	case "Cast int8 int32":
-		return mapCastInt8Uint32AVX2, mapCastInt8Uint32AVX512, 4
+		return 303, 4
 	case "Cast int8 int64":
-		return mapCastInt8Uint64AVX2, mapCastInt8Uint64AVX512, 8
+		return 305, 8
 	case "Cast int8 uint8":
-		return mapCopyUint8AVX2, mapCopyUint8AVX512, 1
+		return 283, 1
 	case "Cast int8 uint16":
-		return mapCastInt8Uint16AVX2, mapCastInt8Uint16AVX512, 2
+		return 301, 2
 	case "Cast int8 uint32":
-		return mapCastInt8Uint32AVX2, mapCastInt8Uint32AVX512, 4
+		return 303, 4
 	case "Cast int8 uint64":
-		return mapCastInt8Uint64AVX2, mapCastInt8Uint64AVX512, 8
+		return 305, 8
 	case "Cast int8 float32":
-		return mapCastInt8Float32AVX2, mapCastInt8Float32AVX512, 4
+		return 307, 4
 	case "Cast int8 bool":
-		return mapTruthUint8AVX2, mapTruthUint8AVX512, 4
+		return 309, 4
 	case "Cast int16 int8":
-		return mapCastUint16Uint8AVX2, mapCastUint16Uint8AVX512, 2
+		return 311, 2
 	case "Cast int16 int32":
-		return mapCastInt16Uint32AVX2, mapCastInt16Uint32AVX512, 4
+		return 313, 4
 	case "Cast int16 int64":
-		return mapCastInt16Uint64AVX2, mapCastInt16Uint64AVX512, 8
+		return 315, 8
 	case "Cast int16 uint8":
-		return mapCastUint16Uint8AVX2, mapCastUint16Uint8AVX512, 2
+		return 311, 2
 	case "Cast int16 uint16":
-		return mapCopyUint16AVX2, mapCopyUint16AVX512, 2
+		return 287, 2
 	case "Cast int16 uint32":
-		return mapCastInt16Uint32AVX2, mapCastInt16Uint32AVX512, 4
+		return 313, 4
 	case "Cast int16 uint64":
-		return mapCastInt16Uint64AVX2, mapCastInt16Uint64AVX512, 8
+		return 315, 8
 	case "Cast int16 float32":
-		return mapCastInt16Float32AVX2, mapCastInt16Float32AVX512, 4
+		return 317, 4
 	case "Cast int16 bool":
-		return mapTruthUint16AVX2, mapTruthUint16AVX512, 4
+		return 319, 4
 	case "Cast int32 int8":
-		return mapCastUint32Uint8AVX2, mapCastUint32Uint8AVX512, 4
+		return 321, 4
 	case "Cast int32 int16":
-		return mapCastUint32Uint16AVX2, mapCastUint32Uint16AVX512, 4
+		return 323, 4
 	case "Cast int32 int64":
-		return mapCastInt32Uint64AVX2, mapCastInt32Uint64AVX512, 8
+		return 325, 8
 	case "Cast int32 uint8":
-		return mapCastUint32Uint8AVX2, mapCastUint32Uint8AVX512, 4
+		return 321, 4
 	case "Cast int32 uint16":
-		return mapCastUint32Uint16AVX2, mapCastUint32Uint16AVX512, 4
+		return 323, 4
 	case "Cast int32 uint32":
-		return mapCopyUint32AVX2, mapCopyUint32AVX512, 4
+		return 275, 4
 	case "Cast int32 uint64":
-		return mapCastInt32Uint64AVX2, mapCastInt32Uint64AVX512, 8
+		return 325, 8
 	case "Cast int32 float32":
-		return mapCastInt32Float32AVX2, mapCastInt32Float32AVX512, 4
+		return 327, 4
 	case "Cast int32 bool":
-		return mapTruthUint32AVX2, mapTruthUint32AVX512, 4
+		return 329, 4
 	case "Cast int64 int8":
-		return mapCastUint64Uint8AVX2, mapCastUint64Uint8AVX512, 8
+		return 331, 8
 	case "Cast int64 int16":
-		return mapCastUint64Uint16AVX2, mapCastUint64Uint16AVX512, 8
+		return 333, 8
 	case "Cast int64 int32":
-		return mapCastUint64Uint32AVX2, mapCastUint64Uint32AVX512, 8
+		return 335, 8
 	case "Cast int64 uint8":
-		return mapCastUint64Uint8AVX2, mapCastUint64Uint8AVX512, 8
+		return 331, 8
 	case "Cast int64 uint16":
-		return mapCastUint64Uint16AVX2, mapCastUint64Uint16AVX512, 8
+		return 333, 8
 	case "Cast int64 uint32":
-		return mapCastUint64Uint32AVX2, mapCastUint64Uint32AVX512, 8
+		return 335, 8
 	case "Cast int64 uint64":
-		return mapCopyUint64AVX2, mapCopyUint64AVX512, 8
+		return 279, 8
 	case "Cast int64 bool":
-		return mapTruthUint64AVX2, mapTruthUint64AVX512, 8
+		return 337, 8
 	case "Cast uint8 int8":
-		return mapCopyUint8AVX2, mapCopyUint8AVX512, 1
+		return 283, 1
 	case "Cast uint8 int16":
-		return mapCastUint8Uint16AVX2, mapCastUint8Uint16AVX512, 2
+		return 339, 2
 	case "Cast uint8 int32":
-		return mapCastUint8Uint32AVX2, mapCastUint8Uint32AVX512, 4
+		return 341, 4
 	case "Cast uint8 int64":
-		return mapCastUint8Uint64AVX2, mapCastUint8Uint64AVX512, 8
+		return 343, 8
 	case "Cast uint8 uint16":
-		return mapCastUint8Uint16AVX2, mapCastUint8Uint16AVX512, 2
+		return 339, 2
 	case "Cast uint8 uint32":
-		return mapCastUint8Uint32AVX2, mapCastUint8Uint32AVX512, 4
+		return 341, 4
 	case "Cast uint8 uint64":
-		return mapCastUint8Uint64AVX2, mapCastUint8Uint64AVX512, 8
+		return 343, 8
 	case "Cast uint8 float32":
-		return mapCastUint8Float32AVX2, mapCastUint8Float32AVX512, 4
+		return 345, 4
 	case "Cast uint8 bool":
-		return mapTruthUint8AVX2, mapTruthUint8AVX512, 4
+		return 309, 4
 	case "Cast uint16 int8":
-		return mapCastUint16Uint8AVX2, mapCastUint16Uint8AVX512, 2
+		return 311, 2
 	case "Cast uint16 int16":
-		return mapCopyUint16AVX2, mapCopyUint16AVX512, 2
+		return 287, 2
 	case "Cast uint16 int32":
-		return mapCastUint16Uint32AVX2, mapCastUint16Uint32AVX512, 4
+		return 347, 4
 	case "Cast uint16 int64":
-		return mapCastUint16Uint64AVX2, mapCastUint16Uint64AVX512, 8
+		return 349, 8
 	case "Cast uint16 uint8":
-		return mapCastUint16Uint8AVX2, mapCastUint16Uint8AVX512, 2
+		return 311, 2
 	case "Cast uint16 uint32":
-		return mapCastUint16Uint32AVX2, mapCastUint16Uint32AVX512, 4
+		return 347, 4
 	case "Cast uint16 uint64":
-		return mapCastUint16Uint64AVX2, mapCastUint16Uint64AVX512, 8
+		return 349, 8
 	case "Cast uint16 float32":
-		return mapCastUint16Float32AVX2, mapCastUint16Float32AVX512, 4
+		return 351, 4
 	case "Cast uint16 bool":
-		return mapTruthUint16AVX2, mapTruthUint16AVX512, 4
+		return 319, 4
 	case "Cast uint32 int8":
-		return mapCastUint32Uint8AVX2, mapCastUint32Uint8AVX512, 4
+		return 321, 4
 	case "Cast uint32 int16":
-		return mapCastUint32Uint16AVX2, mapCastUint32Uint16AVX512, 4
+		return 323, 4
 	case "Cast uint32 int32":
-		return mapCopyUint32AVX2, mapCopyUint32AVX512, 4
+		return 275, 4
 	case "Cast uint32 int64":
-		return mapCastUint32Uint64AVX2, mapCastUint32Uint64AVX512, 8
+		return 353, 8
 	case "Cast uint32 uint8":
-		return mapCastUint32Uint8AVX2, mapCastUint32Uint8AVX512, 4
+		return 321, 4
 	case "Cast uint32 uint16":
-		return mapCastUint32Uint16AVX2, mapCastUint32Uint16AVX512, 4
+		return 323, 4
 	case "Cast uint32 uint64":
-		return mapCastUint32Uint64AVX2, mapCastUint32Uint64AVX512, 8
+		return 353, 8
 	case "Cast uint32 bool":
-		return mapTruthUint32AVX2, mapTruthUint32AVX512, 4
+		return 329, 4
 	case "Cast uint64 int8":
-		return mapCastUint64Uint8AVX2, mapCastUint64Uint8AVX512, 8
+		return 331, 8
 	case "Cast uint64 int16":
-		return mapCastUint64Uint16AVX2, mapCastUint64Uint16AVX512, 8
+		return 333, 8
 	case "Cast uint64 int32":
-		return mapCastUint64Uint32AVX2, mapCastUint64Uint32AVX512, 8
+		return 335, 8
 	case "Cast uint64 int64":
-		return mapCopyUint64AVX2, mapCopyUint64AVX512, 8
+		return 279, 8
 	case "Cast uint64 uint8":
-		return mapCastUint64Uint8AVX2, mapCastUint64Uint8AVX512, 8
+		return 331, 8
 	case "Cast uint64 uint16":
-		return mapCastUint64Uint16AVX2, mapCastUint64Uint16AVX512, 8
+		return 333, 8
 	case "Cast uint64 uint32":
-		return mapCastUint64Uint32AVX2, mapCastUint64Uint32AVX512, 8
+		return 335, 8
 	case "Cast uint64 bool":
-		return mapTruthUint64AVX2, mapTruthUint64AVX512, 8
+		return 337, 8
 	case "Cast bool int8":
-		return mapCopyUint8AVX2, mapCopyUint8AVX512, 1
+		return 283, 1
 	case "Cast bool int16":
-		return mapCastUint8Uint16AVX2, mapCastUint8Uint16AVX512, 2
+		return 339, 2
 	case "Cast bool int32":
-		return mapCastUint8Uint32AVX2, mapCastUint8Uint32AVX512, 4
+		return 341, 4
 	case "Cast bool int64":
-		return mapCastUint8Uint64AVX2, mapCastUint8Uint64AVX512, 8
+		return 343, 8
 	case "Cast bool uint8":
-		return mapCopyUint8AVX2, mapCopyUint8AVX512, 1
+		return 283, 1
 	case "Cast bool uint16":
-		return mapCastUint8Uint16AVX2, mapCastUint8Uint16AVX512, 2
+		return 339, 2
 	case "Cast bool uint32":
-		return mapCastUint8Uint32AVX2, mapCastUint8Uint32AVX512, 4
+		return 341, 4
 	case "Cast bool uint64":
-		return mapCastUint8Uint64AVX2, mapCastUint8Uint64AVX512, 8
+		return 343, 8
 	case "Cast bool float32":
-		return mapCastBoolFloat32AVX2, mapCastBoolFloat32AVX512, 4
+		return 355, 4
 	case "Cast float32 int8":
-		return mapCastFloat32Int8AVX2, mapCastFloat32Int8AVX512, 4
+		return 357, 4
 	case "Cast float32 uint8":
-		return mapCastFloat32Uint8AVX2, mapCastFloat32Uint8AVX512, 4
+		return 359, 4
 	case "Cast float32 int16":
-		return mapCastFloat32Int16AVX2, mapCastFloat32Int16AVX512, 4
+		return 361, 4
 	case "Cast float32 uint16":
-		return mapCastFloat32Uint16AVX2, mapCastFloat32Uint16AVX512, 4
+		return 363, 4
 	case "Cast float32 int32":
-		return mapCastFloat32Int32AVX2, mapCastFloat32Int32AVX512, 4
+		return 365, 4
 	case "Cast float32 bool":
-		return mapCastFloat32BoolAVX2, mapCastFloat32BoolAVX512, 4
+		return 367, 4
 	case "Cast float64 bool":
-		return mapCastFloat64BoolAVX2, mapCastFloat64BoolAVX512, 8
+		return 369, 8
 	case "Dequantize int8 float32":
-		return mapDequantizeInt8Float32AVX2, mapDequantizeInt8Float32AVX512, 4
+		return 371, 4
 	case "Quantize float32 int8":
-		return mapQuantizeFloat32Int8AVX2, mapQuantizeFloat32Int8AVX512, 4
+		return 373, 4
 	case "Dequantize uint8 float32":
-		return mapDequantizeUint8Float32AVX2, mapDequantizeUint8Float32AVX512, 4
+		return 375, 4
 	case "Quantize float32 uint8":
-		return mapQuantizeFloat32Uint8AVX2, mapQuantizeFloat32Uint8AVX512, 4
+		return 377, 4
 	case "Dequantize int16 float32":
-		return mapDequantizeInt16Float32AVX2, mapDequantizeInt16Float32AVX512, 4
+		return 379, 4
 	case "Quantize float32 int16":
-		return mapQuantizeFloat32Int16AVX2, mapQuantizeFloat32Int16AVX512, 4
+		return 381, 4
 	case "Dequantize uint16 float32":
-		return mapDequantizeUint16Float32AVX2, mapDequantizeUint16Float32AVX512, 4
+		return 383, 4
 	case "Quantize float32 uint16":
-		return mapQuantizeFloat32Uint16AVX2, mapQuantizeFloat32Uint16AVX512, 4
+		return 385, 4
 	case "Dequantize int32 float32":
-		return mapDequantizeInt32Float32AVX2, mapDequantizeInt32Float32AVX512, 4
+		return 387, 4
 	}
-	return nil, nil, 0
+	return 0, 0
+}
+
+func callMap(r routine, args *sweep) {
+	switch r {
+	case 1:
+		mapAddFloat32AVX2(args)
+	case 2:
+		mapAddFloat32AVX512(args)
+	case 3:
+		mapSubFloat32AVX2(args)
+	case 4:
+		mapSubFloat32AVX512(args)
+	case 5:
+		mapMulFloat32AVX2(args)
+	case 6:
+		mapMulFloat32AVX512(args)
+	case 7:
+		mapDivFloat32AVX2(args)
+	case 8:
+		mapDivFloat32AVX512(args)
+	case 9:
+		mapMinFloat32AVX2(args)
+	case 10:
+		mapMinFloat32AVX512(args)
+	case 11:
+		mapMaxFloat32AVX2(args)
+	case 12:
+		mapMaxFloat32AVX512(args)
+	case 13:
+		mapNegFloat32AVX2(args)
+	case 14:
+		mapNegFloat32AVX512(args)
+	case 15:
+		mapAbsFloat32AVX2(args)
+	case 16:
+		mapAbsFloat32AVX512(args)
+	case 17:
+		mapSqrtFloat32AVX2(args)
+	case 18:
+		mapSqrtFloat32AVX512(args)
+	case 19:
+		mapSignFloat32AVX2(args)
+	case 20:
+		mapSignFloat32AVX512(args)
+	case 21:
+		mapFloorFloat32AVX2(args)
+	case 22:
+		mapFloorFloat32AVX512(args)
+	case 23:
+		mapCeilFloat32AVX2(args)
+	case 24:
+		mapCeilFloat32AVX512(args)
+	case 25:
+		mapRoundFloat32AVX2(args)
+	case 26:
+		mapRoundFloat32AVX512(args)
+	case 27:
+		mapReluFloat32AVX2(args)
+	case 28:
+		mapReluFloat32AVX512(args)
+	case 29:
+		mapMulAddFloat32AVX2(args)
+	case 30:
+		mapMulAddFloat32AVX512(args)
+	case 31:
+		mapClipFloat32AVX2(args)
+	case 32:
+		mapClipFloat32AVX512(args)
+	case 33:
+		mapAddFloat64AVX2(args)
+	case 34:
+		mapAddFloat64AVX512(args)
+	case 35:
+		mapSubFloat64AVX2(args)
+	case 36:
+		mapSubFloat64AVX512(args)
+	case 37:
+		mapMulFloat64AVX2(args)
+	case 38:
+		mapMulFloat64AVX512(args)
+	case 39:
+		mapDivFloat64AVX2(args)
+	case 40:
+		mapDivFloat64AVX512(args)
+	case 41:
+		mapMinFloat64AVX2(args)
+	case 42:
+		mapMinFloat64AVX512(args)
+	case 43:
+		mapMaxFloat64AVX2(args)
+	case 44:
+		mapMaxFloat64AVX512(args)
+	case 45:
+		mapNegFloat64AVX2(args)
+	case 46:
+		mapNegFloat64AVX512(args)
+	case 47:
+		mapAbsFloat64AVX2(args)
+	case 48:
+		mapAbsFloat64AVX512(args)
+	case 49:
+		mapSqrtFloat64AVX2(args)
+	case 50:
+		mapSqrtFloat64AVX512(args)
+	case 51:
+		mapSignFloat64AVX2(args)
+	case 52:
+		mapSignFloat64AVX512(args)
+	case 53:
+		mapFloorFloat64AVX2(args)
+	case 54:
+		mapFloorFloat64AVX512(args)
+	case 55:
+		mapCeilFloat64AVX2(args)
+	case 56:
+		mapCeilFloat64AVX512(args)
+	case 57:
+		mapRoundFloat64AVX2(args)
+	case 58:
+		mapRoundFloat64AVX512(args)
+	case 59:
+		mapReluFloat64AVX2(args)
+	case 60:
+		mapReluFloat64AVX512(args)
+	case 61:
+		mapMulAddFloat64AVX2(args)
+	case 62:
+		mapMulAddFloat64AVX512(args)
+	case 63:
+		mapClipFloat64AVX2(args)
+	case 64:
+		mapClipFloat64AVX512(args)
+	case 65:
+		mapLeakyReluFloat32AVX2(args)
+	case 66:
+		mapLeakyReluFloat32AVX512(args)
+	case 67:
+		mapSquareFloat32AVX2(args)
+	case 68:
+		mapSquareFloat32AVX512(args)
+	case 69:
+		mapCubeFloat32AVX2(args)
+	case 70:
+		mapCubeFloat32AVX512(args)
+	case 71:
+		mapRootFloat32AVX2(args)
+	case 72:
+		mapRootFloat32AVX512(args)
+	case 73:
+		mapHardSigmoidFloat32AVX2(args)
+	case 74:
+		mapHardSigmoidFloat32AVX512(args)
+	case 75:
+		mapHardSwishFloat32AVX2(args)
+	case 76:
+		mapHardSwishFloat32AVX512(args)
+	case 77:
+		mapExpFloat32AVX2(args)
+	case 78:
+		mapExpFloat32AVX512(args)
+	case 79:
+		mapExpFloat64AVX2(args)
+	case 80:
+		mapExpFloat64AVX512(args)
+	case 81:
+		mapLogFloat32AVX2(args)
+	case 82:
+		mapLogFloat32AVX512(args)
+	case 83:
+		mapLogFloat64AVX2(args)
+	case 84:
+		mapLogFloat64AVX512(args)
+	case 85:
+		mapLog1pFloat32AVX2(args)
+	case 86:
+		mapLog1pFloat32AVX512(args)
+	case 87:
+		mapPowFloat32AVX2(args)
+	case 88:
+		mapPowFloat32AVX512(args)
+	case 89:
+		mapSigmoidFloat32AVX2(args)
+	case 90:
+		mapSigmoidFloat32AVX512(args)
+	case 91:
+		mapSigmoidFloat64AVX2(args)
+	case 92:
+		mapSigmoidFloat64AVX512(args)
+	case 93:
+		mapSiluFloat32AVX2(args)
+	case 94:
+		mapSiluFloat32AVX512(args)
+	case 95:
+		mapTanhFloat32AVX2(args)
+	case 96:
+		mapTanhFloat32AVX512(args)
+	case 97:
+		mapTanhFloat64AVX2(args)
+	case 98:
+		mapTanhFloat64AVX512(args)
+	case 99:
+		mapErfFloat32AVX2(args)
+	case 100:
+		mapErfFloat32AVX512(args)
+	case 101:
+		mapGeluFloat32AVX2(args)
+	case 102:
+		mapGeluFloat32AVX512(args)
+	case 103:
+		mapGeluTanhFloat32AVX2(args)
+	case 104:
+		mapGeluTanhFloat32AVX512(args)
+	case 105:
+		mapSinhFloat32AVX2(args)
+	case 106:
+		mapSinhFloat32AVX512(args)
+	case 107:
+		mapCoshFloat32AVX2(args)
+	case 108:
+		mapCoshFloat32AVX512(args)
+	case 109:
+		mapAsinhFloat32AVX2(args)
+	case 110:
+		mapAsinhFloat32AVX512(args)
+	case 111:
+		mapAcoshFloat32AVX2(args)
+	case 112:
+		mapAcoshFloat32AVX512(args)
+	case 113:
+		mapAtanhFloat32AVX2(args)
+	case 114:
+		mapAtanhFloat32AVX512(args)
+	case 115:
+		mapSinFloat32AVX2(args)
+	case 116:
+		mapSinFloat32AVX512(args)
+	case 117:
+		mapCosFloat32AVX2(args)
+	case 118:
+		mapCosFloat32AVX512(args)
+	case 119:
+		mapTanFloat32AVX2(args)
+	case 120:
+		mapTanFloat32AVX512(args)
+	case 121:
+		mapAsinFloat32AVX2(args)
+	case 122:
+		mapAsinFloat32AVX512(args)
+	case 123:
+		mapAcosFloat32AVX2(args)
+	case 124:
+		mapAcosFloat32AVX512(args)
+	case 125:
+		mapAtanFloat32AVX2(args)
+	case 126:
+		mapAtanFloat32AVX512(args)
+	case 127:
+		mapAndUint8AVX2(args)
+	case 128:
+		mapAndUint8AVX512(args)
+	case 129:
+		mapOrUint8AVX2(args)
+	case 130:
+		mapOrUint8AVX512(args)
+	case 131:
+		mapXorUint8AVX2(args)
+	case 132:
+		mapXorUint8AVX512(args)
+	case 133:
+		mapAndUint16AVX2(args)
+	case 134:
+		mapAndUint16AVX512(args)
+	case 135:
+		mapOrUint16AVX2(args)
+	case 136:
+		mapOrUint16AVX512(args)
+	case 137:
+		mapXorUint16AVX2(args)
+	case 138:
+		mapXorUint16AVX512(args)
+	case 139:
+		mapAndUint32AVX2(args)
+	case 140:
+		mapAndUint32AVX512(args)
+	case 141:
+		mapOrUint32AVX2(args)
+	case 142:
+		mapOrUint32AVX512(args)
+	case 143:
+		mapXorUint32AVX2(args)
+	case 144:
+		mapXorUint32AVX512(args)
+	case 145:
+		mapAndUint64AVX2(args)
+	case 146:
+		mapAndUint64AVX512(args)
+	case 147:
+		mapOrUint64AVX2(args)
+	case 148:
+		mapOrUint64AVX512(args)
+	case 149:
+		mapXorUint64AVX2(args)
+	case 150:
+		mapXorUint64AVX512(args)
+	case 151:
+		mapNotBoolAVX2(args)
+	case 152:
+		mapNotBoolAVX512(args)
+	case 153:
+		mapMulUint8AVX2(args)
+	case 154:
+		mapMulUint8AVX512(args)
+	case 155:
+		mapAddUint8AVX2(args)
+	case 156:
+		mapAddUint8AVX512(args)
+	case 157:
+		mapSubUint8AVX2(args)
+	case 158:
+		mapSubUint8AVX512(args)
+	case 159:
+		mapNotUint8AVX2(args)
+	case 160:
+		mapNotUint8AVX512(args)
+	case 161:
+		mapDivInt8AVX2(args)
+	case 162:
+		mapDivInt8AVX512(args)
+	case 163:
+		mapMinInt8AVX2(args)
+	case 164:
+		mapMinInt8AVX512(args)
+	case 165:
+		mapMaxInt8AVX2(args)
+	case 166:
+		mapMaxInt8AVX512(args)
+	case 167:
+		mapAbsInt8AVX2(args)
+	case 168:
+		mapAbsInt8AVX512(args)
+	case 169:
+		mapMulUint16AVX2(args)
+	case 170:
+		mapMulUint16AVX512(args)
+	case 171:
+		mapAddUint16AVX2(args)
+	case 172:
+		mapAddUint16AVX512(args)
+	case 173:
+		mapSubUint16AVX2(args)
+	case 174:
+		mapSubUint16AVX512(args)
+	case 175:
+		mapNotUint16AVX2(args)
+	case 176:
+		mapNotUint16AVX512(args)
+	case 177:
+		mapDivInt16AVX2(args)
+	case 178:
+		mapDivInt16AVX512(args)
+	case 179:
+		mapMinInt16AVX2(args)
+	case 180:
+		mapMinInt16AVX512(args)
+	case 181:
+		mapMaxInt16AVX2(args)
+	case 182:
+		mapMaxInt16AVX512(args)
+	case 183:
+		mapAbsInt16AVX2(args)
+	case 184:
+		mapAbsInt16AVX512(args)
+	case 185:
+		mapMulUint32AVX2(args)
+	case 186:
+		mapMulUint32AVX512(args)
+	case 187:
+		mapAddUint32AVX2(args)
+	case 188:
+		mapAddUint32AVX512(args)
+	case 189:
+		mapSubUint32AVX2(args)
+	case 190:
+		mapSubUint32AVX512(args)
+	case 191:
+		mapNotUint32AVX2(args)
+	case 192:
+		mapNotUint32AVX512(args)
+	case 193:
+		mapDivInt32AVX2(args)
+	case 194:
+		mapDivInt32AVX512(args)
+	case 195:
+		mapMinInt32AVX2(args)
+	case 196:
+		mapMinInt32AVX512(args)
+	case 197:
+		mapMaxInt32AVX2(args)
+	case 198:
+		mapMaxInt32AVX512(args)
+	case 199:
+		mapAbsInt32AVX2(args)
+	case 200:
+		mapAbsInt32AVX512(args)
+	case 201:
+		mapMulUint64AVX2(args)
+	case 202:
+		mapMulUint64AVX512(args)
+	case 203:
+		mapAddUint64AVX2(args)
+	case 204:
+		mapAddUint64AVX512(args)
+	case 205:
+		mapSubUint64AVX2(args)
+	case 206:
+		mapSubUint64AVX512(args)
+	case 207:
+		mapNotUint64AVX2(args)
+	case 208:
+		mapNotUint64AVX512(args)
+	case 209:
+		mapMinInt64AVX2(args)
+	case 210:
+		mapMinInt64AVX512(args)
+	case 211:
+		mapMaxInt64AVX2(args)
+	case 212:
+		mapMaxInt64AVX512(args)
+	case 213:
+		mapDivUint8AVX2(args)
+	case 214:
+		mapDivUint8AVX512(args)
+	case 215:
+		mapMinUint8AVX2(args)
+	case 216:
+		mapMinUint8AVX512(args)
+	case 217:
+		mapMaxUint8AVX2(args)
+	case 218:
+		mapMaxUint8AVX512(args)
+	case 219:
+		mapDivUint16AVX2(args)
+	case 220:
+		mapDivUint16AVX512(args)
+	case 221:
+		mapMinUint16AVX2(args)
+	case 222:
+		mapMinUint16AVX512(args)
+	case 223:
+		mapMaxUint16AVX2(args)
+	case 224:
+		mapMaxUint16AVX512(args)
+	case 225:
+		mapMinUint32AVX2(args)
+	case 226:
+		mapMinUint32AVX512(args)
+	case 227:
+		mapMaxUint32AVX2(args)
+	case 228:
+		mapMaxUint32AVX512(args)
+	case 229:
+		mapEqualFloat32BoolAVX2(args)
+	case 230:
+		mapEqualFloat32BoolAVX512(args)
+	case 231:
+		mapLessFloat32BoolAVX2(args)
+	case 232:
+		mapLessFloat32BoolAVX512(args)
+	case 233:
+		mapLessEqualFloat32BoolAVX2(args)
+	case 234:
+		mapLessEqualFloat32BoolAVX512(args)
+	case 235:
+		mapEqualFloat64BoolAVX2(args)
+	case 236:
+		mapEqualFloat64BoolAVX512(args)
+	case 237:
+		mapLessFloat64BoolAVX2(args)
+	case 238:
+		mapLessFloat64BoolAVX512(args)
+	case 239:
+		mapLessEqualFloat64BoolAVX2(args)
+	case 240:
+		mapLessEqualFloat64BoolAVX512(args)
+	case 241:
+		mapEqualUint8AVX2(args)
+	case 242:
+		mapEqualUint8AVX512(args)
+	case 243:
+		mapEqualUint16AVX2(args)
+	case 244:
+		mapEqualUint16AVX512(args)
+	case 245:
+		mapEqualUint32AVX2(args)
+	case 246:
+		mapEqualUint32AVX512(args)
+	case 247:
+		mapEqualUint64AVX2(args)
+	case 248:
+		mapEqualUint64AVX512(args)
+	case 249:
+		mapLessInt8BoolAVX2(args)
+	case 250:
+		mapLessInt8BoolAVX512(args)
+	case 251:
+		mapLessEqualInt8BoolAVX2(args)
+	case 252:
+		mapLessEqualInt8BoolAVX512(args)
+	case 253:
+		mapLessInt16BoolAVX2(args)
+	case 254:
+		mapLessInt16BoolAVX512(args)
+	case 255:
+		mapLessEqualInt16BoolAVX2(args)
+	case 256:
+		mapLessEqualInt16BoolAVX512(args)
+	case 257:
+		mapLessInt32BoolAVX2(args)
+	case 258:
+		mapLessInt32BoolAVX512(args)
+	case 259:
+		mapLessEqualInt32BoolAVX2(args)
+	case 260:
+		mapLessEqualInt32BoolAVX512(args)
+	case 261:
+		mapLessInt64BoolAVX2(args)
+	case 262:
+		mapLessInt64BoolAVX512(args)
+	case 263:
+		mapLessEqualInt64BoolAVX2(args)
+	case 264:
+		mapLessEqualInt64BoolAVX512(args)
+	case 265:
+		mapLessUint8BoolAVX2(args)
+	case 266:
+		mapLessUint8BoolAVX512(args)
+	case 267:
+		mapLessEqualUint8BoolAVX2(args)
+	case 268:
+		mapLessEqualUint8BoolAVX512(args)
+	case 269:
+		mapLessUint16BoolAVX2(args)
+	case 270:
+		mapLessUint16BoolAVX512(args)
+	case 271:
+		mapLessEqualUint16BoolAVX2(args)
+	case 272:
+		mapLessEqualUint16BoolAVX512(args)
+	case 273:
+		mapWhereUint32AVX2(args)
+	case 274:
+		mapWhereUint32AVX512(args)
+	case 275:
+		mapCopyUint32AVX2(args)
+	case 276:
+		mapCopyUint32AVX512(args)
+	case 277:
+		mapWhereUint64AVX2(args)
+	case 278:
+		mapWhereUint64AVX512(args)
+	case 279:
+		mapCopyUint64AVX2(args)
+	case 280:
+		mapCopyUint64AVX512(args)
+	case 281:
+		mapWhereUint8AVX2(args)
+	case 282:
+		mapWhereUint8AVX512(args)
+	case 283:
+		mapCopyUint8AVX2(args)
+	case 284:
+		mapCopyUint8AVX512(args)
+	case 285:
+		mapWhereUint16AVX2(args)
+	case 286:
+		mapWhereUint16AVX512(args)
+	case 287:
+		mapCopyUint16AVX2(args)
+	case 288:
+		mapCopyUint16AVX512(args)
+	case 289:
+		mapCastFloat32Float16AVX2(args)
+	case 290:
+		mapCastFloat32Float16AVX512(args)
+	case 291:
+		mapCastFloat16Float32AVX2(args)
+	case 292:
+		mapCastFloat16Float32AVX512(args)
+	case 293:
+		mapCastFloat32Bfloat16AVX2(args)
+	case 294:
+		mapCastFloat32Bfloat16AVX512(args)
+	case 295:
+		mapCastBfloat16Float32AVX2(args)
+	case 296:
+		mapCastBfloat16Float32AVX512(args)
+	case 297:
+		mapCastFloat32Float64AVX2(args)
+	case 298:
+		mapCastFloat32Float64AVX512(args)
+	case 299:
+		mapCastFloat64Float32AVX2(args)
+	case 300:
+		mapCastFloat64Float32AVX512(args)
+	case 301:
+		mapCastInt8Uint16AVX2(args)
+	case 302:
+		mapCastInt8Uint16AVX512(args)
+	case 303:
+		mapCastInt8Uint32AVX2(args)
+	case 304:
+		mapCastInt8Uint32AVX512(args)
+	case 305:
+		mapCastInt8Uint64AVX2(args)
+	case 306:
+		mapCastInt8Uint64AVX512(args)
+	case 307:
+		mapCastInt8Float32AVX2(args)
+	case 308:
+		mapCastInt8Float32AVX512(args)
+	case 309:
+		mapTruthUint8AVX2(args)
+	case 310:
+		mapTruthUint8AVX512(args)
+	case 311:
+		mapCastUint16Uint8AVX2(args)
+	case 312:
+		mapCastUint16Uint8AVX512(args)
+	case 313:
+		mapCastInt16Uint32AVX2(args)
+	case 314:
+		mapCastInt16Uint32AVX512(args)
+	case 315:
+		mapCastInt16Uint64AVX2(args)
+	case 316:
+		mapCastInt16Uint64AVX512(args)
+	case 317:
+		mapCastInt16Float32AVX2(args)
+	case 318:
+		mapCastInt16Float32AVX512(args)
+	case 319:
+		mapTruthUint16AVX2(args)
+	case 320:
+		mapTruthUint16AVX512(args)
+	case 321:
+		mapCastUint32Uint8AVX2(args)
+	case 322:
+		mapCastUint32Uint8AVX512(args)
+	case 323:
+		mapCastUint32Uint16AVX2(args)
+	case 324:
+		mapCastUint32Uint16AVX512(args)
+	case 325:
+		mapCastInt32Uint64AVX2(args)
+	case 326:
+		mapCastInt32Uint64AVX512(args)
+	case 327:
+		mapCastInt32Float32AVX2(args)
+	case 328:
+		mapCastInt32Float32AVX512(args)
+	case 329:
+		mapTruthUint32AVX2(args)
+	case 330:
+		mapTruthUint32AVX512(args)
+	case 331:
+		mapCastUint64Uint8AVX2(args)
+	case 332:
+		mapCastUint64Uint8AVX512(args)
+	case 333:
+		mapCastUint64Uint16AVX2(args)
+	case 334:
+		mapCastUint64Uint16AVX512(args)
+	case 335:
+		mapCastUint64Uint32AVX2(args)
+	case 336:
+		mapCastUint64Uint32AVX512(args)
+	case 337:
+		mapTruthUint64AVX2(args)
+	case 338:
+		mapTruthUint64AVX512(args)
+	case 339:
+		mapCastUint8Uint16AVX2(args)
+	case 340:
+		mapCastUint8Uint16AVX512(args)
+	case 341:
+		mapCastUint8Uint32AVX2(args)
+	case 342:
+		mapCastUint8Uint32AVX512(args)
+	case 343:
+		mapCastUint8Uint64AVX2(args)
+	case 344:
+		mapCastUint8Uint64AVX512(args)
+	case 345:
+		mapCastUint8Float32AVX2(args)
+	case 346:
+		mapCastUint8Float32AVX512(args)
+	case 347:
+		mapCastUint16Uint32AVX2(args)
+	case 348:
+		mapCastUint16Uint32AVX512(args)
+	case 349:
+		mapCastUint16Uint64AVX2(args)
+	case 350:
+		mapCastUint16Uint64AVX512(args)
+	case 351:
+		mapCastUint16Float32AVX2(args)
+	case 352:
+		mapCastUint16Float32AVX512(args)
+	case 353:
+		mapCastUint32Uint64AVX2(args)
+	case 354:
+		mapCastUint32Uint64AVX512(args)
+	case 355:
+		mapCastBoolFloat32AVX2(args)
+	case 356:
+		mapCastBoolFloat32AVX512(args)
+	case 357:
+		mapCastFloat32Int8AVX2(args)
+	case 358:
+		mapCastFloat32Int8AVX512(args)
+	case 359:
+		mapCastFloat32Uint8AVX2(args)
+	case 360:
+		mapCastFloat32Uint8AVX512(args)
+	case 361:
+		mapCastFloat32Int16AVX2(args)
+	case 362:
+		mapCastFloat32Int16AVX512(args)
+	case 363:
+		mapCastFloat32Uint16AVX2(args)
+	case 364:
+		mapCastFloat32Uint16AVX512(args)
+	case 365:
+		mapCastFloat32Int32AVX2(args)
+	case 366:
+		mapCastFloat32Int32AVX512(args)
+	case 367:
+		mapCastFloat32BoolAVX2(args)
+	case 368:
+		mapCastFloat32BoolAVX512(args)
+	case 369:
+		mapCastFloat64BoolAVX2(args)
+	case 370:
+		mapCastFloat64BoolAVX512(args)
+	case 371:
+		mapDequantizeInt8Float32AVX2(args)
+	case 372:
+		mapDequantizeInt8Float32AVX512(args)
+	case 373:
+		mapQuantizeFloat32Int8AVX2(args)
+	case 374:
+		mapQuantizeFloat32Int8AVX512(args)
+	case 375:
+		mapDequantizeUint8Float32AVX2(args)
+	case 376:
+		mapDequantizeUint8Float32AVX512(args)
+	case 377:
+		mapQuantizeFloat32Uint8AVX2(args)
+	case 378:
+		mapQuantizeFloat32Uint8AVX512(args)
+	case 379:
+		mapDequantizeInt16Float32AVX2(args)
+	case 380:
+		mapDequantizeInt16Float32AVX512(args)
+	case 381:
+		mapQuantizeFloat32Int16AVX2(args)
+	case 382:
+		mapQuantizeFloat32Int16AVX512(args)
+	case 383:
+		mapDequantizeUint16Float32AVX2(args)
+	case 384:
+		mapDequantizeUint16Float32AVX512(args)
+	case 385:
+		mapQuantizeFloat32Uint16AVX2(args)
+	case 386:
+		mapQuantizeFloat32Uint16AVX512(args)
+	case 387:
+		mapDequantizeInt32Float32AVX2(args)
+	case 388:
+		mapDequantizeInt32Float32AVX512(args)
+	}
+}
+
+func findRows(key string) (avx2 routine, lane int) {
+	switch key {
+	case "Add float32":
+		return 1, 4
+	case "AddColumns float32":
+		return 3, 4
+	case "Mul float32":
+		return 5, 4
+	case "MulColumns float32":
+		return 7, 4
+	case "Max float32":
+		return 9, 4
+	case "MaxColumns float32":
+		return 11, 4
+	case "Min float32":
+		return 13, 4
+	case "MinColumns float32":
+		return 15, 4
+	case "Add float64":
+		return 17, 8
+	case "AddColumns float64":
+		return 19, 8
+	case "Mul float64":
+		return 21, 8
+	case "MulColumns float64":
+		return 23, 8
+	case "Max float64":
+		return 25, 8
+	case "MaxColumns float64":
+		return 27, 8
+	case "Min float64":
+		return 29, 8
+	case "MinColumns float64":
+		return 31, 8
+	case "Add int32":
+		return 33, 4
+	case "AddColumns int32":
+		return 35, 4
+	case "Max int32":
+		return 37, 4
+	case "MaxColumns int32":
+		return 39, 4
+	case "Min int32":
+		return 41, 4
+	case "MinColumns int32":
+		return 43, 4
+	case "Add int64":
+		return 45, 8
+	case "AddColumns int64":
+		return 47, 8
+	case "Max int64":
+		return 49, 8
+	case "MaxColumns int64":
+		return 51, 8
+	case "Min int64":
+		return 53, 8
+	case "MinColumns int64":
+		return 55, 8
+	case "Peak float32":
+		return 57, 4
+	case "Squares float32":
+		return 59, 4
+	case "Exp float32":
+		return 61, 4
+	case "ExpKeepingShifted float32":
+		return 63, 4
+	case "Normalize float32":
+		return 65, 4
+	case "Spread float32":
+		return 67, 4
+	case "Find float32":
+		return 69, 4
+	case "Transpose uint8":
+		return 71, 1
+	case "Transpose uint16":
+		return 73, 2
+	case "Transpose uint64":
+		return 75, 8
+	}
+	return 0, 0
+}
+
+func callRows(r routine, args *rows) {
+	switch r {
+	case 1:
+		rowsAddFloat32AVX2(args)
+	case 2:
+		rowsAddFloat32AVX512(args)
+	case 3:
+		rowsAddColumnsFloat32AVX2(args)
+	case 4:
+		rowsAddColumnsFloat32AVX512(args)
+	case 5:
+		rowsMulFloat32AVX2(args)
+	case 6:
+		rowsMulFloat32AVX512(args)
+	case 7:
+		rowsMulColumnsFloat32AVX2(args)
+	case 8:
+		rowsMulColumnsFloat32AVX512(args)
+	case 9:
+		rowsMaxFloat32AVX2(args)
+	case 10:
+		rowsMaxFloat32AVX512(args)
+	case 11:
+		rowsMaxColumnsFloat32AVX2(args)
+	case 12:
+		rowsMaxColumnsFloat32AVX512(args)
+	case 13:
+		rowsMinFloat32AVX2(args)
+	case 14:
+		rowsMinFloat32AVX512(args)
+	case 15:
+		rowsMinColumnsFloat32AVX2(args)
+	case 16:
+		rowsMinColumnsFloat32AVX512(args)
+	case 17:
+		rowsAddFloat64AVX2(args)
+	case 18:
+		rowsAddFloat64AVX512(args)
+	case 19:
+		rowsAddColumnsFloat64AVX2(args)
+	case 20:
+		rowsAddColumnsFloat64AVX512(args)
+	case 21:
+		rowsMulFloat64AVX2(args)
+	case 22:
+		rowsMulFloat64AVX512(args)
+	case 23:
+		rowsMulColumnsFloat64AVX2(args)
+	case 24:
+		rowsMulColumnsFloat64AVX512(args)
+	case 25:
+		rowsMaxFloat64AVX2(args)
+	case 26:
+		rowsMaxFloat64AVX512(args)
+	case 27:
+		rowsMaxColumnsFloat64AVX2(args)
+	case 28:
+		rowsMaxColumnsFloat64AVX512(args)
+	case 29:
+		rowsMinFloat64AVX2(args)
+	case 30:
+		rowsMinFloat64AVX512(args)
+	case 31:
+		rowsMinColumnsFloat64AVX2(args)
+	case 32:
+		rowsMinColumnsFloat64AVX512(args)
+	case 33:
+		rowsAddInt32AVX2(args)
+	case 34:
+		rowsAddInt32AVX512(args)
+	case 35:
+		rowsAddColumnsInt32AVX2(args)
+	case 36:
+		rowsAddColumnsInt32AVX512(args)
+	case 37:
+		rowsMaxInt32AVX2(args)
+	case 38:
+		rowsMaxInt32AVX512(args)
+	case 39:
+		rowsMaxColumnsInt32AVX2(args)
+	case 40:
+		rowsMaxColumnsInt32AVX512(args)
+	case 41:
+		rowsMinInt32AVX2(args)
+	case 42:
+		rowsMinInt32AVX512(args)
+	case 43:
+		rowsMinColumnsInt32AVX2(args)
+	case 44:
+		rowsMinColumnsInt32AVX512(args)
+	case 45:
+		rowsAddInt64AVX2(args)
+	case 46:
+		rowsAddInt64AVX512(args)
+	case 47:
+		rowsAddColumnsInt64AVX2(args)
+	case 48:
+		rowsAddColumnsInt64AVX512(args)
+	case 49:
+		rowsMaxInt64AVX2(args)
+	case 50:
+		rowsMaxInt64AVX512(args)
+	case 51:
+		rowsMaxColumnsInt64AVX2(args)
+	case 52:
+		rowsMaxColumnsInt64AVX512(args)
+	case 53:
+		rowsMinInt64AVX2(args)
+	case 54:
+		rowsMinInt64AVX512(args)
+	case 55:
+		rowsMinColumnsInt64AVX2(args)
+	case 56:
+		rowsMinColumnsInt64AVX512(args)
+	case 57:
+		rowsPeakFloat32AVX2(args)
+	case 58:
+		rowsPeakFloat32AVX512(args)
+	case 59:
+		rowsSquaresFloat32AVX2(args)
+	case 60:
+		rowsSquaresFloat32AVX512(args)
+	case 61:
+		rowsExpFloat32AVX2(args)
+	case 62:
+		rowsExpFloat32AVX512(args)
+	case 63:
+		rowsExpKeepingShiftedFloat32AVX2(args)
+	case 64:
+		rowsExpKeepingShiftedFloat32AVX512(args)
+	case 65:
+		rowsNormalizeFloat32AVX2(args)
+	case 66:
+		rowsNormalizeFloat32AVX512(args)
+	case 67:
+		rowsSpreadFloat32AVX2(args)
+	case 68:
+		rowsSpreadFloat32AVX512(args)
+	case 69:
+		rowsFindFloat32AVX2(args)
+	case 70:
+		rowsFindFloat32AVX512(args)
+	case 71:
+		rowsTransposeUint8AVX2(args)
+	case 72:
+		rowsTransposeUint8AVX512(args)
+	case 73:
+		rowsTransposeUint16AVX2(args)
+	case 74:
+		rowsTransposeUint16AVX512(args)
+	case 75:
+		rowsTransposeUint64AVX2(args)
+	case 76:
+		rowsTransposeUint64AVX512(args)
+	}
 }
