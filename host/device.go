@@ -23,10 +23,8 @@ type Device struct {
 	id      string
 	session renewable[*session]
 
-	mu       sync.Mutex
-	stages   map[*stage]bool // what to compile again after a loss
-	restarts int
-	lastLoss error
+	mu     sync.Mutex
+	stages map[*stage]bool // what to compile again after a loss
 }
 
 // session is one opening of a device.
@@ -36,6 +34,8 @@ type session struct {
 	instance *instance
 	handle   hal.DeviceHandle
 	info     hal.DeviceInfo
+	restarts int                 // sessions before this one
+	lastLoss error               // why the last of those ended
 	custom   map[string]*op.Kind // the backend's own operators
 	ledger   ledger
 	lanes    lanes
@@ -70,15 +70,16 @@ type DeviceStatus struct {
 
 // Status returns the device's state. It does not block.
 func (d *Device) Status() DeviceStatus {
-	s, ready := d.session.live()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	status := DeviceStatus{Ready: ready, Restarts: d.restarts, LastLoss: d.lastLoss}
-	if ready {
-		status.Running = s.lanes.busy()
+	s := d.session.latest()
+	status := DeviceStatus{Restarts: s.restarts, LastLoss: s.lastLoss}
+	switch cause := s.ended(); {
+	case cause == nil:
+		status.Ready, status.Running = true, s.lanes.busy()
 		if s.instance.process != nil {
 			status.PID = s.instance.process.PID()
 		}
+	case d.rt.life.ended() == nil:
+		status.LastLoss = d.locate(cause)
 	}
 	return status
 }
@@ -107,7 +108,8 @@ func (d *Device) memory(ctx context.Context, trim bool) (hal.MemoryStats, error)
 
 func (d *Device) open() (*session, error) {
 	s, err := d.connect()
-	reopening := d.session.latest() != nil
+	previous := d.session.latest()
+	reopening := previous != nil
 	switch {
 	case err != nil && d.rt.life.ended() != nil:
 		return nil, d.rt.life.ended()
@@ -116,9 +118,7 @@ func (d *Device) open() (*session, error) {
 	case err != nil:
 		return nil, d.locate(err)
 	case reopening:
-		d.mu.Lock()
-		d.restarts++
-		d.mu.Unlock()
+		s.restarts, s.lastLoss = previous.restarts+1, d.locate(previous.ended())
 	}
 	d.rt.spawn(s.supervise)
 	return s, nil
@@ -163,9 +163,6 @@ func (s *session) supervise() {
 	<-s.ctx.Done()
 	d := s.device
 	if d.rt.life.ended() == nil {
-		d.mu.Lock()
-		d.lastLoss = d.locate(s.ended())
-		d.mu.Unlock()
 		d.rt.config.Logger.Warn("device lost; replacing it", "device", d.id, "cause", s.ended())
 	}
 	s.mapping.Lock()
