@@ -173,7 +173,7 @@ func (p *Pool) lead(w *Worker, l loop, first, end int) {
 	}
 	p.work(w)
 	p.state.And(^uint64(openFlag))
-	p.owner.await(func() bool { return p.state.Load()&insideMask == 0 })
+	p.owner.await(&p.owned, func() bool { return p.state.Load()&insideMask == 0 })
 
 	failure := p.failure.Swap(nil)
 	p.loop = loop{}
@@ -207,7 +207,7 @@ func (p *Pool) help(h *helper) {
 		return state&closingFlag != 0 || state/serialStep != served
 	}
 	for {
-		h.await(called)
+		h.await(&p.owned, called)
 		switch {
 		case state&closingFlag != 0:
 			return

@@ -20,13 +20,20 @@ type Offsets struct{ A, B, C int }
 // Grid cuts a product into tasks of Rows by Cols results.
 type Grid struct{ Rows, Cols, Down, Across int }
 
-// Split cuts a product of rows by cols results into about so many tasks. Each task reads its rows of
-// A and its columns of B whole, so the cuts go across whichever operand is larger.
-func (p Path) Split(rows, cols, tasks int) Grid {
-	const tallest = 1020 // more rows of A would leave the cache between parts of B
+// Split cuts a product of rows by cols results into about so many tasks. It first gives each of so
+// many owners its own rows, if there are enough, since reading what another thread wrote is slow.
+// Further cuts go across whichever operand is larger.
+func (p Path) Split(rows, cols, tasks, owners int) Grid {
+	const (
+		tallest  = 1020 // more rows of A would leave the cache between parts of B
+		shortest = 24   // fewer do not repay reading B
+	)
 	k := p.kernels()
 	tiles, panels := ceilDiv(rows, k.tileRows()), ceilDiv(cols, k.panel())
-	down, across := ceilDiv(rows, tallest), 1
+	for owners = min(owners, tasks); owners > 1 && rows < owners*shortest; {
+		owners /= 2
+	}
+	down, across := roundUp(ceilDiv(rows, tallest), owners), 1
 	for down*across < tasks && (down < tiles || across < panels) {
 		if across == panels || down < tiles && rows*across >= cols*down {
 			down = min(2*down, tiles)
@@ -34,7 +41,7 @@ func (p Path) Split(rows, cols, tasks int) Grid {
 			across = min(2*across, panels)
 		}
 	}
-	g := Grid{Rows: ceilDiv(tiles, down) * k.tileRows(), Cols: ceilDiv(panels, across) * k.panel()}
+	g := Grid{Rows: ceilDiv(rows, down), Cols: ceilDiv(panels, across) * k.panel()}
 	g.Down, g.Across = ceilDiv(rows, g.Rows), ceilDiv(cols, g.Cols)
 	return g
 }
@@ -70,10 +77,11 @@ func (e Engine) MatMul(p *Product) {
 	}
 	// A thin product is bound by reading B, which costs about as much as eight rows.
 	tasks := e.Pool.Tasks(batch * max(p.A.Rows, 8) * depth * max(job.cols, 8))
+	owners := ceilDiv(e.Pool.Threads(), batch)
 	if p.Packed == nil {
-		tasks = min(tasks, e.Pool.Threads()) // each task packs for itself
+		tasks, owners = min(tasks, e.Pool.Threads()), 1 // each task packs for itself
 	}
-	job.Grid = e.Path.Split(p.A.Rows, job.cols, ceilDiv(tasks, batch))
+	job.Grid = e.Path.Split(p.A.Rows, job.cols, ceilDiv(tasks, batch), owners)
 	productLoop.For(e.Pool, batch*job.Down*job.Across, job, (*productJob).task)
 }
 

@@ -9,6 +9,9 @@ const (
 	// pollTime spans the gaps between a model's operators and between runs, where a sleep would
 	// cost tens of microseconds.
 	pollTime = 500 * time.Microsecond
+	// holdTime is how long a thread keeps its core while a loop is ending. On a busy machine a yield
+	// can lose the core for milliseconds.
+	holdTime = 30 * time.Microsecond
 	// pollsPerYield makes the looks between two yields take about as long as one yield.
 	pollsPerYield = 512
 )
@@ -22,7 +25,7 @@ type sleeper struct {
 func newBell() chan struct{} { return make(chan struct{}, 1) }
 
 // await polls until ready holds, giving the core to any thread that wants it, and then sleeps.
-func (s *sleeper) await(ready func() bool) {
+func (s *sleeper) await(looping *atomic.Bool, ready func() bool) {
 	var start time.Time
 	for {
 		for range pollsPerYield {
@@ -33,6 +36,7 @@ func (s *sleeper) await(ready func() bool) {
 		switch {
 		case start.IsZero():
 			start = time.Now()
+		case time.Since(start) < holdTime && looping.Load():
 		case time.Since(start) < pollTime:
 			yield()
 		default:

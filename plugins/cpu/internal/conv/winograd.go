@@ -31,7 +31,9 @@ func (f *Filter) winograd(s Shape, c scheme) Layer {
 		fewest = 60
 	}
 	blocks := ceilDiv(l.tiles, max(blockFloats/(c.size()*(s.In+s.Out)), fewest))
-	if l.staged = blocks < threads && l.tiles < threads*fewest*2/3; !l.staged {
+	// Handing tiles between threads costs more than each reading all the weights, unless those come
+	// from memory or the tiles are very few.
+	if l.staged = l.tiles < 6*threads || l.tiles < 24*threads && c.size()*s.In*s.Out > 4*cachedWeights; !l.staged {
 		blocks = roundUp(blocks, threads)
 	}
 	if l.block = ceilDiv(l.tiles, blocks); blocks > 2*threads {
