@@ -39,52 +39,29 @@ type stencil struct {
 type shape struct{ pixels, vectors int }
 
 func (s *stencil) emit() {
-	s.x, s.y = build.AllocLocal(8), build.AllocLocal(8)
+	s.x, s.y = simd.Local(plus(s.load("x"), s.load("xAt"), 4)), simd.Local(s.field("y"))
 	s.xStep, s.tapStep = s.bytes("xStep"), s.bytes("tapStep")
+	pixels := s.load("pixels")
 	tiles := []shape{{4, 2}, {1, 8}}
 	if s.taps > 0 {
 		tiles = tiles[:1]
 	}
 	for _, tile := range tiles {
-		// Four pixels at a time come first, and then the rest one by one.
-		first, count := simd.Copy(simd.Imm(0)), s.load("pixels")
-		if tile.pixels == 1 {
-			build.MOVQ(count, first)
-			build.ANDQ(simd.Imm(-4), first)
-		}
-		build.SUBQ(first, count)
-		build.CMPQ(count, simd.Imm(tile.pixels))
-		simd.Unless(build.JL, func() { s.sweep(tile, simd.Local(first), simd.Local(count)) })
-	}
-	s.Return()
-}
-
-// sweep takes a few channels along the whole run, so that their weights stay in the cache.
-func (s *stencil) sweep(tile shape, first, count operand.Mem) {
-	s.channel = simd.Copy(simd.Imm(0))
-	along := func(vectors int, mask simd.Mask) {
-		x, y := s.bytes("xStep"), s.bytes("yStep")
-		build.IMULQ(first, x)
-		build.IMULQ(first, y)
-		build.ADDQ(s.field("x"), x)
-		build.ADDQ(s.field("y"), y)
-		build.MOVQ(plus(x, s.load("xAt"), 4), s.x)
-		build.MOVQ(y, s.y)
-		simd.While(simd.Copy(count), tile.pixels, func() {
-			s.tile(shape{tile.pixels, vectors}, mask)
+		simd.While(pixels, tile.pixels, func() {
+			s.channel = simd.Copy(simd.Imm(0))
+			channels := s.load("channels")
+			for vectors := tile.vectors; vectors > 2; vectors /= 2 {
+				simd.While(channels, vectors*s.Lanes, func() { s.tile(shape{tile.pixels, vectors}, nil) })
+			}
+			s.Sweep(channels, 2, func(vectors int, mask simd.Mask) { s.tile(shape{tile.pixels, vectors}, mask) })
 			for i, at := range []operand.Mem{s.x, s.y} {
 				step := s.load([]string{"xStep", "yStep"}[i])
 				build.IMUL3Q(simd.Imm(4*tile.pixels), step, step)
 				build.ADDQ(step, at)
 			}
 		})
-		build.ADDQ(simd.Imm(vectors*s.Bytes()), s.channel)
 	}
-	channels := s.load("channels")
-	for vectors := tile.vectors; vectors > 2; vectors /= 2 {
-		simd.While(channels, vectors*s.Lanes, func() { along(vectors, nil) })
-	}
-	s.Sweep(channels, 2, along)
+	s.Return()
 }
 
 func (s *stencil) tile(tile shape, mask simd.Mask) {
@@ -112,6 +89,7 @@ func (s *stencil) tile(tile shape, mask simd.Mask) {
 		}
 		build.ADDQ(step, y)
 	}
+	build.ADDQ(simd.Imm(tile.vectors*s.Bytes()), s.channel)
 }
 
 func (s *stencil) rowStart(base, offset operand.Mem) reg.GPVirtual {

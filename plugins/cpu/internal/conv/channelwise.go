@@ -18,6 +18,9 @@ type channelwise struct {
 	spread     bool
 	transposed bool
 
+	// chunk is how many channels go along a row together, so that their weights stay in the cache.
+	chunk int
+
 	planeTaps, rowTaps []taps // of each position of the result
 	runs               []run
 }
@@ -66,6 +69,8 @@ func (a *Axis) transposedTaps(o int, _ bool) taps {
 
 func (c *channelwise) bind(e compute.Engine, op reduction) *boxed {
 	c.kernel = kernelsOf(e.Path).stencils[op]
+	const chunkFloats = 1 << 10
+	c.chunk = roundUp(ceilDiv(chunkFloats, c.taps()), 32)
 	find, step, shift := (*Axis).forwardTaps, 1, c.width.Stride
 	if c.transposed {
 		find, step, shift = (*Axis).transposedTaps, c.width.Stride, 1
@@ -139,7 +144,7 @@ func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
 	call := stencilCalls.Get().(*stencilCall)
 	call.act = Activation(io.Activation)
 	call.stencil = stencil{
-		bias: io.Bias, channels: c.Out, activation: &call.act,
+		x: io.x, activation: &call.act,
 		rows: compute.Scratch[tapRow](w, min(c.depth.Window, c.depth.In)*min(c.height.Window, c.height.In)),
 	}
 	for row := b.row; row < b.row+b.rows; row++ {
@@ -152,7 +157,7 @@ func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
 				call.act = Activation{Stages: compute.Affine, Scale: 1 / float32(max(counted*r.counted, 1))}
 			}
 			call.rowCount = rows * min(r.count, 1)
-			c.slide(&call.stencil, r, io.x, io.y[at:], &b)
+			c.slide(&call.stencil, r, io, io.y[at:], &b)
 		}
 		io.Finish(w, io.y, at+b.col*c.Pitch, b.cols, c.Out, c.Pitch)
 	}
@@ -175,7 +180,7 @@ func (c *channelwise) tapRows(rows []tapRow, io *operands, plane, row int) int {
 }
 
 // slide computes the part of a run that is in the box. y starts with the row.
-func (c *channelwise) slide(s *stencil, r *run, x, y []float32, b *box) {
+func (c *channelwise) slide(s *stencil, r *run, io *operands, y []float32, b *box) {
 	lo, hi := 0, r.results
 	if b.cols < c.width.Out {
 		lo, hi = ceilDiv(max(b.col-r.first, 0), r.step), min(ceilDiv(max(b.col+b.cols-r.first, 0), r.step), hi)
@@ -183,23 +188,36 @@ func (c *channelwise) slide(s *stencil, r *run, x, y []float32, b *box) {
 	if lo >= hi {
 		return
 	}
-	s.pixels, s.taps = hi-lo, r.count
-	s.y, s.yStep = y[(r.first+lo*r.step)*c.Pitch:][:(s.pixels-1)*r.step*c.Pitch+c.Out], r.step*c.Pitch
-	if s.rowCount > 0 {
-		s.x, s.xAt, s.xStep = x, (r.in+lo*r.shift)*c.In+r.tap*c.tapPitch(), r.shift*c.In
-		s.tapStep = r.inStep*c.In + r.tapStep*c.tapPitch()
+	s.taps, s.xStep, s.yStep = r.count, r.shift*c.In, r.step*c.Pitch
+	s.tapStep, s.weightBytes = r.inStep*c.In+r.tapStep*c.tapPitch(), 4*r.tapStep*c.Out
+	y = y[(r.first+lo*r.step)*c.Pitch:][:(hi-lo-1)*s.yStep+c.Out]
+	chunk := c.Out
+	if hi-lo >= 2*sharingPixels {
+		chunk = c.chunk
 	}
-	if s.rowCount > 0 && c.weights != nil {
-		s.weights, s.weightBytes = c.weights[r.tap*c.Out:], 4*r.tapStep*c.Out
+	for first := 0; first < c.Out; first += chunk {
+		s.pixels, s.channels = hi-lo, min(chunk, c.Out-first)
+		s.xAt, s.y = (r.in+lo*r.shift)*c.In+r.tap*c.tapPitch()+first, y[first:]
+		if io.Bias != nil {
+			s.bias = io.Bias[first:][:s.channels]
+		}
+		if s.rowCount > 0 && c.weights != nil {
+			s.weights = c.weights[r.tap*c.Out+first:]
+		}
+		c.sweep(s, r.sharing)
 	}
+}
+
+// sweep leaves to the general kernel what sharing, which may be nil, cannot do.
+func (c *channelwise) sweep(s *stencil, sharing func(*stencil)) {
 	kernel := c.kernel
-	if pixels, tile := s.pixels, sharingPixels; r.sharing != nil && pixels >= tile {
-		r.sharing(s)
-		if s.pixels %= tile; s.pixels == 0 {
+	if pixels := s.pixels; sharing != nil && pixels >= sharingPixels {
+		sharing(s)
+		if s.pixels %= sharingPixels; s.pixels == 0 {
 			return
 		}
-		if s.pixels > 2 {
-			s.pixels, kernel = tile, r.sharing // doing a few again is quicker than the rest alone
+		if s.pixels > 1 {
+			s.pixels, kernel = sharingPixels, sharing // doing some again is quicker than the rest alone
 		}
 		s.xAt, s.y = s.xAt+(pixels-s.pixels)*s.xStep, s.y[(pixels-s.pixels)*s.yStep:]
 	}

@@ -5,53 +5,39 @@
 
 // func stencilWeighAVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencilWeighAVX2(SB), NOSPLIT, $48-8
+TEXT ·stencilWeighAVX2(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	MOVQ stencil_pixels+0(AX), SI
-	SUBQ BX, SI
-	CMPQ SI, $+4
-	JL   skip1
-	MOVQ BX, 16(SP)
-	MOVQ SI, BX
-	MOVQ BX, 24(SP)
-	MOVQ $+0, BX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+16
-	JL   done3
+	MOVQ stencil_pixels+0(AX), BX
+	CMPQ BX, $+4
+	JL   done2
 
-loop2:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done5
+loop1:
+	MOVQ $+0, SI
+	MOVQ stencil_channels+0(AX), DI
+	CMPQ DI, $+16
+	JL   done4
 
-loop4:
+loop3:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip6
-	ADDQ    BX, R8
+	JZ      skip5
+	ADDQ    SI, R8
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 
-skip6:
+skip5:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -61,18 +47,18 @@ skip6:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done8
+	JL      done7
 
-loop7:
+loop6:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ tapRow_weights+0(R8), R11
-	LEAQ (BX)(R11*4), R11
+	LEAQ (SI)(R11*4), R11
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat9:
+repeat8:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Y8
 	VFMADD231PS (R10), Y8, Y0
@@ -87,18 +73,18 @@ repeat9:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat9
+	JG          repeat8
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop7
+	JGE         loop6
 
-done8:
+done7:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip10
+	JZ           skip9
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip11
+	JZ           skip10
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -126,9 +112,9 @@ done8:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip11:
+skip10:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip12
+	JZ           skip11
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -165,9 +151,9 @@ skip11:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip12:
+skip11:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip13
+	JZ           skip12
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -179,10 +165,10 @@ skip12:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip13:
-skip10:
+skip12:
+skip9:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip14
+	JZ           skip13
 	VBROADCASTSS Activation_Min+0(R8), Y8
 	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -202,11 +188,11 @@ skip10:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip14:
+skip13:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -219,70 +205,42 @@ skip14:
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop4
+	ADDQ    $+64, SI
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop3
 
-done5:
-	ADDQ $+64, BX
-	SUBQ $+16, SI
-	CMPQ SI, $+16
-	JGE  loop2
+done4:
+	CMPQ DI, $+8
+	JL   done15
 
-done3:
-	CMPQ SI, $+8
-	JL   done16
-
-loop15:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done18
-
-loop17:
+loop14:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip19
-	ADDQ    BX, R8
+	JZ      skip16
+	ADDQ    SI, R8
 	VMOVUPS (R8), Y0
 
-skip19:
+skip16:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done21
+	JL      done18
 
-loop20:
+loop17:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ tapRow_weights+0(R8), R11
-	LEAQ (BX)(R11*4), R11
+	LEAQ (SI)(R11*4), R11
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat22:
+repeat19:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Y4
 	VFMADD231PS (R10), Y4, Y0
@@ -292,18 +250,18 @@ repeat22:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat22
+	JG          repeat19
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop20
+	JGE         loop17
 
-done21:
+done18:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip23
+	JZ           skip20
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip24
+	JZ           skip21
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -319,9 +277,9 @@ done21:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip24:
+skip21:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip25
+	JZ           skip22
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -342,9 +300,9 @@ skip24:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip25:
+skip22:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip26
+	JZ           skip23
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -352,10 +310,10 @@ skip25:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip26:
 skip23:
+skip20:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip27
+	JZ           skip24
 	VBROADCASTSS Activation_Min+0(R8), Y4
 	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -367,11 +325,11 @@ skip23:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip27:
+skip24:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Y1, (R8)
@@ -380,71 +338,43 @@ skip27:
 	ADDQ    R9, R8
 	VMOVUPS Y3, (R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop17
+	ADDQ    $+32, SI
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop14
 
-done18:
-	ADDQ $+32, BX
-	SUBQ $+8, SI
-	CMPQ SI, $+8
-	JGE  loop15
-
-done16:
-	TESTQ        SI, SI
-	JLE          skip28
-	VMOVQ        SI, X0
+done15:
+	TESTQ        DI, DI
+	JLE          skip25
+	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         stencil_yStep+0(AX), DI
-	SHLQ         $0x02, DI
-	IMULQ        16(SP), SI
-	IMULQ        16(SP), DI
-	ADDQ         stencil_x+0(AX), SI
-	ADDQ         stencil_y+0(AX), DI
-	MOVQ         stencil_xAt+0(AX), R8
-	LEAQ         (SI)(R8*4), SI
-	MOVQ         SI, (SP)
-	MOVQ         DI, 8(SP)
-	MOVQ         24(SP), SI
-	CMPQ         SI, $+4
-	JL           done30
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), DI
+	TESTQ        DI, DI
+	JZ           skip26
+	ADDQ         SI, DI
+	VMASKMOVPS   (DI), Y0, Y1
 
-loop29:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), DI
-	TESTQ      DI, DI
-	JZ         skip31
-	ADDQ       BX, DI
-	VMASKMOVPS (DI), Y0, Y1
-
-skip31:
+skip26:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done33
+	JL      done28
 
-loop32:
+loop27:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (BX)(R9*4), R9
+	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ tapRow_weights+0(DI), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat34:
+repeat29:
 	LEAQ        (R9)(CX*2), R12
 	VMASKMOVPS  (R10), Y0, Y5
 	VMASKMOVPS  (R9), Y0, Y6
@@ -458,18 +388,18 @@ repeat34:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat34
+	JG          repeat29
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop32
+	JGE         loop27
 
-done33:
+done28:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip35
+	JZ           skip30
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip36
+	JZ           skip31
 	VBROADCASTSS Activation_Slope+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -485,9 +415,9 @@ done33:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip36:
+skip31:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip37
+	JZ           skip32
 	VBROADCASTSS Activation_GateShift+0(DI), Y5
 	VBROADCASTSS Activation_GateMax+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -508,9 +438,9 @@ skip36:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip37:
+skip32:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip38
+	JZ           skip33
 	VBROADCASTSS Activation_Scale+0(DI), Y5
 	VBROADCASTSS Activation_Shift+0(DI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -518,10 +448,10 @@ skip37:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip38:
-skip35:
+skip33:
+skip30:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip39
+	JZ           skip34
 	VBROADCASTSS Activation_Min+0(DI), Y5
 	VBROADCASTSS Activation_Max+0(DI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -533,11 +463,11 @@ skip35:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip39:
+skip34:
 	MOVQ       8(SP), DI
 	MOVQ       stencil_yStep+0(AX), R8
 	SHLQ       $0x02, R8
-	ADDQ       BX, DI
+	ADDQ       SI, DI
 	VMASKMOVPS Y1, Y0, (DI)
 	ADDQ       R8, DI
 	VMASKMOVPS Y2, Y0, (DI)
@@ -546,54 +476,30 @@ skip39:
 	ADDQ       R8, DI
 	VMASKMOVPS Y4, Y0, (DI)
 	ADDQ       R8, DI
-	MOVQ       stencil_xStep+0(AX), DI
-	IMUL3Q     $+16, DI, DI
-	ADDQ       DI, (SP)
-	MOVQ       stencil_yStep+0(AX), DI
-	IMUL3Q     $+16, DI, DI
-	ADDQ       DI, 8(SP)
-	SUBQ       $+4, SI
-	CMPQ       SI, $+4
-	JGE        loop29
+	ADDQ       $+32, SI
 
-done30:
-	ADDQ $+32, BX
+skip25:
+	MOVQ   stencil_xStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, (SP)
+	MOVQ   stencil_yStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, 8(SP)
+	SUBQ   $+4, BX
+	CMPQ   BX, $+4
+	JGE    loop1
 
-skip28:
-skip1:
-	MOVQ $+0, CX
-	MOVQ stencil_pixels+0(AX), BX
-	MOVQ BX, CX
-	ANDQ $-4, CX
-	SUBQ CX, BX
+done2:
 	CMPQ BX, $+1
-	JL   skip40
-	MOVQ CX, 32(SP)
-	MOVQ BX, CX
-	MOVQ CX, 40(SP)
+	JL   done36
+
+loop35:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+64
-	JL   done42
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+64
+	JL   done38
 
-loop41:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done44
-
-loop43:
+loop37:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -604,7 +510,7 @@ loop43:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip45
+	JZ      skip39
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
@@ -615,13 +521,13 @@ loop43:
 	VMOVUPS 192(DI), Y6
 	VMOVUPS 224(DI), Y7
 
-skip45:
+skip39:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done47
+	JL   done41
 
-loop46:
+loop40:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -630,7 +536,7 @@ loop46:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat48:
+repeat42:
 	VMOVUPS     (R10), Y8
 	VFMADD231PS (R9), Y8, Y0
 	VMOVUPS     32(R10), Y8
@@ -650,18 +556,18 @@ repeat48:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat48
+	JG          repeat42
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop46
+	JGE         loop40
 
-done47:
+done41:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip49
+	JZ           skip43
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip50
+	JZ           skip44
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -689,9 +595,9 @@ done47:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip50:
+skip44:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip51
+	JZ           skip45
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -728,9 +634,9 @@ skip50:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip51:
+skip45:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip52
+	JZ           skip46
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -742,10 +648,10 @@ skip51:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip52:
-skip49:
+skip46:
+skip43:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip53
+	JZ           skip47
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -765,7 +671,7 @@ skip49:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip53:
+skip47:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -779,64 +685,36 @@ skip53:
 	VMOVUPS Y6, 192(DI)
 	VMOVUPS Y7, 224(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop43
+	ADDQ    $+256, CX
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop37
 
-done44:
-	ADDQ $+256, CX
-	SUBQ $+64, BX
-	CMPQ BX, $+64
-	JGE  loop41
+done38:
+	CMPQ SI, $+32
+	JL   done49
 
-done42:
-	CMPQ BX, $+32
-	JL   done55
-
-loop54:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done57
-
-loop56:
+loop48:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip58
+	JZ      skip50
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 64(DI), Y2
 	VMOVUPS 96(DI), Y3
 
-skip58:
+skip50:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done60
+	JL   done52
 
-loop59:
+loop51:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -845,7 +723,7 @@ loop59:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat61:
+repeat53:
 	VMOVUPS     (R10), Y4
 	VFMADD231PS (R9), Y4, Y0
 	VMOVUPS     32(R10), Y4
@@ -857,18 +735,18 @@ repeat61:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat61
+	JG          repeat53
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop59
+	JGE         loop51
 
-done60:
+done52:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip62
+	JZ           skip54
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip63
+	JZ           skip55
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -884,9 +762,9 @@ done60:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip63:
+skip55:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip64
+	JZ           skip56
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -907,9 +785,9 @@ skip63:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip64:
+skip56:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip65
+	JZ           skip57
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -917,10 +795,10 @@ skip64:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip65:
-skip62:
+skip57:
+skip54:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip66
+	JZ           skip58
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -932,7 +810,7 @@ skip62:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip66:
+skip58:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -942,60 +820,32 @@ skip66:
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop56
+	ADDQ    $+128, CX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop48
 
-done57:
-	ADDQ $+128, CX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop54
+done49:
+	CMPQ SI, $+16
+	JL   done60
 
-done55:
-	CMPQ BX, $+16
-	JL   done68
-
-loop67:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done70
-
-loop69:
+loop59:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip71
+	JZ      skip61
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip71:
+skip61:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done73
+	JL   done63
 
-loop72:
+loop62:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -1004,7 +854,7 @@ loop72:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat74:
+repeat64:
 	VMOVUPS     (R10), Y2
 	VFMADD231PS (R9), Y2, Y0
 	VMOVUPS     32(R10), Y2
@@ -1012,18 +862,18 @@ repeat74:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat74
+	JG          repeat64
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop72
+	JGE         loop62
 
-done73:
+done63:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip75
+	JZ           skip65
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip76
+	JZ           skip66
 	VBROADCASTSS Activation_Slope+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -1033,9 +883,9 @@ done73:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip76:
+skip66:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip77
+	JZ           skip67
 	VBROADCASTSS Activation_GateShift+0(DI), Y2
 	VBROADCASTSS Activation_GateMax+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -1048,18 +898,18 @@ skip76:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip77:
+skip67:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip78
+	JZ           skip68
 	VBROADCASTSS Activation_Scale+0(DI), Y2
 	VBROADCASTSS Activation_Shift+0(DI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip78:
-skip75:
+skip68:
+skip65:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip79
+	JZ           skip69
 	VBROADCASTSS Activation_Min+0(DI), Y2
 	VBROADCASTSS Activation_Max+0(DI), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -1067,7 +917,7 @@ skip75:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip79:
+skip69:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -1075,58 +925,30 @@ skip79:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop69
+	ADDQ    $+64, CX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop59
 
-done70:
-	ADDQ $+64, CX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop67
+done60:
+	CMPQ SI, $+8
+	JL   done71
 
-done68:
-	CMPQ BX, $+8
-	JL   done81
-
-loop80:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done83
-
-loop82:
+loop70:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip84
+	JZ      skip72
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 
-skip84:
+skip72:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done86
+	JL   done74
 
-loop85:
+loop73:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -1135,33 +957,33 @@ loop85:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat87:
+repeat75:
 	VMOVUPS     (R10), Y1
 	VFMADD231PS (R9), Y1, Y0
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat87
+	JG          repeat75
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop85
+	JGE         loop73
 
-done86:
+done74:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip88
+	JZ           skip76
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip89
+	JZ           skip77
 	VBROADCASTSS Activation_Slope+0(DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip89:
+skip77:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip90
+	JZ           skip78
 	VBROADCASTSS Activation_GateShift+0(DI), Y1
 	VBROADCASTSS Activation_GateMax+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
@@ -1170,82 +992,54 @@ skip89:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip90:
+skip78:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip91
+	JZ           skip79
 	VBROADCASTSS Activation_Scale+0(DI), Y1
 	VBROADCASTSS Activation_Shift+0(DI), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip91:
-skip88:
+skip79:
+skip76:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip92
+	JZ           skip80
 	VBROADCASTSS Activation_Min+0(DI), Y1
 	VBROADCASTSS Activation_Max+0(DI), Y2
 	VMAXPS       Y0, Y1, Y0
 	VMINPS       Y0, Y2, Y0
 
-skip92:
+skip80:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop82
+	ADDQ    $+32, CX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop70
 
-done83:
-	ADDQ $+32, CX
-	SUBQ $+8, BX
-	CMPQ BX, $+8
-	JGE  loop80
-
-done81:
-	TESTQ        BX, BX
-	JLE          skip93
-	VMOVQ        BX, X0
+done71:
+	TESTQ        SI, SI
+	JLE          skip81
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        32(SP), BX
-	IMULQ        32(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         40(SP), BX
-	CMPQ         BX, $+1
-	JL           done95
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip82
+	ADDQ         CX, SI
+	VMASKMOVPS   (SI), Y0, Y1
 
-loop94:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), SI
-	TESTQ      SI, SI
-	JZ         skip96
-	ADDQ       CX, SI
-	VMASKMOVPS (SI), Y0, Y1
-
-skip96:
+skip82:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done98
+	JL   done84
 
-loop97:
+loop83:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
@@ -1254,34 +1048,34 @@ loop97:
 	ADDQ stencil_weights+0(AX), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat99:
+repeat85:
 	VMASKMOVPS  (R9), Y0, Y2
 	VMASKMOVPS  (R8), Y0, Y3
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ        DX, R8
 	ADDQ        stencil_weightBytes+0(AX), R9
 	DECQ        R10
-	JG          repeat99
+	JG          repeat85
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop97
+	JGE         loop83
 
-done98:
+done84:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip100
+	JZ           skip86
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip101
+	JZ           skip87
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip101:
+skip87:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip102
+	JZ           skip88
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -1290,44 +1084,43 @@ skip101:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip102:
+skip88:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip103
+	JZ           skip89
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip103:
-skip100:
+skip89:
+skip86:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip104
+	JZ           skip90
 	VBROADCASTSS Activation_Min+0(SI), Y2
 	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip104:
+skip90:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
 	ADDQ       CX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
-	MOVQ       stencil_xStep+0(AX), SI
-	IMUL3Q     $+4, SI, SI
-	ADDQ       SI, (SP)
-	MOVQ       stencil_yStep+0(AX), SI
-	IMUL3Q     $+4, SI, SI
-	ADDQ       SI, 8(SP)
-	SUBQ       $+1, BX
-	CMPQ       BX, $+1
-	JGE        loop94
+	ADDQ       $+32, CX
 
-done95:
-	ADDQ $+32, CX
+skip81:
+	MOVQ   stencil_xStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, (SP)
+	MOVQ   stencil_yStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, 8(SP)
+	SUBQ   $+1, BX
+	CMPQ   BX, $+1
+	JGE    loop35
 
-skip93:
-skip40:
+done36:
 	VZEROUPPER
 	RET
 
@@ -1351,53 +1144,39 @@ GLOBL table978975db<>(SB), RODATA|NOPTR, $64
 
 // func stencilSumAVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencilSumAVX2(SB), NOSPLIT, $48-8
+TEXT ·stencilSumAVX2(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	MOVQ stencil_pixels+0(AX), SI
-	SUBQ BX, SI
-	CMPQ SI, $+4
-	JL   skip105
-	MOVQ BX, 16(SP)
-	MOVQ SI, BX
-	MOVQ BX, 24(SP)
-	MOVQ $+0, BX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+16
-	JL   done107
+	MOVQ stencil_pixels+0(AX), BX
+	CMPQ BX, $+4
+	JL   done92
 
-loop106:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done109
+loop91:
+	MOVQ $+0, SI
+	MOVQ stencil_channels+0(AX), DI
+	CMPQ DI, $+16
+	JL   done94
 
-loop108:
+loop93:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip110
-	ADDQ    BX, R8
+	JZ      skip95
+	ADDQ    SI, R8
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 
-skip110:
+skip95:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -1407,15 +1186,15 @@ skip110:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done112
+	JL      done97
 
-loop111:
+loop96:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat113:
+repeat98:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Y0, Y0
 	VADDPS (R10)(CX*1), Y2, Y2
@@ -1427,18 +1206,18 @@ repeat113:
 	VADDPS 32(R12)(CX*1), Y7, Y7
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat113
+	JG     repeat98
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop111
+	JGE    loop96
 
-done112:
+done97:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip114
+	JZ           skip99
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip115
+	JZ           skip100
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -1466,9 +1245,9 @@ done112:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip115:
+skip100:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip116
+	JZ           skip101
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -1505,9 +1284,9 @@ skip115:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip116:
+skip101:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip117
+	JZ           skip102
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -1519,10 +1298,10 @@ skip116:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip117:
-skip114:
+skip102:
+skip99:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip118
+	JZ           skip103
 	VBROADCASTSS Activation_Min+0(R8), Y8
 	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -1542,11 +1321,11 @@ skip114:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip118:
+skip103:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -1559,67 +1338,39 @@ skip118:
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop108
+	ADDQ    $+64, SI
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop93
 
-done109:
-	ADDQ $+64, BX
-	SUBQ $+16, SI
-	CMPQ SI, $+16
-	JGE  loop106
+done94:
+	CMPQ DI, $+8
+	JL   done105
 
-done107:
-	CMPQ SI, $+8
-	JL   done120
-
-loop119:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done122
-
-loop121:
+loop104:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip123
-	ADDQ    BX, R8
+	JZ      skip106
+	ADDQ    SI, R8
 	VMOVUPS (R8), Y0
 
-skip123:
+skip106:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done125
+	JL      done108
 
-loop124:
+loop107:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat126:
+repeat109:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Y0, Y0
 	VADDPS (R10)(CX*1), Y1, Y1
@@ -1627,18 +1378,18 @@ repeat126:
 	VADDPS (R12)(CX*1), Y3, Y3
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat126
+	JG     repeat109
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop124
+	JGE    loop107
 
-done125:
+done108:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip127
+	JZ           skip110
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip128
+	JZ           skip111
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -1654,9 +1405,9 @@ done125:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip128:
+skip111:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip129
+	JZ           skip112
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -1677,9 +1428,9 @@ skip128:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip129:
+skip112:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip130
+	JZ           skip113
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -1687,10 +1438,10 @@ skip129:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip130:
-skip127:
+skip113:
+skip110:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip131
+	JZ           skip114
 	VBROADCASTSS Activation_Min+0(R8), Y4
 	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -1702,11 +1453,11 @@ skip127:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip131:
+skip114:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Y1, (R8)
@@ -1715,68 +1466,40 @@ skip131:
 	ADDQ    R9, R8
 	VMOVUPS Y3, (R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop121
+	ADDQ    $+32, SI
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop104
 
-done122:
-	ADDQ $+32, BX
-	SUBQ $+8, SI
-	CMPQ SI, $+8
-	JGE  loop119
-
-done120:
-	TESTQ        SI, SI
-	JLE          skip132
-	VMOVQ        SI, X0
+done105:
+	TESTQ        DI, DI
+	JLE          skip115
+	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         stencil_yStep+0(AX), DI
-	SHLQ         $0x02, DI
-	IMULQ        16(SP), SI
-	IMULQ        16(SP), DI
-	ADDQ         stencil_x+0(AX), SI
-	ADDQ         stencil_y+0(AX), DI
-	MOVQ         stencil_xAt+0(AX), R8
-	LEAQ         (SI)(R8*4), SI
-	MOVQ         SI, (SP)
-	MOVQ         DI, 8(SP)
-	MOVQ         24(SP), SI
-	CMPQ         SI, $+4
-	JL           done134
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), DI
+	TESTQ        DI, DI
+	JZ           skip116
+	ADDQ         SI, DI
+	VMASKMOVPS   (DI), Y0, Y1
 
-loop133:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), DI
-	TESTQ      DI, DI
-	JZ         skip135
-	ADDQ       BX, DI
-	VMASKMOVPS (DI), Y0, Y1
-
-skip135:
+skip116:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done137
+	JL      done118
 
-loop136:
+loop117:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (BX)(R9*4), R9
+	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat138:
+repeat119:
 	LEAQ       (R9)(CX*2), R11
 	VMASKMOVPS (R9), Y0, Y5
 	VADDPS     Y5, Y1, Y1
@@ -1788,18 +1511,18 @@ repeat138:
 	VADDPS     Y5, Y4, Y4
 	ADDQ       DX, R9
 	DECQ       R10
-	JG         repeat138
+	JG         repeat119
 	ADDQ       $+16, DI
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop136
+	JGE        loop117
 
-done137:
+done118:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip139
+	JZ           skip120
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip140
+	JZ           skip121
 	VBROADCASTSS Activation_Slope+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -1815,9 +1538,9 @@ done137:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip140:
+skip121:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip141
+	JZ           skip122
 	VBROADCASTSS Activation_GateShift+0(DI), Y5
 	VBROADCASTSS Activation_GateMax+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -1838,9 +1561,9 @@ skip140:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip141:
+skip122:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip142
+	JZ           skip123
 	VBROADCASTSS Activation_Scale+0(DI), Y5
 	VBROADCASTSS Activation_Shift+0(DI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -1848,10 +1571,10 @@ skip141:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip142:
-skip139:
+skip123:
+skip120:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip143
+	JZ           skip124
 	VBROADCASTSS Activation_Min+0(DI), Y5
 	VBROADCASTSS Activation_Max+0(DI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -1863,11 +1586,11 @@ skip139:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip143:
+skip124:
 	MOVQ       8(SP), DI
 	MOVQ       stencil_yStep+0(AX), R8
 	SHLQ       $0x02, R8
-	ADDQ       BX, DI
+	ADDQ       SI, DI
 	VMASKMOVPS Y1, Y0, (DI)
 	ADDQ       R8, DI
 	VMASKMOVPS Y2, Y0, (DI)
@@ -1876,54 +1599,30 @@ skip143:
 	ADDQ       R8, DI
 	VMASKMOVPS Y4, Y0, (DI)
 	ADDQ       R8, DI
-	MOVQ       stencil_xStep+0(AX), DI
-	IMUL3Q     $+16, DI, DI
-	ADDQ       DI, (SP)
-	MOVQ       stencil_yStep+0(AX), DI
-	IMUL3Q     $+16, DI, DI
-	ADDQ       DI, 8(SP)
-	SUBQ       $+4, SI
-	CMPQ       SI, $+4
-	JGE        loop133
+	ADDQ       $+32, SI
 
-done134:
-	ADDQ $+32, BX
+skip115:
+	MOVQ   stencil_xStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, (SP)
+	MOVQ   stencil_yStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, 8(SP)
+	SUBQ   $+4, BX
+	CMPQ   BX, $+4
+	JGE    loop91
 
-skip132:
-skip105:
-	MOVQ $+0, CX
-	MOVQ stencil_pixels+0(AX), BX
-	MOVQ BX, CX
-	ANDQ $-4, CX
-	SUBQ CX, BX
+done92:
 	CMPQ BX, $+1
-	JL   skip144
-	MOVQ CX, 32(SP)
-	MOVQ BX, CX
-	MOVQ CX, 40(SP)
+	JL   done126
+
+loop125:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+64
-	JL   done146
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+64
+	JL   done128
 
-loop145:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done148
-
-loop147:
+loop127:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -1934,7 +1633,7 @@ loop147:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip149
+	JZ      skip129
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
@@ -1945,19 +1644,19 @@ loop147:
 	VMOVUPS 192(DI), Y6
 	VMOVUPS 224(DI), Y7
 
-skip149:
+skip129:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done151
+	JL   done131
 
-loop150:
+loop130:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat152:
+repeat132:
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	VADDPS 64(R9), Y2, Y2
@@ -1968,18 +1667,18 @@ repeat152:
 	VADDPS 224(R9), Y7, Y7
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat152
+	JG     repeat132
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop150
+	JGE    loop130
 
-done151:
+done131:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip153
+	JZ           skip133
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip154
+	JZ           skip134
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -2007,9 +1706,9 @@ done151:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip154:
+skip134:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip155
+	JZ           skip135
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -2046,9 +1745,9 @@ skip154:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip155:
+skip135:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip156
+	JZ           skip136
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -2060,10 +1759,10 @@ skip155:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip156:
-skip153:
+skip136:
+skip133:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip157
+	JZ           skip137
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -2083,7 +1782,7 @@ skip153:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip157:
+skip137:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -2097,88 +1796,60 @@ skip157:
 	VMOVUPS Y6, 192(DI)
 	VMOVUPS Y7, 224(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop147
+	ADDQ    $+256, CX
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop127
 
-done148:
-	ADDQ $+256, CX
-	SUBQ $+64, BX
-	CMPQ BX, $+64
-	JGE  loop145
+done128:
+	CMPQ SI, $+32
+	JL   done139
 
-done146:
-	CMPQ BX, $+32
-	JL   done159
-
-loop158:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done161
-
-loop160:
+loop138:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip162
+	JZ      skip140
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 64(DI), Y2
 	VMOVUPS 96(DI), Y3
 
-skip162:
+skip140:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done164
+	JL   done142
 
-loop163:
+loop141:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat165:
+repeat143:
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	VADDPS 64(R9), Y2, Y2
 	VADDPS 96(R9), Y3, Y3
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat165
+	JG     repeat143
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop163
+	JGE    loop141
 
-done164:
+done142:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip166
+	JZ           skip144
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip167
+	JZ           skip145
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -2194,9 +1865,9 @@ done164:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip167:
+skip145:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip168
+	JZ           skip146
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -2217,9 +1888,9 @@ skip167:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip168:
+skip146:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip169
+	JZ           skip147
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -2227,10 +1898,10 @@ skip168:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip169:
-skip166:
+skip147:
+skip144:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip170
+	JZ           skip148
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -2242,7 +1913,7 @@ skip166:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip170:
+skip148:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -2252,82 +1923,54 @@ skip170:
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop160
+	ADDQ    $+128, CX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop138
 
-done161:
-	ADDQ $+128, CX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop158
+done139:
+	CMPQ SI, $+16
+	JL   done150
 
-done159:
-	CMPQ BX, $+16
-	JL   done172
-
-loop171:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done174
-
-loop173:
+loop149:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip175
+	JZ      skip151
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip175:
+skip151:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done177
+	JL   done153
 
-loop176:
+loop152:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat178:
+repeat154:
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat178
+	JG     repeat154
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop176
+	JGE    loop152
 
-done177:
+done153:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip179
+	JZ           skip155
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip180
+	JZ           skip156
 	VBROADCASTSS Activation_Slope+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -2337,9 +1980,9 @@ done177:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip180:
+skip156:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip181
+	JZ           skip157
 	VBROADCASTSS Activation_GateShift+0(DI), Y2
 	VBROADCASTSS Activation_GateMax+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -2352,18 +1995,18 @@ skip180:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip181:
+skip157:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip182
+	JZ           skip158
 	VBROADCASTSS Activation_Scale+0(DI), Y2
 	VBROADCASTSS Activation_Shift+0(DI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip182:
-skip179:
+skip158:
+skip155:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip183
+	JZ           skip159
 	VBROADCASTSS Activation_Min+0(DI), Y2
 	VBROADCASTSS Activation_Max+0(DI), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -2371,7 +2014,7 @@ skip179:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip183:
+skip159:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -2379,88 +2022,60 @@ skip183:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop173
+	ADDQ    $+64, CX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop149
 
-done174:
-	ADDQ $+64, CX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop171
+done150:
+	CMPQ SI, $+8
+	JL   done161
 
-done172:
-	CMPQ BX, $+8
-	JL   done185
-
-loop184:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done187
-
-loop186:
+loop160:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip188
+	JZ      skip162
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 
-skip188:
+skip162:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done190
+	JL   done164
 
-loop189:
+loop163:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat191:
+repeat165:
 	VADDPS (R9), Y0, Y0
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat191
+	JG     repeat165
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop189
+	JGE    loop163
 
-done190:
+done164:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip192
+	JZ           skip166
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip193
+	JZ           skip167
 	VBROADCASTSS Activation_Slope+0(DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip193:
+skip167:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip194
+	JZ           skip168
 	VBROADCASTSS Activation_GateShift+0(DI), Y1
 	VBROADCASTSS Activation_GateMax+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
@@ -2469,113 +2084,85 @@ skip193:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip194:
+skip168:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip195
+	JZ           skip169
 	VBROADCASTSS Activation_Scale+0(DI), Y1
 	VBROADCASTSS Activation_Shift+0(DI), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip195:
-skip192:
+skip169:
+skip166:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip196
+	JZ           skip170
 	VBROADCASTSS Activation_Min+0(DI), Y1
 	VBROADCASTSS Activation_Max+0(DI), Y2
 	VMAXPS       Y0, Y1, Y0
 	VMINPS       Y0, Y2, Y0
 
-skip196:
+skip170:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop186
+	ADDQ    $+32, CX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop160
 
-done187:
-	ADDQ $+32, CX
-	SUBQ $+8, BX
-	CMPQ BX, $+8
-	JGE  loop184
-
-done185:
-	TESTQ        BX, BX
-	JLE          skip197
-	VMOVQ        BX, X0
+done161:
+	TESTQ        SI, SI
+	JLE          skip171
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        32(SP), BX
-	IMULQ        32(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         40(SP), BX
-	CMPQ         BX, $+1
-	JL           done199
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip172
+	ADDQ         CX, SI
+	VMASKMOVPS   (SI), Y0, Y1
 
-loop198:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), SI
-	TESTQ      SI, SI
-	JZ         skip200
-	ADDQ       CX, SI
-	VMASKMOVPS (SI), Y0, Y1
-
-skip200:
+skip172:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done202
+	JL   done174
 
-loop201:
+loop173:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat203:
+repeat175:
 	VMASKMOVPS (R8), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 	ADDQ       DX, R8
 	DECQ       R9
-	JG         repeat203
+	JG         repeat175
 	ADDQ       $+16, SI
 	SUBQ       $+1, DI
 	CMPQ       DI, $+1
-	JGE        loop201
+	JGE        loop173
 
-done202:
+done174:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip204
+	JZ           skip176
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip205
+	JZ           skip177
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip205:
+skip177:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip206
+	JZ           skip178
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -2584,86 +2171,71 @@ skip205:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip206:
+skip178:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip207
+	JZ           skip179
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip207:
-skip204:
+skip179:
+skip176:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip208
+	JZ           skip180
 	VBROADCASTSS Activation_Min+0(SI), Y2
 	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip208:
+skip180:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
 	ADDQ       CX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
-	MOVQ       stencil_xStep+0(AX), SI
-	IMUL3Q     $+4, SI, SI
-	ADDQ       SI, (SP)
-	MOVQ       stencil_yStep+0(AX), SI
-	IMUL3Q     $+4, SI, SI
-	ADDQ       SI, 8(SP)
-	SUBQ       $+1, BX
-	CMPQ       BX, $+1
-	JGE        loop198
+	ADDQ       $+32, CX
 
-done199:
-	ADDQ $+32, CX
+skip171:
+	MOVQ   stencil_xStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, (SP)
+	MOVQ   stencil_yStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, 8(SP)
+	SUBQ   $+1, BX
+	CMPQ   BX, $+1
+	JGE    loop125
 
-skip197:
-skip144:
+done126:
 	VZEROUPPER
 	RET
 
 // func stencilMaxAVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencilMaxAVX2(SB), NOSPLIT, $48-8
+TEXT ·stencilMaxAVX2(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	MOVQ stencil_pixels+0(AX), SI
-	SUBQ BX, SI
-	CMPQ SI, $+4
-	JL   skip209
-	MOVQ BX, 16(SP)
-	MOVQ SI, BX
-	MOVQ BX, 24(SP)
-	MOVQ $+0, BX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+16
-	JL   done211
+	MOVQ stencil_pixels+0(AX), BX
+	CMPQ BX, $+4
+	JL   done182
 
-loop210:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done213
+loop181:
+	MOVQ $+0, SI
+	MOVQ stencil_channels+0(AX), DI
+	CMPQ DI, $+16
+	JL   done184
 
-loop212:
+loop183:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVAPS Y0, Y2
@@ -2675,15 +2247,15 @@ loop212:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done215
+	JL      done186
 
-loop214:
+loop185:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat216:
+repeat187:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Y8
 	VMAXPS  Y8, Y0, Y9
@@ -2719,18 +2291,18 @@ repeat216:
 	VORPS   Y9, Y7, Y7
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat216
+	JG      repeat187
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop214
+	JGE     loop185
 
-done215:
+done186:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip217
+	JZ           skip188
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip218
+	JZ           skip189
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -2758,9 +2330,9 @@ done215:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip218:
+skip189:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip219
+	JZ           skip190
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -2797,9 +2369,9 @@ skip218:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip219:
+skip190:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip220
+	JZ           skip191
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -2811,10 +2383,10 @@ skip219:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip220:
-skip217:
+skip191:
+skip188:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip221
+	JZ           skip192
 	VBROADCASTSS Activation_Min+0(R8), Y8
 	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -2834,11 +2406,11 @@ skip217:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip221:
+skip192:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -2851,44 +2423,16 @@ skip221:
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop212
+	ADDQ    $+64, SI
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop183
 
-done213:
-	ADDQ $+64, BX
-	SUBQ $+16, SI
-	CMPQ SI, $+16
-	JGE  loop210
+done184:
+	CMPQ DI, $+8
+	JL   done194
 
-done211:
-	CMPQ SI, $+8
-	JL   done223
-
-loop222:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done225
-
-loop224:
+loop193:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -2896,15 +2440,15 @@ loop224:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done227
+	JL      done196
 
-loop226:
+loop195:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat228:
+repeat197:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Y4
 	VMAXPS  Y4, Y0, Y5
@@ -2924,18 +2468,18 @@ repeat228:
 	VORPS   Y5, Y3, Y3
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat228
+	JG      repeat197
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop226
+	JGE     loop195
 
-done227:
+done196:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip229
+	JZ           skip198
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip230
+	JZ           skip199
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -2951,9 +2495,9 @@ done227:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip230:
+skip199:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip231
+	JZ           skip200
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -2974,9 +2518,9 @@ skip230:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip231:
+skip200:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip232
+	JZ           skip201
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -2984,10 +2528,10 @@ skip231:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip232:
-skip229:
+skip201:
+skip198:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip233
+	JZ           skip202
 	VBROADCASTSS Activation_Min+0(R8), Y4
 	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -2999,11 +2543,11 @@ skip229:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip233:
+skip202:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Y0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Y1, (R8)
@@ -3012,61 +2556,33 @@ skip233:
 	ADDQ    R9, R8
 	VMOVUPS Y3, (R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop224
+	ADDQ    $+32, SI
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop193
 
-done225:
-	ADDQ $+32, BX
-	SUBQ $+8, SI
-	CMPQ SI, $+8
-	JGE  loop222
-
-done223:
-	TESTQ        SI, SI
-	JLE          skip234
-	VMOVQ        SI, X0
+done194:
+	TESTQ        DI, DI
+	JLE          skip203
+	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         stencil_yStep+0(AX), DI
-	SHLQ         $0x02, DI
-	IMULQ        16(SP), SI
-	IMULQ        16(SP), DI
-	ADDQ         stencil_x+0(AX), SI
-	ADDQ         stencil_y+0(AX), DI
-	MOVQ         stencil_xAt+0(AX), R8
-	LEAQ         (SI)(R8*4), SI
-	MOVQ         SI, (SP)
-	MOVQ         DI, 8(SP)
-	MOVQ         24(SP), SI
-	CMPQ         SI, $+4
-	JL           done236
+	VMOVUPS      tablefb2710f1<>+0(SB), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	MOVQ         stencil_rows+0(AX), DI
+	MOVQ         stencil_rowCount+0(AX), R8
+	CMPQ         R8, $+1
+	JL           done205
 
-loop235:
-	VMOVUPS tablefb2710f1<>+0(SB), Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	MOVQ    stencil_rows+0(AX), DI
-	MOVQ    stencil_rowCount+0(AX), R8
-	CMPQ    R8, $+1
-	JL      done238
-
-loop237:
+loop204:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (BX)(R9*4), R9
+	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat239:
+repeat206:
 	LEAQ       (R9)(CX*2), R11
 	VMASKMOVPS (R9), Y0, Y5
 	VMAXPS     Y5, Y1, Y6
@@ -3086,18 +2602,18 @@ repeat239:
 	VORPS      Y6, Y4, Y4
 	ADDQ       DX, R9
 	DECQ       R10
-	JG         repeat239
+	JG         repeat206
 	ADDQ       $+16, DI
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop237
+	JGE        loop204
 
-done238:
+done205:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip240
+	JZ           skip207
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip241
+	JZ           skip208
 	VBROADCASTSS Activation_Slope+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -3113,9 +2629,9 @@ done238:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip241:
+skip208:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip242
+	JZ           skip209
 	VBROADCASTSS Activation_GateShift+0(DI), Y5
 	VBROADCASTSS Activation_GateMax+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -3136,9 +2652,9 @@ skip241:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip242:
+skip209:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip243
+	JZ           skip210
 	VBROADCASTSS Activation_Scale+0(DI), Y5
 	VBROADCASTSS Activation_Shift+0(DI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -3146,10 +2662,10 @@ skip242:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip243:
-skip240:
+skip210:
+skip207:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip244
+	JZ           skip211
 	VBROADCASTSS Activation_Min+0(DI), Y5
 	VBROADCASTSS Activation_Max+0(DI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -3161,11 +2677,11 @@ skip240:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip244:
+skip211:
 	MOVQ       8(SP), DI
 	MOVQ       stencil_yStep+0(AX), R8
 	SHLQ       $0x02, R8
-	ADDQ       BX, DI
+	ADDQ       SI, DI
 	VMASKMOVPS Y1, Y0, (DI)
 	ADDQ       R8, DI
 	VMASKMOVPS Y2, Y0, (DI)
@@ -3174,54 +2690,30 @@ skip244:
 	ADDQ       R8, DI
 	VMASKMOVPS Y4, Y0, (DI)
 	ADDQ       R8, DI
-	MOVQ       stencil_xStep+0(AX), DI
-	IMUL3Q     $+16, DI, DI
-	ADDQ       DI, (SP)
-	MOVQ       stencil_yStep+0(AX), DI
-	IMUL3Q     $+16, DI, DI
-	ADDQ       DI, 8(SP)
-	SUBQ       $+4, SI
-	CMPQ       SI, $+4
-	JGE        loop235
+	ADDQ       $+32, SI
 
-done236:
-	ADDQ $+32, BX
+skip203:
+	MOVQ   stencil_xStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, (SP)
+	MOVQ   stencil_yStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, 8(SP)
+	SUBQ   $+4, BX
+	CMPQ   BX, $+4
+	JGE    loop181
 
-skip234:
-skip209:
-	MOVQ $+0, CX
-	MOVQ stencil_pixels+0(AX), BX
-	MOVQ BX, CX
-	ANDQ $-4, CX
-	SUBQ CX, BX
+done182:
 	CMPQ BX, $+1
-	JL   skip245
-	MOVQ CX, 32(SP)
-	MOVQ BX, CX
-	MOVQ CX, 40(SP)
+	JL   done213
+
+loop212:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+64
-	JL   done247
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+64
+	JL   done215
 
-loop246:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done249
-
-loop248:
+loop214:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVUPS tablefb2710f1<>+0(SB), Y2
@@ -3233,15 +2725,15 @@ loop248:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done251
+	JL      done217
 
-loop250:
+loop216:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat252:
+repeat218:
 	VMOVUPS (R9), Y8
 	VMAXPS  Y8, Y0, Y9
 	VMAXPS  Y0, Y8, Y0
@@ -3276,18 +2768,18 @@ repeat252:
 	VORPS   Y9, Y7, Y7
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat252
+	JG      repeat218
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop250
+	JGE     loop216
 
-done251:
+done217:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip253
+	JZ           skip219
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip254
+	JZ           skip220
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -3315,9 +2807,9 @@ done251:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip254:
+skip220:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip255
+	JZ           skip221
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -3354,9 +2846,9 @@ skip254:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip255:
+skip221:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip256
+	JZ           skip222
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -3368,10 +2860,10 @@ skip255:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip256:
-skip253:
+skip222:
+skip219:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip257
+	JZ           skip223
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -3391,7 +2883,7 @@ skip253:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip257:
+skip223:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3405,44 +2897,16 @@ skip257:
 	VMOVUPS Y6, 192(DI)
 	VMOVUPS Y7, 224(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop248
+	ADDQ    $+256, CX
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop214
 
-done249:
-	ADDQ $+256, CX
-	SUBQ $+64, BX
-	CMPQ BX, $+64
-	JGE  loop246
+done215:
+	CMPQ SI, $+32
+	JL   done225
 
-done247:
-	CMPQ BX, $+32
-	JL   done259
-
-loop258:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done261
-
-loop260:
+loop224:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVUPS tablefb2710f1<>+0(SB), Y2
@@ -3450,15 +2914,15 @@ loop260:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done263
+	JL      done227
 
-loop262:
+loop226:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat264:
+repeat228:
 	VMOVUPS (R9), Y4
 	VMAXPS  Y4, Y0, Y5
 	VMAXPS  Y0, Y4, Y0
@@ -3477,18 +2941,18 @@ repeat264:
 	VORPS   Y5, Y3, Y3
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat264
+	JG      repeat228
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop262
+	JGE     loop226
 
-done263:
+done227:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip265
+	JZ           skip229
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip266
+	JZ           skip230
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -3504,9 +2968,9 @@ done263:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip266:
+skip230:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip267
+	JZ           skip231
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -3527,9 +2991,9 @@ skip266:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip267:
+skip231:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip268
+	JZ           skip232
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -3537,10 +3001,10 @@ skip267:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip268:
-skip265:
+skip232:
+skip229:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip269
+	JZ           skip233
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -3552,7 +3016,7 @@ skip265:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip269:
+skip233:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3562,58 +3026,30 @@ skip269:
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop260
+	ADDQ    $+128, CX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop224
 
-done261:
-	ADDQ $+128, CX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop258
+done225:
+	CMPQ SI, $+16
+	JL   done235
 
-done259:
-	CMPQ BX, $+16
-	JL   done271
-
-loop270:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done273
-
-loop272:
+loop234:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done275
+	JL      done237
 
-loop274:
+loop236:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat276:
+repeat238:
 	VMOVUPS (R9), Y2
 	VMAXPS  Y2, Y0, Y3
 	VMAXPS  Y0, Y2, Y0
@@ -3624,18 +3060,18 @@ repeat276:
 	VORPS   Y3, Y1, Y1
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat276
+	JG      repeat238
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop274
+	JGE     loop236
 
-done275:
+done237:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip277
+	JZ           skip239
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip278
+	JZ           skip240
 	VBROADCASTSS Activation_Slope+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -3645,9 +3081,9 @@ done275:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip278:
+skip240:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip279
+	JZ           skip241
 	VBROADCASTSS Activation_GateShift+0(DI), Y2
 	VBROADCASTSS Activation_GateMax+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -3660,18 +3096,18 @@ skip278:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip279:
+skip241:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip280
+	JZ           skip242
 	VBROADCASTSS Activation_Scale+0(DI), Y2
 	VBROADCASTSS Activation_Shift+0(DI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip280:
-skip277:
+skip242:
+skip239:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip281
+	JZ           skip243
 	VBROADCASTSS Activation_Min+0(DI), Y2
 	VBROADCASTSS Activation_Max+0(DI), Y3
 	VMAXPS       Y0, Y2, Y0
@@ -3679,7 +3115,7 @@ skip277:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip281:
+skip243:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3687,84 +3123,56 @@ skip281:
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop272
+	ADDQ    $+64, CX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop234
 
-done273:
-	ADDQ $+64, CX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop270
+done235:
+	CMPQ SI, $+8
+	JL   done245
 
-done271:
-	CMPQ BX, $+8
-	JL   done283
-
-loop282:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done285
-
-loop284:
+loop244:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done287
+	JL      done247
 
-loop286:
+loop246:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat288:
+repeat248:
 	VMOVUPS (R9), Y1
 	VMAXPS  Y1, Y0, Y2
 	VMAXPS  Y0, Y1, Y0
 	VORPS   Y2, Y0, Y0
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat288
+	JG      repeat248
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop286
+	JGE     loop246
 
-done287:
+done247:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip289
+	JZ           skip249
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip290
+	JZ           skip250
 	VBROADCASTSS Activation_Slope+0(DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip290:
+skip250:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip291
+	JZ           skip251
 	VBROADCASTSS Activation_GateShift+0(DI), Y1
 	VBROADCASTSS Activation_GateMax+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
@@ -3773,108 +3181,80 @@ skip290:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip291:
+skip251:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip292
+	JZ           skip252
 	VBROADCASTSS Activation_Scale+0(DI), Y1
 	VBROADCASTSS Activation_Shift+0(DI), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip292:
-skip289:
+skip252:
+skip249:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip293
+	JZ           skip253
 	VBROADCASTSS Activation_Min+0(DI), Y1
 	VBROADCASTSS Activation_Max+0(DI), Y2
 	VMAXPS       Y0, Y1, Y0
 	VMINPS       Y0, Y2, Y0
 
-skip293:
+skip253:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop284
+	ADDQ    $+32, CX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop244
 
-done285:
-	ADDQ $+32, CX
-	SUBQ $+8, BX
-	CMPQ BX, $+8
-	JGE  loop282
-
-done283:
-	TESTQ        BX, BX
-	JLE          skip294
-	VMOVQ        BX, X0
+done245:
+	TESTQ        SI, SI
+	JLE          skip254
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        32(SP), BX
-	IMULQ        32(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         40(SP), BX
-	CMPQ         BX, $+1
-	JL           done296
+	VMOVUPS      tablefb2710f1<>+0(SB), Y1
+	MOVQ         stencil_rows+0(AX), SI
+	MOVQ         stencil_rowCount+0(AX), DI
+	CMPQ         DI, $+1
+	JL           done256
 
-loop295:
-	VMOVUPS tablefb2710f1<>+0(SB), Y1
-	MOVQ    stencil_rows+0(AX), SI
-	MOVQ    stencil_rowCount+0(AX), DI
-	CMPQ    DI, $+1
-	JL      done298
-
-loop297:
+loop255:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat299:
+repeat257:
 	VMASKMOVPS (R8), Y0, Y2
 	VMAXPS     Y2, Y1, Y3
 	VMAXPS     Y1, Y2, Y1
 	VORPS      Y3, Y1, Y1
 	ADDQ       DX, R8
 	DECQ       R9
-	JG         repeat299
+	JG         repeat257
 	ADDQ       $+16, SI
 	SUBQ       $+1, DI
 	CMPQ       DI, $+1
-	JGE        loop297
+	JGE        loop255
 
-done298:
+done256:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip300
+	JZ           skip258
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip301
+	JZ           skip259
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip301:
+skip259:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip302
+	JZ           skip260
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -3883,44 +3263,43 @@ skip301:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip302:
+skip260:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip303
+	JZ           skip261
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip303:
-skip300:
+skip261:
+skip258:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip304
+	JZ           skip262
 	VBROADCASTSS Activation_Min+0(SI), Y2
 	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip304:
+skip262:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
 	ADDQ       CX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
-	MOVQ       stencil_xStep+0(AX), SI
-	IMUL3Q     $+4, SI, SI
-	ADDQ       SI, (SP)
-	MOVQ       stencil_yStep+0(AX), SI
-	IMUL3Q     $+4, SI, SI
-	ADDQ       SI, 8(SP)
-	SUBQ       $+1, BX
-	CMPQ       BX, $+1
-	JGE        loop295
+	ADDQ       $+32, CX
 
-done296:
-	ADDQ $+32, CX
+skip254:
+	MOVQ   stencil_xStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, (SP)
+	MOVQ   stencil_yStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, 8(SP)
+	SUBQ   $+1, BX
+	CMPQ   BX, $+1
+	JGE    loop212
 
-skip294:
-skip245:
+done213:
 	VZEROUPPER
 	RET
 
@@ -3944,53 +3323,39 @@ GLOBL tablefb2710f1<>(SB), RODATA|NOPTR, $64
 
 // func stencil3Stride1AVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencil3Stride1AVX2(SB), NOSPLIT, $32-8
+TEXT ·stencil3Stride1AVX2(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip305
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+16
-	JL   done307
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done264
 
-loop306:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done309
+loop263:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+16
+	JL   done266
 
-loop308:
+loop265:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip310
-	ADDQ    DX, DI
+	JZ      skip267
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip310:
+skip267:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -4000,14 +3365,14 @@ skip310:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done312
+	JL      done269
 
-loop311:
+loop268:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y8
 	VMOVUPS     (R10)(CX*1), Y9
@@ -4060,14 +3425,14 @@ loop311:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop311
+	JGE         loop268
 
-done312:
+done269:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip313
+	JZ           skip270
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip314
+	JZ           skip271
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -4095,9 +3460,9 @@ done312:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip314:
+skip271:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip315
+	JZ           skip272
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -4134,9 +3499,9 @@ skip314:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip315:
+skip272:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip316
+	JZ           skip273
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -4148,10 +3513,10 @@ skip315:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip316:
-skip313:
+skip273:
+skip270:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip317
+	JZ           skip274
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -4171,11 +3536,11 @@ skip313:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip317:
+skip274:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
@@ -4188,66 +3553,38 @@ skip317:
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop308
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop265
 
-done309:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop306
+done266:
+	CMPQ SI, $+8
+	JL   done276
 
-done307:
-	CMPQ BX, $+8
-	JL   done319
-
-loop318:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done321
-
-loop320:
+loop275:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip322
-	ADDQ    DX, DI
+	JZ      skip277
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip322:
+skip277:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done324
+	JL      done279
 
-loop323:
+loop278:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y4
 	VMOVUPS     (R10)(CX*1), Y5
@@ -4276,14 +3613,14 @@ loop323:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop323
+	JGE         loop278
 
-done324:
+done279:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip325
+	JZ           skip280
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip326
+	JZ           skip281
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -4299,9 +3636,9 @@ done324:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip326:
+skip281:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip327
+	JZ           skip282
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -4322,9 +3659,9 @@ skip326:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip327:
+skip282:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip328
+	JZ           skip283
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -4332,10 +3669,10 @@ skip327:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip328:
-skip325:
+skip283:
+skip280:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip329
+	JZ           skip284
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -4347,11 +3684,11 @@ skip325:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip329:
+skip284:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Y1, (DI)
@@ -4360,67 +3697,39 @@ skip329:
 	ADDQ    R8, DI
 	VMOVUPS Y3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop320
+	ADDQ    $+32, BX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop275
 
-done321:
-	ADDQ $+32, DX
-	SUBQ $+8, BX
-	CMPQ BX, $+8
-	JGE  loop318
-
-done319:
-	TESTQ        BX, BX
-	JLE          skip330
-	VMOVQ        BX, X0
+done276:
+	TESTQ        SI, SI
+	JLE          skip285
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done332
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip286
+	ADDQ         BX, SI
+	VMASKMOVPS   (SI), Y0, Y1
 
-loop331:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), SI
-	TESTQ      SI, SI
-	JZ         skip333
-	ADDQ       DX, SI
-	VMASKMOVPS (SI), Y0, Y1
-
-skip333:
+skip286:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done335
+	JL      done288
 
-loop334:
+loop287:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMASKMOVPS  (R9), Y0, Y5
 	VMASKMOVPS  (R9)(CX*1), Y0, Y6
@@ -4449,14 +3758,14 @@ loop334:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop334
+	JGE         loop287
 
-done335:
+done288:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip336
+	JZ           skip289
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip337
+	JZ           skip290
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -4472,9 +3781,9 @@ done335:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip337:
+skip290:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip338
+	JZ           skip291
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -4495,9 +3804,9 @@ skip337:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip338:
+skip291:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip339
+	JZ           skip292
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -4505,10 +3814,10 @@ skip338:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip339:
-skip336:
+skip292:
+skip289:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip340
+	JZ           skip293
 	VBROADCASTSS Activation_Min+0(SI), Y5
 	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -4520,11 +3829,11 @@ skip336:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip340:
+skip293:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
-	ADDQ       DX, SI
+	ADDQ       BX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
 	VMASKMOVPS Y2, Y0, (SI)
@@ -4533,73 +3842,58 @@ skip340:
 	ADDQ       DI, SI
 	VMASKMOVPS Y4, Y0, (SI)
 	ADDQ       DI, SI
-	MOVQ       stencil_xStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, (SP)
-	MOVQ       stencil_yStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, 8(SP)
-	SUBQ       $+4, BX
-	CMPQ       BX, $+4
-	JGE        loop331
+	ADDQ       $+32, BX
 
-done332:
-	ADDQ $+32, DX
+skip285:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop263
 
-skip330:
-skip305:
+done264:
 	VZEROUPPER
 	RET
 
 // func stencil3Stride2AVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencil3Stride2AVX2(SB), NOSPLIT, $32-8
+TEXT ·stencil3Stride2AVX2(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip341
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+16
-	JL   done343
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done295
 
-loop342:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done345
+loop294:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+16
+	JL   done297
 
-loop344:
+loop296:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip346
-	ADDQ    DX, DI
+	JZ      skip298
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip346:
+skip298:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -4609,14 +3903,14 @@ skip346:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done348
+	JL      done300
 
-loop347:
+loop299:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y8
 	VMOVUPS     (R10)(CX*1), Y9
@@ -4679,14 +3973,14 @@ loop347:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop347
+	JGE         loop299
 
-done348:
+done300:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip349
+	JZ           skip301
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip350
+	JZ           skip302
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -4714,9 +4008,9 @@ done348:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip350:
+skip302:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip351
+	JZ           skip303
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -4753,9 +4047,9 @@ skip350:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip351:
+skip303:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip352
+	JZ           skip304
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -4767,10 +4061,10 @@ skip351:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip352:
-skip349:
+skip304:
+skip301:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip353
+	JZ           skip305
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -4790,11 +4084,11 @@ skip349:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip353:
+skip305:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
@@ -4807,66 +4101,38 @@ skip353:
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop344
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop296
 
-done345:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop342
+done297:
+	CMPQ SI, $+8
+	JL   done307
 
-done343:
-	CMPQ BX, $+8
-	JL   done355
-
-loop354:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done357
-
-loop356:
+loop306:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip358
-	ADDQ    DX, DI
+	JZ      skip308
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip358:
+skip308:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done360
+	JL      done310
 
-loop359:
+loop309:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y4
 	VMOVUPS     (R10)(CX*1), Y5
@@ -4900,14 +4166,14 @@ loop359:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop359
+	JGE         loop309
 
-done360:
+done310:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip361
+	JZ           skip311
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip362
+	JZ           skip312
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -4923,9 +4189,9 @@ done360:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip362:
+skip312:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip363
+	JZ           skip313
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -4946,9 +4212,9 @@ skip362:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip363:
+skip313:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip364
+	JZ           skip314
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -4956,10 +4222,10 @@ skip363:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip364:
-skip361:
+skip314:
+skip311:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip365
+	JZ           skip315
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -4971,11 +4237,11 @@ skip361:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip365:
+skip315:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Y1, (DI)
@@ -4984,67 +4250,39 @@ skip365:
 	ADDQ    R8, DI
 	VMOVUPS Y3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop356
+	ADDQ    $+32, BX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop306
 
-done357:
-	ADDQ $+32, DX
-	SUBQ $+8, BX
-	CMPQ BX, $+8
-	JGE  loop354
-
-done355:
-	TESTQ        BX, BX
-	JLE          skip366
-	VMOVQ        BX, X0
+done307:
+	TESTQ        SI, SI
+	JLE          skip316
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done368
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip317
+	ADDQ         BX, SI
+	VMASKMOVPS   (SI), Y0, Y1
 
-loop367:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), SI
-	TESTQ      SI, SI
-	JZ         skip369
-	ADDQ       DX, SI
-	VMASKMOVPS (SI), Y0, Y1
-
-skip369:
+skip317:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done371
+	JL      done319
 
-loop370:
+loop318:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMASKMOVPS  (R9), Y0, Y5
 	VMASKMOVPS  (R9)(CX*1), Y0, Y6
@@ -5078,14 +4316,14 @@ loop370:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop370
+	JGE         loop318
 
-done371:
+done319:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip372
+	JZ           skip320
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip373
+	JZ           skip321
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -5101,9 +4339,9 @@ done371:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip373:
+skip321:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip374
+	JZ           skip322
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -5124,9 +4362,9 @@ skip373:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip374:
+skip322:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip375
+	JZ           skip323
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -5134,10 +4372,10 @@ skip374:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip375:
-skip372:
+skip323:
+skip320:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip376
+	JZ           skip324
 	VBROADCASTSS Activation_Min+0(SI), Y5
 	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -5149,11 +4387,11 @@ skip372:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip376:
+skip324:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
-	ADDQ       DX, SI
+	ADDQ       BX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
 	VMASKMOVPS Y2, Y0, (SI)
@@ -5162,73 +4400,58 @@ skip376:
 	ADDQ       DI, SI
 	VMASKMOVPS Y4, Y0, (SI)
 	ADDQ       DI, SI
-	MOVQ       stencil_xStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, (SP)
-	MOVQ       stencil_yStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, 8(SP)
-	SUBQ       $+4, BX
-	CMPQ       BX, $+4
-	JGE        loop367
+	ADDQ       $+32, BX
 
-done368:
-	ADDQ $+32, DX
+skip316:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop294
 
-skip366:
-skip341:
+done295:
 	VZEROUPPER
 	RET
 
 // func stencil5Stride1AVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencil5Stride1AVX2(SB), NOSPLIT, $32-8
+TEXT ·stencil5Stride1AVX2(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip377
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+16
-	JL   done379
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done326
 
-loop378:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done381
+loop325:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+16
+	JL   done328
 
-loop380:
+loop327:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip382
-	ADDQ    DX, DI
+	JZ      skip329
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip382:
+skip329:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -5238,14 +4461,14 @@ skip382:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done384
+	JL      done331
 
-loop383:
+loop330:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y8
 	VMOVUPS     (R10)(CX*1), Y9
@@ -5326,14 +4549,14 @@ loop383:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop383
+	JGE         loop330
 
-done384:
+done331:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip385
+	JZ           skip332
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip386
+	JZ           skip333
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -5361,9 +4584,9 @@ done384:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip386:
+skip333:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip387
+	JZ           skip334
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -5400,9 +4623,9 @@ skip386:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip387:
+skip334:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip388
+	JZ           skip335
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -5414,10 +4637,10 @@ skip387:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip388:
-skip385:
+skip335:
+skip332:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip389
+	JZ           skip336
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -5437,11 +4660,11 @@ skip385:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip389:
+skip336:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
@@ -5454,66 +4677,38 @@ skip389:
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop380
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop327
 
-done381:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop378
+done328:
+	CMPQ SI, $+8
+	JL   done338
 
-done379:
-	CMPQ BX, $+8
-	JL   done391
-
-loop390:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done393
-
-loop392:
+loop337:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip394
-	ADDQ    DX, DI
+	JZ      skip339
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip394:
+skip339:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done396
+	JL      done341
 
-loop395:
+loop340:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y4
 	VMOVUPS     (R10)(CX*1), Y5
@@ -5556,14 +4751,14 @@ loop395:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop395
+	JGE         loop340
 
-done396:
+done341:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip397
+	JZ           skip342
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip398
+	JZ           skip343
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -5579,9 +4774,9 @@ done396:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip398:
+skip343:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip399
+	JZ           skip344
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -5602,9 +4797,9 @@ skip398:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip399:
+skip344:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip400
+	JZ           skip345
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -5612,10 +4807,10 @@ skip399:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip400:
-skip397:
+skip345:
+skip342:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip401
+	JZ           skip346
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -5627,11 +4822,11 @@ skip397:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip401:
+skip346:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Y1, (DI)
@@ -5640,67 +4835,39 @@ skip401:
 	ADDQ    R8, DI
 	VMOVUPS Y3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop392
+	ADDQ    $+32, BX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop337
 
-done393:
-	ADDQ $+32, DX
-	SUBQ $+8, BX
-	CMPQ BX, $+8
-	JGE  loop390
-
-done391:
-	TESTQ        BX, BX
-	JLE          skip402
-	VMOVQ        BX, X0
+done338:
+	TESTQ        SI, SI
+	JLE          skip347
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done404
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip348
+	ADDQ         BX, SI
+	VMASKMOVPS   (SI), Y0, Y1
 
-loop403:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), SI
-	TESTQ      SI, SI
-	JZ         skip405
-	ADDQ       DX, SI
-	VMASKMOVPS (SI), Y0, Y1
-
-skip405:
+skip348:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done407
+	JL      done350
 
-loop406:
+loop349:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMASKMOVPS  (R9), Y0, Y5
 	VMASKMOVPS  (R9)(CX*1), Y0, Y6
@@ -5743,14 +4910,14 @@ loop406:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop406
+	JGE         loop349
 
-done407:
+done350:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip408
+	JZ           skip351
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip409
+	JZ           skip352
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -5766,9 +4933,9 @@ done407:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip409:
+skip352:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip410
+	JZ           skip353
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -5789,9 +4956,9 @@ skip409:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip410:
+skip353:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip411
+	JZ           skip354
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -5799,10 +4966,10 @@ skip410:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip411:
-skip408:
+skip354:
+skip351:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip412
+	JZ           skip355
 	VBROADCASTSS Activation_Min+0(SI), Y5
 	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -5814,11 +4981,11 @@ skip408:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip412:
+skip355:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
-	ADDQ       DX, SI
+	ADDQ       BX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
 	VMASKMOVPS Y2, Y0, (SI)
@@ -5827,73 +4994,58 @@ skip412:
 	ADDQ       DI, SI
 	VMASKMOVPS Y4, Y0, (SI)
 	ADDQ       DI, SI
-	MOVQ       stencil_xStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, (SP)
-	MOVQ       stencil_yStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, 8(SP)
-	SUBQ       $+4, BX
-	CMPQ       BX, $+4
-	JGE        loop403
+	ADDQ       $+32, BX
 
-done404:
-	ADDQ $+32, DX
+skip347:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop325
 
-skip402:
-skip377:
+done326:
 	VZEROUPPER
 	RET
 
 // func stencil5Stride2AVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencil5Stride2AVX2(SB), NOSPLIT, $32-8
+TEXT ·stencil5Stride2AVX2(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip413
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+16
-	JL   done415
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done357
 
-loop414:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done417
+loop356:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+16
+	JL   done359
 
-loop416:
+loop358:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip418
-	ADDQ    DX, DI
+	JZ      skip360
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip418:
+skip360:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -5903,14 +5055,14 @@ skip418:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done420
+	JL      done362
 
-loop419:
+loop361:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y8
 	VMOVUPS     (R10)(CX*1), Y9
@@ -6001,14 +5153,14 @@ loop419:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop419
+	JGE         loop361
 
-done420:
+done362:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip421
+	JZ           skip363
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip422
+	JZ           skip364
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -6036,9 +5188,9 @@ done420:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip422:
+skip364:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip423
+	JZ           skip365
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -6075,9 +5227,9 @@ skip422:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip423:
+skip365:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip424
+	JZ           skip366
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -6089,10 +5241,10 @@ skip423:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip424:
-skip421:
+skip366:
+skip363:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip425
+	JZ           skip367
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -6112,11 +5264,11 @@ skip421:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip425:
+skip367:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
@@ -6129,66 +5281,38 @@ skip425:
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop416
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop358
 
-done417:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop414
+done359:
+	CMPQ SI, $+8
+	JL   done369
 
-done415:
-	CMPQ BX, $+8
-	JL   done427
-
-loop426:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done429
-
-loop428:
+loop368:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip430
-	ADDQ    DX, DI
+	JZ      skip370
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip430:
+skip370:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done432
+	JL      done372
 
-loop431:
+loop371:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y4
 	VMOVUPS     (R10)(CX*1), Y5
@@ -6236,14 +5360,14 @@ loop431:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop431
+	JGE         loop371
 
-done432:
+done372:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip433
+	JZ           skip373
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip434
+	JZ           skip374
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -6259,9 +5383,9 @@ done432:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip434:
+skip374:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip435
+	JZ           skip375
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -6282,9 +5406,9 @@ skip434:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip435:
+skip375:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip436
+	JZ           skip376
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -6292,10 +5416,10 @@ skip435:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip436:
-skip433:
+skip376:
+skip373:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip437
+	JZ           skip377
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -6307,11 +5431,11 @@ skip433:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip437:
+skip377:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Y1, (DI)
@@ -6320,67 +5444,39 @@ skip437:
 	ADDQ    R8, DI
 	VMOVUPS Y3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop428
+	ADDQ    $+32, BX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop368
 
-done429:
-	ADDQ $+32, DX
-	SUBQ $+8, BX
-	CMPQ BX, $+8
-	JGE  loop426
-
-done427:
-	TESTQ        BX, BX
-	JLE          skip438
-	VMOVQ        BX, X0
+done369:
+	TESTQ        SI, SI
+	JLE          skip378
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done440
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip379
+	ADDQ         BX, SI
+	VMASKMOVPS   (SI), Y0, Y1
 
-loop439:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), SI
-	TESTQ      SI, SI
-	JZ         skip441
-	ADDQ       DX, SI
-	VMASKMOVPS (SI), Y0, Y1
-
-skip441:
+skip379:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done443
+	JL      done381
 
-loop442:
+loop380:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMASKMOVPS  (R9), Y0, Y5
 	VMASKMOVPS  (R9)(CX*1), Y0, Y6
@@ -6428,14 +5524,14 @@ loop442:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop442
+	JGE         loop380
 
-done443:
+done381:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip444
+	JZ           skip382
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip445
+	JZ           skip383
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -6451,9 +5547,9 @@ done443:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip445:
+skip383:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip446
+	JZ           skip384
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -6474,9 +5570,9 @@ skip445:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip446:
+skip384:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip447
+	JZ           skip385
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -6484,10 +5580,10 @@ skip446:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip447:
-skip444:
+skip385:
+skip382:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip448
+	JZ           skip386
 	VBROADCASTSS Activation_Min+0(SI), Y5
 	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -6499,11 +5595,11 @@ skip444:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip448:
+skip386:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
-	ADDQ       DX, SI
+	ADDQ       BX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
 	VMASKMOVPS Y2, Y0, (SI)
@@ -6512,73 +5608,58 @@ skip448:
 	ADDQ       DI, SI
 	VMASKMOVPS Y4, Y0, (SI)
 	ADDQ       DI, SI
-	MOVQ       stencil_xStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, (SP)
-	MOVQ       stencil_yStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, 8(SP)
-	SUBQ       $+4, BX
-	CMPQ       BX, $+4
-	JGE        loop439
+	ADDQ       $+32, BX
 
-done440:
-	ADDQ $+32, DX
+skip378:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop356
 
-skip438:
-skip413:
+done357:
 	VZEROUPPER
 	RET
 
 // func stencil7Stride1AVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencil7Stride1AVX2(SB), NOSPLIT, $32-8
+TEXT ·stencil7Stride1AVX2(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip449
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+16
-	JL   done451
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done388
 
-loop450:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done453
+loop387:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+16
+	JL   done390
 
-loop452:
+loop389:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip454
-	ADDQ    DX, DI
+	JZ      skip391
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip454:
+skip391:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -6588,14 +5669,14 @@ skip454:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done456
+	JL      done393
 
-loop455:
+loop392:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y8
 	VMOVUPS     (R10)(CX*1), Y9
@@ -6704,14 +5785,14 @@ loop455:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop455
+	JGE         loop392
 
-done456:
+done393:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip457
+	JZ           skip394
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip458
+	JZ           skip395
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -6739,9 +5820,9 @@ done456:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip458:
+skip395:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip459
+	JZ           skip396
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -6778,9 +5859,9 @@ skip458:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip459:
+skip396:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip460
+	JZ           skip397
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -6792,10 +5873,10 @@ skip459:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip460:
-skip457:
+skip397:
+skip394:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip461
+	JZ           skip398
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -6815,11 +5896,11 @@ skip457:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip461:
+skip398:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
@@ -6832,66 +5913,38 @@ skip461:
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop452
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop389
 
-done453:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop450
+done390:
+	CMPQ SI, $+8
+	JL   done400
 
-done451:
-	CMPQ BX, $+8
-	JL   done463
-
-loop462:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done465
-
-loop464:
+loop399:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip466
-	ADDQ    DX, DI
+	JZ      skip401
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip466:
+skip401:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done468
+	JL      done403
 
-loop467:
+loop402:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y4
 	VMOVUPS     (R10)(CX*1), Y5
@@ -6948,14 +6001,14 @@ loop467:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop467
+	JGE         loop402
 
-done468:
+done403:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip469
+	JZ           skip404
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip470
+	JZ           skip405
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -6971,9 +6024,9 @@ done468:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip470:
+skip405:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip471
+	JZ           skip406
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -6994,9 +6047,9 @@ skip470:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip471:
+skip406:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip472
+	JZ           skip407
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -7004,10 +6057,10 @@ skip471:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip472:
-skip469:
+skip407:
+skip404:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip473
+	JZ           skip408
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -7019,11 +6072,11 @@ skip469:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip473:
+skip408:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Y1, (DI)
@@ -7032,67 +6085,39 @@ skip473:
 	ADDQ    R8, DI
 	VMOVUPS Y3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop464
+	ADDQ    $+32, BX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop399
 
-done465:
-	ADDQ $+32, DX
-	SUBQ $+8, BX
-	CMPQ BX, $+8
-	JGE  loop462
-
-done463:
-	TESTQ        BX, BX
-	JLE          skip474
-	VMOVQ        BX, X0
+done400:
+	TESTQ        SI, SI
+	JLE          skip409
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done476
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip410
+	ADDQ         BX, SI
+	VMASKMOVPS   (SI), Y0, Y1
 
-loop475:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), SI
-	TESTQ      SI, SI
-	JZ         skip477
-	ADDQ       DX, SI
-	VMASKMOVPS (SI), Y0, Y1
-
-skip477:
+skip410:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done479
+	JL      done412
 
-loop478:
+loop411:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMASKMOVPS  (R9), Y0, Y5
 	VMASKMOVPS  (R9)(CX*1), Y0, Y6
@@ -7149,14 +6174,14 @@ loop478:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop478
+	JGE         loop411
 
-done479:
+done412:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip480
+	JZ           skip413
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip481
+	JZ           skip414
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -7172,9 +6197,9 @@ done479:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip481:
+skip414:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip482
+	JZ           skip415
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -7195,9 +6220,9 @@ skip481:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip482:
+skip415:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip483
+	JZ           skip416
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -7205,10 +6230,10 @@ skip482:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip483:
-skip480:
+skip416:
+skip413:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip484
+	JZ           skip417
 	VBROADCASTSS Activation_Min+0(SI), Y5
 	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -7220,11 +6245,11 @@ skip480:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip484:
+skip417:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
-	ADDQ       DX, SI
+	ADDQ       BX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
 	VMASKMOVPS Y2, Y0, (SI)
@@ -7233,73 +6258,58 @@ skip484:
 	ADDQ       DI, SI
 	VMASKMOVPS Y4, Y0, (SI)
 	ADDQ       DI, SI
-	MOVQ       stencil_xStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, (SP)
-	MOVQ       stencil_yStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, 8(SP)
-	SUBQ       $+4, BX
-	CMPQ       BX, $+4
-	JGE        loop475
+	ADDQ       $+32, BX
 
-done476:
-	ADDQ $+32, DX
+skip409:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop387
 
-skip474:
-skip449:
+done388:
 	VZEROUPPER
 	RET
 
 // func stencil7Stride2AVX2(stencil *stencil)
 // Requires: AVX, AVX2, FMA3
-TEXT ·stencil7Stride2AVX2(SB), NOSPLIT, $32-8
+TEXT ·stencil7Stride2AVX2(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip485
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+16
-	JL   done487
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done419
 
-loop486:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done489
+loop418:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+16
+	JL   done421
 
-loop488:
+loop420:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip490
-	ADDQ    DX, DI
+	JZ      skip422
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip490:
+skip422:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -7309,14 +6319,14 @@ skip490:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done492
+	JL      done424
 
-loop491:
+loop423:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y8
 	VMOVUPS     (R10)(CX*1), Y9
@@ -7435,14 +6445,14 @@ loop491:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop491
+	JGE         loop423
 
-done492:
+done424:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip493
+	JZ           skip425
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip494
+	JZ           skip426
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -7470,9 +6480,9 @@ done492:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip494:
+skip426:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip495
+	JZ           skip427
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -7509,9 +6519,9 @@ skip494:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip495:
+skip427:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip496
+	JZ           skip428
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -7523,10 +6533,10 @@ skip495:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip496:
-skip493:
+skip428:
+skip425:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip497
+	JZ           skip429
 	VBROADCASTSS Activation_Min+0(DI), Y8
 	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
@@ -7546,11 +6556,11 @@ skip493:
 	VMAXPS       Y7, Y8, Y7
 	VMINPS       Y7, Y9, Y7
 
-skip497:
+skip429:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	ADDQ    R8, DI
@@ -7563,66 +6573,38 @@ skip497:
 	VMOVUPS Y6, (DI)
 	VMOVUPS Y7, 32(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop488
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop420
 
-done489:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop486
+done421:
+	CMPQ SI, $+8
+	JL   done431
 
-done487:
-	CMPQ BX, $+8
-	JL   done499
-
-loop498:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done501
-
-loop500:
+loop430:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip502
-	ADDQ    DX, DI
+	JZ      skip432
+	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip502:
+skip432:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done504
+	JL      done434
 
-loop503:
+loop433:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Y4
 	VMOVUPS     (R10)(CX*1), Y5
@@ -7684,14 +6666,14 @@ loop503:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop503
+	JGE         loop433
 
-done504:
+done434:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip505
+	JZ           skip435
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip506
+	JZ           skip436
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -7707,9 +6689,9 @@ done504:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip506:
+skip436:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip507
+	JZ           skip437
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -7730,9 +6712,9 @@ skip506:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip507:
+skip437:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip508
+	JZ           skip438
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -7740,10 +6722,10 @@ skip507:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip508:
-skip505:
+skip438:
+skip435:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip509
+	JZ           skip439
 	VBROADCASTSS Activation_Min+0(DI), Y4
 	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
@@ -7755,11 +6737,11 @@ skip505:
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
 
-skip509:
+skip439:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Y0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Y1, (DI)
@@ -7768,67 +6750,39 @@ skip509:
 	ADDQ    R8, DI
 	VMOVUPS Y3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop500
+	ADDQ    $+32, BX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop430
 
-done501:
-	ADDQ $+32, DX
-	SUBQ $+8, BX
-	CMPQ BX, $+8
-	JGE  loop498
-
-done499:
-	TESTQ        BX, BX
-	JLE          skip510
-	VMOVQ        BX, X0
+done431:
+	TESTQ        SI, SI
+	JLE          skip440
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done512
+	VXORPS       Y1, Y1, Y1
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip441
+	ADDQ         BX, SI
+	VMASKMOVPS   (SI), Y0, Y1
 
-loop511:
-	VXORPS     Y1, Y1, Y1
-	MOVQ       stencil_bias+0(AX), SI
-	TESTQ      SI, SI
-	JZ         skip513
-	ADDQ       DX, SI
-	VMASKMOVPS (SI), Y0, Y1
-
-skip513:
+skip441:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done515
+	JL      done443
 
-loop514:
+loop442:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMASKMOVPS  (R9), Y0, Y5
 	VMASKMOVPS  (R9)(CX*1), Y0, Y6
@@ -7890,14 +6844,14 @@ loop514:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop514
+	JGE         loop442
 
-done515:
+done443:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip516
+	JZ           skip444
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip517
+	JZ           skip445
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -7913,9 +6867,9 @@ done515:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip517:
+skip445:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip518
+	JZ           skip446
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -7936,9 +6890,9 @@ skip517:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip518:
+skip446:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip519
+	JZ           skip447
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -7946,10 +6900,10 @@ skip518:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip519:
-skip516:
+skip447:
+skip444:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip520
+	JZ           skip448
 	VBROADCASTSS Activation_Min+0(SI), Y5
 	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
@@ -7961,11 +6915,11 @@ skip516:
 	VMAXPS       Y4, Y5, Y4
 	VMINPS       Y4, Y6, Y4
 
-skip520:
+skip448:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
-	ADDQ       DX, SI
+	ADDQ       BX, SI
 	VMASKMOVPS Y1, Y0, (SI)
 	ADDQ       DI, SI
 	VMASKMOVPS Y2, Y0, (SI)
@@ -7974,21 +6928,20 @@ skip520:
 	ADDQ       DI, SI
 	VMASKMOVPS Y4, Y0, (SI)
 	ADDQ       DI, SI
-	MOVQ       stencil_xStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, (SP)
-	MOVQ       stencil_yStep+0(AX), SI
-	IMUL3Q     $+16, SI, SI
-	ADDQ       SI, 8(SP)
-	SUBQ       $+4, BX
-	CMPQ       BX, $+4
-	JGE        loop511
+	ADDQ       $+32, BX
 
-done512:
-	ADDQ $+32, DX
+skip440:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop418
 
-skip510:
-skip485:
+done419:
 	VZEROUPPER
 	RET
 
@@ -8010,56 +6963,56 @@ TEXT ·identityAVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R9
 	MOVQ R9, (SP)
 
-repeat521:
+repeat449:
 	MOVQ $+0, R9
 	MOVQ transform_length+0(AX), R10
 	CMPQ R10, $+8
-	JL   done523
+	JL   done451
 
-loop522:
+loop450:
 	VXORPS  Y0, Y0, Y0
 	LEAQ    (CX)(R9*1), R11
 	TESTB   $0x01, DI
-	JZ      skip524
+	JZ      skip452
 	VMOVUPS (R11), Y0
 
-skip524:
+skip452:
 	ADDQ    BX, R11
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    transform_bias+0(AX), R12
 	TESTQ   R12, R12
-	JZ      skip525
+	JZ      skip453
 	ADDQ    R9, R12
 	VMOVUPS (R12), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip525:
+skip453:
 	MOVQ   transform_residual+0(AX), R12
 	TESTQ  R12, R12
-	JZ     skip526
+	JZ     skip454
 	ADDQ   R11, R12
 	TESTB  $0x01, R8
-	JZ     skip527
+	JZ     skip455
 	VADDPS (R12), Y0, Y0
 
-skip527:
+skip455:
 	ADDQ SI, R12
 
-skip526:
+skip454:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip528
+	JZ           skip456
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip529
+	JZ           skip457
 	VBROADCASTSS Activation_Slope+0(R12), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip529:
+skip457:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip530
+	JZ           skip458
 	VBROADCASTSS Activation_GateShift+0(R12), Y1
 	VBROADCASTSS Activation_GateMax+0(R12), Y2
 	VXORPS       Y3, Y3, Y3
@@ -8068,85 +7021,85 @@ skip529:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip530:
+skip458:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip531
+	JZ           skip459
 	VBROADCASTSS Activation_Scale+0(R12), Y1
 	VBROADCASTSS Activation_Shift+0(R12), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip531:
-skip528:
+skip459:
+skip456:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip532
+	JZ           skip460
 	VBROADCASTSS Activation_Min+0(R12), Y1
 	VBROADCASTSS Activation_Max+0(R12), Y2
 	VMAXPS       Y0, Y1, Y0
 	VMINPS       Y0, Y2, Y0
 
-skip532:
+skip460:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R8
-	JZ      skip533
+	JZ      skip461
 	VMOVUPS Y0, (R11)
 
-skip533:
+skip461:
 	ADDQ SI, R11
 	ADDQ $+32, R9
 	SUBQ $+8, R10
 	CMPQ R10, $+8
-	JGE  loop522
+	JGE  loop450
 
-done523:
+done451:
 	TESTQ        R10, R10
-	JLE          skip534
+	JLE          skip462
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	LEAQ         (CX)(R9*1), R10
 	TESTB        $0x01, DI
-	JZ           skip535
+	JZ           skip463
 	VMASKMOVPS   (R10), Y0, Y1
 
-skip535:
+skip463:
 	ADDQ       BX, R10
 	LEAQ       (DX)(R9*1), R10
 	MOVQ       transform_bias+0(AX), R11
 	TESTQ      R11, R11
-	JZ         skip536
+	JZ         skip464
 	ADDQ       R9, R11
 	VMASKMOVPS (R11), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip536:
+skip464:
 	MOVQ       transform_residual+0(AX), R11
 	TESTQ      R11, R11
-	JZ         skip537
+	JZ         skip465
 	ADDQ       R10, R11
 	TESTB      $0x01, R8
-	JZ         skip538
+	JZ         skip466
 	VMASKMOVPS (R11), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip538:
+skip466:
 	ADDQ SI, R11
 
-skip537:
+skip465:
 	MOVQ         transform_activation+0(AX), R11
 	TESTB        $0x07, Activation_Stages+0(R11)
-	JZ           skip539
+	JZ           skip467
 	TESTB        $0x01, Activation_Stages+0(R11)
-	JZ           skip540
+	JZ           skip468
 	VBROADCASTSS Activation_Slope+0(R11), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip540:
+skip468:
 	TESTB        $0x02, Activation_Stages+0(R11)
-	JZ           skip541
+	JZ           skip469
 	VBROADCASTSS Activation_GateShift+0(R11), Y2
 	VBROADCASTSS Activation_GateMax+0(R11), Y3
 	VXORPS       Y4, Y4, Y4
@@ -8155,33 +7108,33 @@ skip540:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip541:
+skip469:
 	TESTB        $0x04, Activation_Stages+0(R11)
-	JZ           skip542
+	JZ           skip470
 	VBROADCASTSS Activation_Scale+0(R11), Y2
 	VBROADCASTSS Activation_Shift+0(R11), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip542:
-skip539:
+skip470:
+skip467:
 	TESTB        $0x08, Activation_Stages+0(R11)
-	JZ           skip543
+	JZ           skip471
 	VBROADCASTSS Activation_Min+0(R11), Y2
 	VBROADCASTSS Activation_Max+0(R11), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip543:
+skip471:
 	ADDQ       transform_dst+0(AX), R10
 	TESTB      $0x01, R8
-	JZ         skip544
+	JZ         skip472
 	VMASKMOVPS Y1, Y0, (R10)
 
-skip544:
+skip472:
 	ADDQ SI, R10
 	ADDQ $+32, R9
 
-skip534:
+skip462:
 	MOVQ transform_srcStep+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, CX
@@ -8189,13 +7142,655 @@ skip534:
 	SHLQ $0x02, R9
 	ADDQ R9, DX
 	DECQ (SP)
-	JG   repeat521
+	JG   repeat449
 	VZEROUPPER
 	RET
 
 // func input4AVX2(transform *transform)
 // Requires: AVX, AVX2, FMA3
 TEXT ·input4AVX2(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat473:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+8
+	JL   done475
+
+loop474:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip476
+	VMOVUPS (R12), Y0
+
+skip476:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip477
+	VMOVUPS (R12), Y1
+
+skip477:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip478
+	VMOVUPS (R12), Y2
+
+skip478:
+	ADDQ    SI, R12
+	TESTB   $0x08, R8
+	JZ      skip479
+	VMOVUPS (R12), Y3
+
+skip479:
+	ADDQ         SI, R12
+	VBROADCASTSS (CX), Y4
+	VFMADD213PS  Y2, Y0, Y4
+	VBROADCASTSS 100(CX), Y0
+	VFMADD213PS  Y3, Y1, Y0
+	VBROADCASTSS 36(CX), Y3
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y3, Y2, Y1
+	VSUBPS       Y3, Y2, Y2
+	LEAQ         (BX)(R10*1), R12
+	ADDQ         transform_dst+0(AX), R12
+	TESTB        $0x01, R9
+	JZ           skip480
+	VMOVUPS      Y4, (R12)
+
+skip480:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip481
+	VMOVUPS Y1, (R12)
+
+skip481:
+	ADDQ    DI, R12
+	TESTB   $0x04, R9
+	JZ      skip482
+	VMOVUPS Y2, (R12)
+
+skip482:
+	ADDQ    DI, R12
+	TESTB   $0x08, R9
+	JZ      skip483
+	VMOVUPS Y0, (R12)
+
+skip483:
+	ADDQ DI, R12
+	ADDQ $+32, R10
+	SUBQ $+8, R11
+	CMPQ R11, $+8
+	JGE  loop474
+
+done475:
+	TESTQ        R11, R11
+	JLE          skip484
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip485
+	VMASKMOVPS   (R11), Y0, Y1
+
+skip485:
+	ADDQ       SI, R11
+	TESTB      $0x02, R8
+	JZ         skip486
+	VMASKMOVPS (R11), Y0, Y2
+
+skip486:
+	ADDQ       SI, R11
+	TESTB      $0x04, R8
+	JZ         skip487
+	VMASKMOVPS (R11), Y0, Y3
+
+skip487:
+	ADDQ       SI, R11
+	TESTB      $0x08, R8
+	JZ         skip488
+	VMASKMOVPS (R11), Y0, Y4
+
+skip488:
+	ADDQ         SI, R11
+	VBROADCASTSS (CX), Y5
+	VFMADD213PS  Y3, Y1, Y5
+	VBROADCASTSS 100(CX), Y1
+	VFMADD213PS  Y4, Y2, Y1
+	VBROADCASTSS 36(CX), Y4
+	VMULPS       Y2, Y4, Y4
+	VADDPS       Y4, Y3, Y2
+	VSUBPS       Y4, Y3, Y3
+	LEAQ         (BX)(R10*1), R11
+	ADDQ         transform_dst+0(AX), R11
+	TESTB        $0x01, R9
+	JZ           skip489
+	VMASKMOVPS   Y5, Y0, (R11)
+
+skip489:
+	ADDQ       DI, R11
+	TESTB      $0x02, R9
+	JZ         skip490
+	VMASKMOVPS Y2, Y0, (R11)
+
+skip490:
+	ADDQ       DI, R11
+	TESTB      $0x04, R9
+	JZ         skip491
+	VMASKMOVPS Y3, Y0, (R11)
+
+skip491:
+	ADDQ       DI, R11
+	TESTB      $0x08, R9
+	JZ         skip492
+	VMASKMOVPS Y1, Y0, (R11)
+
+skip492:
+	ADDQ DI, R11
+	ADDQ $+32, R10
+
+skip484:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat473
+	VZEROUPPER
+	RET
+
+// func filter3of4AVX2(transform *transform)
+// Requires: AVX, AVX2, FMA3
+TEXT ·filter3of4AVX2(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat493:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+8
+	JL   done495
+
+loop494:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip496
+	VMOVUPS (R12), Y0
+
+skip496:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip497
+	VMOVUPS (R12), Y1
+
+skip497:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip498
+	VMOVUPS (R12), Y2
+
+skip498:
+	ADDQ         SI, R12
+	VBROADCASTSS (CX), Y3
+	VMULPS       Y0, Y3, Y3
+	VBROADCASTSS 32(CX), Y4
+	VMULPS       Y0, Y4, Y4
+	VBROADCASTSS 40(CX), Y0
+	VFMADD213PS  Y4, Y2, Y0
+	VBROADCASTSS 36(CX), Y4
+	VMULPS       Y1, Y4, Y4
+	VADDPS       Y4, Y0, Y1
+	VSUBPS       Y4, Y0, Y0
+	LEAQ         (BX)(R10*1), R12
+	ADDQ         transform_dst+0(AX), R12
+	TESTB        $0x01, R9
+	JZ           skip499
+	VMOVUPS      Y3, (R12)
+
+skip499:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip500
+	VMOVUPS Y1, (R12)
+
+skip500:
+	ADDQ    DI, R12
+	TESTB   $0x04, R9
+	JZ      skip501
+	VMOVUPS Y0, (R12)
+
+skip501:
+	ADDQ    DI, R12
+	TESTB   $0x08, R9
+	JZ      skip502
+	VMOVUPS Y2, (R12)
+
+skip502:
+	ADDQ DI, R12
+	ADDQ $+32, R10
+	SUBQ $+8, R11
+	CMPQ R11, $+8
+	JGE  loop494
+
+done495:
+	TESTQ        R11, R11
+	JLE          skip503
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip504
+	VMASKMOVPS   (R11), Y0, Y1
+
+skip504:
+	ADDQ       SI, R11
+	TESTB      $0x02, R8
+	JZ         skip505
+	VMASKMOVPS (R11), Y0, Y2
+
+skip505:
+	ADDQ       SI, R11
+	TESTB      $0x04, R8
+	JZ         skip506
+	VMASKMOVPS (R11), Y0, Y3
+
+skip506:
+	ADDQ         SI, R11
+	VBROADCASTSS (CX), Y4
+	VMULPS       Y1, Y4, Y4
+	VBROADCASTSS 32(CX), Y5
+	VMULPS       Y1, Y5, Y5
+	VBROADCASTSS 40(CX), Y1
+	VFMADD213PS  Y5, Y3, Y1
+	VBROADCASTSS 36(CX), Y5
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y5, Y1, Y2
+	VSUBPS       Y5, Y1, Y1
+	LEAQ         (BX)(R10*1), R11
+	ADDQ         transform_dst+0(AX), R11
+	TESTB        $0x01, R9
+	JZ           skip507
+	VMASKMOVPS   Y4, Y0, (R11)
+
+skip507:
+	ADDQ       DI, R11
+	TESTB      $0x02, R9
+	JZ         skip508
+	VMASKMOVPS Y2, Y0, (R11)
+
+skip508:
+	ADDQ       DI, R11
+	TESTB      $0x04, R9
+	JZ         skip509
+	VMASKMOVPS Y1, Y0, (R11)
+
+skip509:
+	ADDQ       DI, R11
+	TESTB      $0x08, R9
+	JZ         skip510
+	VMASKMOVPS Y3, Y0, (R11)
+
+skip510:
+	ADDQ DI, R11
+	ADDQ $+32, R10
+
+skip503:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat493
+	VZEROUPPER
+	RET
+
+// func output2of4AVX2(transform *transform)
+// Requires: AVX, AVX2, FMA3
+TEXT ·output2of4AVX2(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat511:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+8
+	JL   done513
+
+loop512:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip514
+	VMOVUPS (R12), Y0
+
+skip514:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip515
+	VMOVUPS (R12), Y1
+
+skip515:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip516
+	VMOVUPS (R12), Y2
+
+skip516:
+	ADDQ    SI, R12
+	TESTB   $0x08, R8
+	JZ      skip517
+	VMOVUPS (R12), Y3
+
+skip517:
+	ADDQ         SI, R12
+	VADDPS       Y2, Y1, Y4
+	VSUBPS       Y2, Y1, Y1
+	VADDPS       Y4, Y0, Y0
+	VBROADCASTSS 36(CX), Y2
+	VFMADD213PS  Y3, Y1, Y2
+	LEAQ         (BX)(R10*1), R12
+	MOVQ         transform_bias+0(AX), R13
+	TESTQ        R13, R13
+	JZ           skip518
+	ADDQ         R10, R13
+	VMOVUPS      (R13), Y1
+	VADDPS       Y1, Y0, Y0
+	VADDPS       Y1, Y2, Y2
+
+skip518:
+	MOVQ   transform_residual+0(AX), R13
+	TESTQ  R13, R13
+	JZ     skip519
+	ADDQ   R12, R13
+	TESTB  $0x01, R9
+	JZ     skip520
+	VADDPS (R13), Y0, Y0
+
+skip520:
+	ADDQ   DI, R13
+	TESTB  $0x02, R9
+	JZ     skip521
+	VADDPS (R13), Y2, Y2
+
+skip521:
+	ADDQ DI, R13
+
+skip519:
+	MOVQ         transform_activation+0(AX), R13
+	TESTB        $0x07, Activation_Stages+0(R13)
+	JZ           skip522
+	TESTB        $0x01, Activation_Stages+0(R13)
+	JZ           skip523
+	VBROADCASTSS Activation_Slope+0(R13), Y1
+	VXORPS       Y3, Y3, Y3
+	VMULPS       Y1, Y0, Y4
+	VCMPPS       $0x11, Y3, Y0, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y0
+	VMULPS       Y1, Y2, Y4
+	VCMPPS       $0x11, Y3, Y2, Y1
+	VBLENDVPS    Y1, Y4, Y2, Y2
+
+skip523:
+	TESTB        $0x02, Activation_Stages+0(R13)
+	JZ           skip524
+	VBROADCASTSS Activation_GateShift+0(R13), Y1
+	VBROADCASTSS Activation_GateMax+0(R13), Y3
+	VXORPS       Y4, Y4, Y4
+	VADDPS       Y1, Y0, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y0, Y0
+	VADDPS       Y1, Y2, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y2, Y2
+
+skip524:
+	TESTB        $0x04, Activation_Stages+0(R13)
+	JZ           skip525
+	VBROADCASTSS Activation_Scale+0(R13), Y1
+	VBROADCASTSS Activation_Shift+0(R13), Y3
+	VFMADD213PS  Y3, Y1, Y0
+	VFMADD213PS  Y3, Y1, Y2
+
+skip525:
+skip522:
+	TESTB        $0x08, Activation_Stages+0(R13)
+	JZ           skip526
+	VBROADCASTSS Activation_Min+0(R13), Y1
+	VBROADCASTSS Activation_Max+0(R13), Y3
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y3, Y0
+	VMAXPS       Y2, Y1, Y2
+	VMINPS       Y2, Y3, Y2
+
+skip526:
+	ADDQ    transform_dst+0(AX), R12
+	TESTB   $0x01, R9
+	JZ      skip527
+	VMOVUPS Y0, (R12)
+
+skip527:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip528
+	VMOVUPS Y2, (R12)
+
+skip528:
+	ADDQ DI, R12
+	ADDQ $+32, R10
+	SUBQ $+8, R11
+	CMPQ R11, $+8
+	JGE  loop512
+
+done513:
+	TESTQ        R11, R11
+	JLE          skip529
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip530
+	VMASKMOVPS   (R11), Y0, Y1
+
+skip530:
+	ADDQ       SI, R11
+	TESTB      $0x02, R8
+	JZ         skip531
+	VMASKMOVPS (R11), Y0, Y2
+
+skip531:
+	ADDQ       SI, R11
+	TESTB      $0x04, R8
+	JZ         skip532
+	VMASKMOVPS (R11), Y0, Y3
+
+skip532:
+	ADDQ       SI, R11
+	TESTB      $0x08, R8
+	JZ         skip533
+	VMASKMOVPS (R11), Y0, Y4
+
+skip533:
+	ADDQ         SI, R11
+	VADDPS       Y3, Y2, Y5
+	VSUBPS       Y3, Y2, Y2
+	VADDPS       Y5, Y1, Y1
+	VBROADCASTSS 36(CX), Y3
+	VFMADD213PS  Y4, Y2, Y3
+	LEAQ         (BX)(R10*1), R11
+	MOVQ         transform_bias+0(AX), R12
+	TESTQ        R12, R12
+	JZ           skip534
+	ADDQ         R10, R12
+	VMASKMOVPS   (R12), Y0, Y2
+	VADDPS       Y2, Y1, Y1
+	VADDPS       Y2, Y3, Y3
+
+skip534:
+	MOVQ       transform_residual+0(AX), R12
+	TESTQ      R12, R12
+	JZ         skip535
+	ADDQ       R11, R12
+	TESTB      $0x01, R9
+	JZ         skip536
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip536:
+	ADDQ       DI, R12
+	TESTB      $0x02, R9
+	JZ         skip537
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y3, Y3
+
+skip537:
+	ADDQ DI, R12
+
+skip535:
+	MOVQ         transform_activation+0(AX), R12
+	TESTB        $0x07, Activation_Stages+0(R12)
+	JZ           skip538
+	TESTB        $0x01, Activation_Stages+0(R12)
+	JZ           skip539
+	VBROADCASTSS Activation_Slope+0(R12), Y2
+	VXORPS       Y4, Y4, Y4
+	VMULPS       Y2, Y1, Y5
+	VCMPPS       $0x11, Y4, Y1, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VMULPS       Y2, Y3, Y5
+	VCMPPS       $0x11, Y4, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y3, Y3
+
+skip539:
+	TESTB        $0x02, Activation_Stages+0(R12)
+	JZ           skip540
+	VBROADCASTSS Activation_GateShift+0(R12), Y2
+	VBROADCASTSS Activation_GateMax+0(R12), Y4
+	VXORPS       Y5, Y5, Y5
+	VADDPS       Y2, Y1, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y1, Y1
+	VADDPS       Y2, Y3, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y3, Y3
+
+skip540:
+	TESTB        $0x04, Activation_Stages+0(R12)
+	JZ           skip541
+	VBROADCASTSS Activation_Scale+0(R12), Y2
+	VBROADCASTSS Activation_Shift+0(R12), Y4
+	VFMADD213PS  Y4, Y2, Y1
+	VFMADD213PS  Y4, Y2, Y3
+
+skip541:
+skip538:
+	TESTB        $0x08, Activation_Stages+0(R12)
+	JZ           skip542
+	VBROADCASTSS Activation_Min+0(R12), Y2
+	VBROADCASTSS Activation_Max+0(R12), Y4
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y4, Y1
+	VMAXPS       Y3, Y2, Y3
+	VMINPS       Y3, Y4, Y3
+
+skip542:
+	ADDQ       transform_dst+0(AX), R11
+	TESTB      $0x01, R9
+	JZ         skip543
+	VMASKMOVPS Y1, Y0, (R11)
+
+skip543:
+	ADDQ       DI, R11
+	TESTB      $0x02, R9
+	JZ         skip544
+	VMASKMOVPS Y3, Y0, (R11)
+
+skip544:
+	ADDQ DI, R11
+	ADDQ $+32, R10
+
+skip529:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat511
+	VZEROUPPER
+	RET
+
+// func input6AVX2(transform *transform)
+// Requires: AVX, AVX2, FMA3
+TEXT ·input6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform+0(FP), AX
 	MOVQ transform_matrix+0(AX), CX
 	MOVQ transform_srcAt+0(AX), DX
@@ -8222,6 +7817,8 @@ loop546:
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
 	JZ      skip548
@@ -8246,662 +7843,18 @@ skip550:
 	VMOVUPS (R12), Y3
 
 skip551:
-	ADDQ         SI, R12
-	VBROADCASTSS (CX), Y4
-	VFMADD213PS  Y2, Y0, Y4
-	VBROADCASTSS 100(CX), Y0
-	VFMADD213PS  Y3, Y1, Y0
-	VBROADCASTSS 36(CX), Y3
-	VMULPS       Y1, Y3, Y3
-	VADDPS       Y3, Y2, Y1
-	VSUBPS       Y3, Y2, Y2
-	LEAQ         (BX)(R10*1), R12
-	ADDQ         transform_dst+0(AX), R12
-	TESTB        $0x01, R9
-	JZ           skip552
-	VMOVUPS      Y4, (R12)
-
-skip552:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip553
-	VMOVUPS Y1, (R12)
-
-skip553:
-	ADDQ    DI, R12
-	TESTB   $0x04, R9
-	JZ      skip554
-	VMOVUPS Y2, (R12)
-
-skip554:
-	ADDQ    DI, R12
-	TESTB   $0x08, R9
-	JZ      skip555
-	VMOVUPS Y0, (R12)
-
-skip555:
-	ADDQ DI, R12
-	ADDQ $+32, R10
-	SUBQ $+8, R11
-	CMPQ R11, $+8
-	JGE  loop546
-
-done547:
-	TESTQ        R11, R11
-	JLE          skip556
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip557
-	VMASKMOVPS   (R11), Y0, Y1
-
-skip557:
-	ADDQ       SI, R11
-	TESTB      $0x02, R8
-	JZ         skip558
-	VMASKMOVPS (R11), Y0, Y2
-
-skip558:
-	ADDQ       SI, R11
-	TESTB      $0x04, R8
-	JZ         skip559
-	VMASKMOVPS (R11), Y0, Y3
-
-skip559:
-	ADDQ       SI, R11
-	TESTB      $0x08, R8
-	JZ         skip560
-	VMASKMOVPS (R11), Y0, Y4
-
-skip560:
-	ADDQ         SI, R11
-	VBROADCASTSS (CX), Y5
-	VFMADD213PS  Y3, Y1, Y5
-	VBROADCASTSS 100(CX), Y1
-	VFMADD213PS  Y4, Y2, Y1
-	VBROADCASTSS 36(CX), Y4
-	VMULPS       Y2, Y4, Y4
-	VADDPS       Y4, Y3, Y2
-	VSUBPS       Y4, Y3, Y3
-	LEAQ         (BX)(R10*1), R11
-	ADDQ         transform_dst+0(AX), R11
-	TESTB        $0x01, R9
-	JZ           skip561
-	VMASKMOVPS   Y5, Y0, (R11)
-
-skip561:
-	ADDQ       DI, R11
-	TESTB      $0x02, R9
-	JZ         skip562
-	VMASKMOVPS Y2, Y0, (R11)
-
-skip562:
-	ADDQ       DI, R11
-	TESTB      $0x04, R9
-	JZ         skip563
-	VMASKMOVPS Y3, Y0, (R11)
-
-skip563:
-	ADDQ       DI, R11
-	TESTB      $0x08, R9
-	JZ         skip564
-	VMASKMOVPS Y1, Y0, (R11)
-
-skip564:
-	ADDQ DI, R11
-	ADDQ $+32, R10
-
-skip556:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat545
-	VZEROUPPER
-	RET
-
-// func filter3of4AVX2(transform *transform)
-// Requires: AVX, AVX2, FMA3
-TEXT ·filter3of4AVX2(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat565:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+8
-	JL   done567
-
-loop566:
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip568
-	VMOVUPS (R12), Y0
-
-skip568:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip569
-	VMOVUPS (R12), Y1
-
-skip569:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip570
-	VMOVUPS (R12), Y2
-
-skip570:
-	ADDQ         SI, R12
-	VBROADCASTSS (CX), Y3
-	VMULPS       Y0, Y3, Y3
-	VBROADCASTSS 32(CX), Y4
-	VMULPS       Y0, Y4, Y4
-	VBROADCASTSS 40(CX), Y0
-	VFMADD213PS  Y4, Y2, Y0
-	VBROADCASTSS 36(CX), Y4
-	VMULPS       Y1, Y4, Y4
-	VADDPS       Y4, Y0, Y1
-	VSUBPS       Y4, Y0, Y0
-	LEAQ         (BX)(R10*1), R12
-	ADDQ         transform_dst+0(AX), R12
-	TESTB        $0x01, R9
-	JZ           skip571
-	VMOVUPS      Y3, (R12)
-
-skip571:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip572
-	VMOVUPS Y1, (R12)
-
-skip572:
-	ADDQ    DI, R12
-	TESTB   $0x04, R9
-	JZ      skip573
-	VMOVUPS Y0, (R12)
-
-skip573:
-	ADDQ    DI, R12
-	TESTB   $0x08, R9
-	JZ      skip574
-	VMOVUPS Y2, (R12)
-
-skip574:
-	ADDQ DI, R12
-	ADDQ $+32, R10
-	SUBQ $+8, R11
-	CMPQ R11, $+8
-	JGE  loop566
-
-done567:
-	TESTQ        R11, R11
-	JLE          skip575
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip576
-	VMASKMOVPS   (R11), Y0, Y1
-
-skip576:
-	ADDQ       SI, R11
-	TESTB      $0x02, R8
-	JZ         skip577
-	VMASKMOVPS (R11), Y0, Y2
-
-skip577:
-	ADDQ       SI, R11
-	TESTB      $0x04, R8
-	JZ         skip578
-	VMASKMOVPS (R11), Y0, Y3
-
-skip578:
-	ADDQ         SI, R11
-	VBROADCASTSS (CX), Y4
-	VMULPS       Y1, Y4, Y4
-	VBROADCASTSS 32(CX), Y5
-	VMULPS       Y1, Y5, Y5
-	VBROADCASTSS 40(CX), Y1
-	VFMADD213PS  Y5, Y3, Y1
-	VBROADCASTSS 36(CX), Y5
-	VMULPS       Y2, Y5, Y5
-	VADDPS       Y5, Y1, Y2
-	VSUBPS       Y5, Y1, Y1
-	LEAQ         (BX)(R10*1), R11
-	ADDQ         transform_dst+0(AX), R11
-	TESTB        $0x01, R9
-	JZ           skip579
-	VMASKMOVPS   Y4, Y0, (R11)
-
-skip579:
-	ADDQ       DI, R11
-	TESTB      $0x02, R9
-	JZ         skip580
-	VMASKMOVPS Y2, Y0, (R11)
-
-skip580:
-	ADDQ       DI, R11
-	TESTB      $0x04, R9
-	JZ         skip581
-	VMASKMOVPS Y1, Y0, (R11)
-
-skip581:
-	ADDQ       DI, R11
-	TESTB      $0x08, R9
-	JZ         skip582
-	VMASKMOVPS Y3, Y0, (R11)
-
-skip582:
-	ADDQ DI, R11
-	ADDQ $+32, R10
-
-skip575:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat565
-	VZEROUPPER
-	RET
-
-// func output2of4AVX2(transform *transform)
-// Requires: AVX, AVX2, FMA3
-TEXT ·output2of4AVX2(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat583:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+8
-	JL   done585
-
-loop584:
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip586
-	VMOVUPS (R12), Y0
-
-skip586:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip587
-	VMOVUPS (R12), Y1
-
-skip587:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip588
-	VMOVUPS (R12), Y2
-
-skip588:
-	ADDQ    SI, R12
-	TESTB   $0x08, R8
-	JZ      skip589
-	VMOVUPS (R12), Y3
-
-skip589:
-	ADDQ         SI, R12
-	VADDPS       Y2, Y1, Y4
-	VSUBPS       Y2, Y1, Y1
-	VADDPS       Y4, Y0, Y0
-	VBROADCASTSS 36(CX), Y2
-	VFMADD213PS  Y3, Y1, Y2
-	LEAQ         (BX)(R10*1), R12
-	MOVQ         transform_bias+0(AX), R13
-	TESTQ        R13, R13
-	JZ           skip590
-	ADDQ         R10, R13
-	VMOVUPS      (R13), Y1
-	VADDPS       Y1, Y0, Y0
-	VADDPS       Y1, Y2, Y2
-
-skip590:
-	MOVQ   transform_residual+0(AX), R13
-	TESTQ  R13, R13
-	JZ     skip591
-	ADDQ   R12, R13
-	TESTB  $0x01, R9
-	JZ     skip592
-	VADDPS (R13), Y0, Y0
-
-skip592:
-	ADDQ   DI, R13
-	TESTB  $0x02, R9
-	JZ     skip593
-	VADDPS (R13), Y2, Y2
-
-skip593:
-	ADDQ DI, R13
-
-skip591:
-	MOVQ         transform_activation+0(AX), R13
-	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip594
-	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip595
-	VBROADCASTSS Activation_Slope+0(R13), Y1
-	VXORPS       Y3, Y3, Y3
-	VMULPS       Y1, Y0, Y4
-	VCMPPS       $0x11, Y3, Y0, Y5
-	VBLENDVPS    Y5, Y4, Y0, Y0
-	VMULPS       Y1, Y2, Y4
-	VCMPPS       $0x11, Y3, Y2, Y1
-	VBLENDVPS    Y1, Y4, Y2, Y2
-
-skip595:
-	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip596
-	VBROADCASTSS Activation_GateShift+0(R13), Y1
-	VBROADCASTSS Activation_GateMax+0(R13), Y3
-	VXORPS       Y4, Y4, Y4
-	VADDPS       Y1, Y0, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y0, Y0
-	VADDPS       Y1, Y2, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-
-skip596:
-	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip597
-	VBROADCASTSS Activation_Scale+0(R13), Y1
-	VBROADCASTSS Activation_Shift+0(R13), Y3
-	VFMADD213PS  Y3, Y1, Y0
-	VFMADD213PS  Y3, Y1, Y2
-
-skip597:
-skip594:
-	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip598
-	VBROADCASTSS Activation_Min+0(R13), Y1
-	VBROADCASTSS Activation_Max+0(R13), Y3
-	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y3, Y0
-	VMAXPS       Y2, Y1, Y2
-	VMINPS       Y2, Y3, Y2
-
-skip598:
-	ADDQ    transform_dst+0(AX), R12
-	TESTB   $0x01, R9
-	JZ      skip599
-	VMOVUPS Y0, (R12)
-
-skip599:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip600
-	VMOVUPS Y2, (R12)
-
-skip600:
-	ADDQ DI, R12
-	ADDQ $+32, R10
-	SUBQ $+8, R11
-	CMPQ R11, $+8
-	JGE  loop584
-
-done585:
-	TESTQ        R11, R11
-	JLE          skip601
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip602
-	VMASKMOVPS   (R11), Y0, Y1
-
-skip602:
-	ADDQ       SI, R11
-	TESTB      $0x02, R8
-	JZ         skip603
-	VMASKMOVPS (R11), Y0, Y2
-
-skip603:
-	ADDQ       SI, R11
-	TESTB      $0x04, R8
-	JZ         skip604
-	VMASKMOVPS (R11), Y0, Y3
-
-skip604:
-	ADDQ       SI, R11
-	TESTB      $0x08, R8
-	JZ         skip605
-	VMASKMOVPS (R11), Y0, Y4
-
-skip605:
-	ADDQ         SI, R11
-	VADDPS       Y3, Y2, Y5
-	VSUBPS       Y3, Y2, Y2
-	VADDPS       Y5, Y1, Y1
-	VBROADCASTSS 36(CX), Y3
-	VFMADD213PS  Y4, Y2, Y3
-	LEAQ         (BX)(R10*1), R11
-	MOVQ         transform_bias+0(AX), R12
-	TESTQ        R12, R12
-	JZ           skip606
-	ADDQ         R10, R12
-	VMASKMOVPS   (R12), Y0, Y2
-	VADDPS       Y2, Y1, Y1
-	VADDPS       Y2, Y3, Y3
-
-skip606:
-	MOVQ       transform_residual+0(AX), R12
-	TESTQ      R12, R12
-	JZ         skip607
-	ADDQ       R11, R12
-	TESTB      $0x01, R9
-	JZ         skip608
-	VMASKMOVPS (R12), Y0, Y2
-	VADDPS     Y2, Y1, Y1
-
-skip608:
-	ADDQ       DI, R12
-	TESTB      $0x02, R9
-	JZ         skip609
-	VMASKMOVPS (R12), Y0, Y2
-	VADDPS     Y2, Y3, Y3
-
-skip609:
-	ADDQ DI, R12
-
-skip607:
-	MOVQ         transform_activation+0(AX), R12
-	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip610
-	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip611
-	VBROADCASTSS Activation_Slope+0(R12), Y2
-	VXORPS       Y4, Y4, Y4
-	VMULPS       Y2, Y1, Y5
-	VCMPPS       $0x11, Y4, Y1, Y6
-	VBLENDVPS    Y6, Y5, Y1, Y1
-	VMULPS       Y2, Y3, Y5
-	VCMPPS       $0x11, Y4, Y3, Y2
-	VBLENDVPS    Y2, Y5, Y3, Y3
-
-skip611:
-	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip612
-	VBROADCASTSS Activation_GateShift+0(R12), Y2
-	VBROADCASTSS Activation_GateMax+0(R12), Y4
-	VXORPS       Y5, Y5, Y5
-	VADDPS       Y2, Y1, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y2, Y3, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y3, Y3
-
-skip612:
-	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip613
-	VBROADCASTSS Activation_Scale+0(R12), Y2
-	VBROADCASTSS Activation_Shift+0(R12), Y4
-	VFMADD213PS  Y4, Y2, Y1
-	VFMADD213PS  Y4, Y2, Y3
-
-skip613:
-skip610:
-	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip614
-	VBROADCASTSS Activation_Min+0(R12), Y2
-	VBROADCASTSS Activation_Max+0(R12), Y4
-	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y4, Y1
-	VMAXPS       Y3, Y2, Y3
-	VMINPS       Y3, Y4, Y3
-
-skip614:
-	ADDQ       transform_dst+0(AX), R11
-	TESTB      $0x01, R9
-	JZ         skip615
-	VMASKMOVPS Y1, Y0, (R11)
-
-skip615:
-	ADDQ       DI, R11
-	TESTB      $0x02, R9
-	JZ         skip616
-	VMASKMOVPS Y3, Y0, (R11)
-
-skip616:
-	ADDQ DI, R11
-	ADDQ $+32, R10
-
-skip601:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat583
-	VZEROUPPER
-	RET
-
-// func input6AVX2(transform *transform)
-// Requires: AVX, AVX2, FMA3
-TEXT ·input6AVX2(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat617:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+8
-	JL   done619
-
-loop618:
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip620
-	VMOVUPS (R12), Y0
-
-skip620:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip621
-	VMOVUPS (R12), Y1
-
-skip621:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip622
-	VMOVUPS (R12), Y2
-
-skip622:
-	ADDQ    SI, R12
-	TESTB   $0x08, R8
-	JZ      skip623
-	VMOVUPS (R12), Y3
-
-skip623:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip624
+	JZ      skip552
 	VMOVUPS (R12), Y4
 
-skip624:
+skip552:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip625
+	JZ      skip553
 	VMOVUPS (R12), Y5
 
-skip625:
+skip553:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y6
 	VFMADD213PS  Y4, Y0, Y6
@@ -8930,49 +7883,49 @@ skip625:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip626
+	JZ           skip554
 	VMOVUPS      Y0, (R12)
 
-skip626:
+skip554:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip627
+	JZ      skip555
 	VMOVUPS Y7, (R12)
 
-skip627:
+skip555:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip628
+	JZ      skip556
 	VMOVUPS Y6, (R12)
 
-skip628:
+skip556:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip629
+	JZ      skip557
 	VMOVUPS Y2, (R12)
 
-skip629:
+skip557:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip630
+	JZ      skip558
 	VMOVUPS Y1, (R12)
 
-skip630:
+skip558:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip631
+	JZ      skip559
 	VMOVUPS Y5, (R12)
 
-skip631:
+skip559:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop618
+	JGE  loop546
 
-done619:
+done547:
 	TESTQ        R11, R11
-	JLE          skip632
+	JLE          skip560
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -8984,40 +7937,40 @@ done619:
 	VXORPS       Y6, Y6, Y6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip633
+	JZ           skip561
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip633:
+skip561:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip634
+	JZ         skip562
 	VMASKMOVPS (R11), Y0, Y2
 
-skip634:
+skip562:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip635
+	JZ         skip563
 	VMASKMOVPS (R11), Y0, Y3
 
-skip635:
+skip563:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip636
+	JZ         skip564
 	VMASKMOVPS (R11), Y0, Y4
 
-skip636:
+skip564:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip637
+	JZ         skip565
 	VMASKMOVPS (R11), Y0, Y5
 
-skip637:
+skip565:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip638
+	JZ         skip566
 	VMASKMOVPS (R11), Y0, Y6
 
-skip638:
+skip566:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y7
 	VFMADD213PS  Y5, Y1, Y7
@@ -9046,44 +7999,44 @@ skip638:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip639
+	JZ           skip567
 	VMASKMOVPS   Y1, Y0, (R11)
 
-skip639:
+skip567:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip640
+	JZ         skip568
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip640:
+skip568:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip641
+	JZ         skip569
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip641:
+skip569:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip642
+	JZ         skip570
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip642:
+skip570:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip643
+	JZ         skip571
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip643:
+skip571:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip644
+	JZ         skip572
 	VMASKMOVPS Y6, Y0, (R11)
 
-skip644:
+skip572:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip632:
+skip560:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -9091,7 +8044,7 @@ skip632:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat617
+	JG   repeat545
 	VZEROUPPER
 	RET
 
@@ -9113,34 +8066,34 @@ TEXT ·filter3of6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat645:
+repeat573:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done647
+	JL   done575
 
-loop646:
+loop574:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip648
+	JZ      skip576
 	VMOVUPS (R12), Y0
 
-skip648:
+skip576:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip649
+	JZ      skip577
 	VMOVUPS (R12), Y1
 
-skip649:
+skip577:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip650
+	JZ      skip578
 	VMOVUPS (R12), Y2
 
-skip650:
+skip578:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y3
 	VMULPS       Y0, Y3, Y3
@@ -9163,49 +8116,49 @@ skip650:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip651
+	JZ           skip579
 	VMOVUPS      Y3, (R12)
 
-skip651:
+skip579:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip652
+	JZ      skip580
 	VMOVUPS Y6, (R12)
 
-skip652:
+skip580:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip653
+	JZ      skip581
 	VMOVUPS Y4, (R12)
 
-skip653:
+skip581:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip654
+	JZ      skip582
 	VMOVUPS Y1, (R12)
 
-skip654:
+skip582:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip655
+	JZ      skip583
 	VMOVUPS Y0, (R12)
 
-skip655:
+skip583:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip656
+	JZ      skip584
 	VMOVUPS Y2, (R12)
 
-skip656:
+skip584:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop646
+	JGE  loop574
 
-done647:
+done575:
 	TESTQ        R11, R11
-	JLE          skip657
+	JLE          skip585
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -9214,22 +8167,22 @@ done647:
 	VXORPS       Y3, Y3, Y3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip658
+	JZ           skip586
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip658:
+skip586:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip659
+	JZ         skip587
 	VMASKMOVPS (R11), Y0, Y2
 
-skip659:
+skip587:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip660
+	JZ         skip588
 	VMASKMOVPS (R11), Y0, Y3
 
-skip660:
+skip588:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y4
 	VMULPS       Y1, Y4, Y4
@@ -9252,44 +8205,44 @@ skip660:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip661
+	JZ           skip589
 	VMASKMOVPS   Y4, Y0, (R11)
 
-skip661:
+skip589:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip662
+	JZ         skip590
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip662:
+skip590:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip663
+	JZ         skip591
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip663:
+skip591:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip664
+	JZ         skip592
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip664:
+skip592:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip665
+	JZ         skip593
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip665:
+skip593:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip666
+	JZ         skip594
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip666:
+skip594:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip657:
+skip585:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -9297,13 +8250,711 @@ skip657:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat645
+	JG   repeat573
 	VZEROUPPER
 	RET
 
 // func output4of6AVX2(transform *transform)
 // Requires: AVX, AVX2, FMA3
 TEXT ·output4of6AVX2(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat595:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+8
+	JL   done597
+
+loop596:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip598
+	VMOVUPS (R12), Y0
+
+skip598:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip599
+	VMOVUPS (R12), Y1
+
+skip599:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip600
+	VMOVUPS (R12), Y2
+
+skip600:
+	ADDQ    SI, R12
+	TESTB   $0x08, R8
+	JZ      skip601
+	VMOVUPS (R12), Y3
+
+skip601:
+	ADDQ    SI, R12
+	TESTB   $0x10, R8
+	JZ      skip602
+	VMOVUPS (R12), Y4
+
+skip602:
+	ADDQ    SI, R12
+	TESTB   $0x20, R8
+	JZ      skip603
+	VMOVUPS (R12), Y5
+
+skip603:
+	ADDQ         SI, R12
+	VADDPS       Y2, Y1, Y6
+	VSUBPS       Y2, Y1, Y1
+	VADDPS       Y6, Y0, Y0
+	VADDPS       Y4, Y3, Y2
+	VSUBPS       Y4, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VBROADCASTSS 36(CX), Y4
+	VMULPS       Y1, Y4, Y4
+	VBROADCASTSS 44(CX), Y7
+	VFMADD213PS  Y4, Y3, Y7
+	VBROADCASTSS 68(CX), Y4
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 76(CX), Y6
+	VFMADD213PS  Y4, Y2, Y6
+	VBROADCASTSS 100(CX), Y2
+	VFMADD213PS  Y5, Y1, Y2
+	VBROADCASTSS 108(CX), Y1
+	VFMADD213PS  Y2, Y3, Y1
+	LEAQ         (BX)(R10*1), R12
+	MOVQ         transform_bias+0(AX), R13
+	TESTQ        R13, R13
+	JZ           skip604
+	ADDQ         R10, R13
+	VMOVUPS      (R13), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y7, Y7
+	VADDPS       Y2, Y6, Y6
+	VADDPS       Y2, Y1, Y1
+
+skip604:
+	MOVQ   transform_residual+0(AX), R13
+	TESTQ  R13, R13
+	JZ     skip605
+	ADDQ   R12, R13
+	TESTB  $0x01, R9
+	JZ     skip606
+	VADDPS (R13), Y0, Y0
+
+skip606:
+	ADDQ   DI, R13
+	TESTB  $0x02, R9
+	JZ     skip607
+	VADDPS (R13), Y7, Y7
+
+skip607:
+	ADDQ   DI, R13
+	TESTB  $0x04, R9
+	JZ     skip608
+	VADDPS (R13), Y6, Y6
+
+skip608:
+	ADDQ   DI, R13
+	TESTB  $0x08, R9
+	JZ     skip609
+	VADDPS (R13), Y1, Y1
+
+skip609:
+	ADDQ DI, R13
+
+skip605:
+	MOVQ         transform_activation+0(AX), R13
+	TESTB        $0x07, Activation_Stages+0(R13)
+	JZ           skip610
+	TESTB        $0x01, Activation_Stages+0(R13)
+	JZ           skip611
+	VBROADCASTSS Activation_Slope+0(R13), Y2
+	VXORPS       Y3, Y3, Y3
+	VMULPS       Y2, Y0, Y4
+	VCMPPS       $0x11, Y3, Y0, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y0
+	VMULPS       Y2, Y7, Y4
+	VCMPPS       $0x11, Y3, Y7, Y5
+	VBLENDVPS    Y5, Y4, Y7, Y7
+	VMULPS       Y2, Y6, Y4
+	VCMPPS       $0x11, Y3, Y6, Y5
+	VBLENDVPS    Y5, Y4, Y6, Y6
+	VMULPS       Y2, Y1, Y4
+	VCMPPS       $0x11, Y3, Y1, Y2
+	VBLENDVPS    Y2, Y4, Y1, Y1
+
+skip611:
+	TESTB        $0x02, Activation_Stages+0(R13)
+	JZ           skip612
+	VBROADCASTSS Activation_GateShift+0(R13), Y2
+	VBROADCASTSS Activation_GateMax+0(R13), Y3
+	VXORPS       Y4, Y4, Y4
+	VADDPS       Y2, Y0, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y0, Y0
+	VADDPS       Y2, Y7, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y2, Y6, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y6, Y6
+	VADDPS       Y2, Y1, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y1, Y1
+
+skip612:
+	TESTB        $0x04, Activation_Stages+0(R13)
+	JZ           skip613
+	VBROADCASTSS Activation_Scale+0(R13), Y2
+	VBROADCASTSS Activation_Shift+0(R13), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y7
+	VFMADD213PS  Y3, Y2, Y6
+	VFMADD213PS  Y3, Y2, Y1
+
+skip613:
+skip610:
+	TESTB        $0x08, Activation_Stages+0(R13)
+	JZ           skip614
+	VBROADCASTSS Activation_Min+0(R13), Y2
+	VBROADCASTSS Activation_Max+0(R13), Y3
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VMAXPS       Y7, Y2, Y7
+	VMINPS       Y7, Y3, Y7
+	VMAXPS       Y6, Y2, Y6
+	VMINPS       Y6, Y3, Y6
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+
+skip614:
+	ADDQ    transform_dst+0(AX), R12
+	TESTB   $0x01, R9
+	JZ      skip615
+	VMOVUPS Y0, (R12)
+
+skip615:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip616
+	VMOVUPS Y7, (R12)
+
+skip616:
+	ADDQ    DI, R12
+	TESTB   $0x04, R9
+	JZ      skip617
+	VMOVUPS Y6, (R12)
+
+skip617:
+	ADDQ    DI, R12
+	TESTB   $0x08, R9
+	JZ      skip618
+	VMOVUPS Y1, (R12)
+
+skip618:
+	ADDQ DI, R12
+	ADDQ $+32, R10
+	SUBQ $+8, R11
+	CMPQ R11, $+8
+	JGE  loop596
+
+done597:
+	TESTQ        R11, R11
+	JLE          skip619
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip620
+	VMASKMOVPS   (R11), Y0, Y1
+
+skip620:
+	ADDQ       SI, R11
+	TESTB      $0x02, R8
+	JZ         skip621
+	VMASKMOVPS (R11), Y0, Y2
+
+skip621:
+	ADDQ       SI, R11
+	TESTB      $0x04, R8
+	JZ         skip622
+	VMASKMOVPS (R11), Y0, Y3
+
+skip622:
+	ADDQ       SI, R11
+	TESTB      $0x08, R8
+	JZ         skip623
+	VMASKMOVPS (R11), Y0, Y4
+
+skip623:
+	ADDQ       SI, R11
+	TESTB      $0x10, R8
+	JZ         skip624
+	VMASKMOVPS (R11), Y0, Y5
+
+skip624:
+	ADDQ       SI, R11
+	TESTB      $0x20, R8
+	JZ         skip625
+	VMASKMOVPS (R11), Y0, Y6
+
+skip625:
+	ADDQ         SI, R11
+	VADDPS       Y3, Y2, Y7
+	VSUBPS       Y3, Y2, Y2
+	VADDPS       Y7, Y1, Y1
+	VADDPS       Y5, Y4, Y3
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS 36(CX), Y5
+	VMULPS       Y2, Y5, Y5
+	VBROADCASTSS 44(CX), Y8
+	VFMADD213PS  Y5, Y4, Y8
+	VBROADCASTSS 68(CX), Y5
+	VMULPS       Y7, Y5, Y5
+	VBROADCASTSS 76(CX), Y7
+	VFMADD213PS  Y5, Y3, Y7
+	VBROADCASTSS 100(CX), Y3
+	VFMADD213PS  Y6, Y2, Y3
+	VBROADCASTSS 108(CX), Y2
+	VFMADD213PS  Y3, Y4, Y2
+	LEAQ         (BX)(R10*1), R11
+	MOVQ         transform_bias+0(AX), R12
+	TESTQ        R12, R12
+	JZ           skip626
+	ADDQ         R10, R12
+	VMASKMOVPS   (R12), Y0, Y3
+	VADDPS       Y3, Y1, Y1
+	VADDPS       Y3, Y8, Y8
+	VADDPS       Y3, Y7, Y7
+	VADDPS       Y3, Y2, Y2
+
+skip626:
+	MOVQ       transform_residual+0(AX), R12
+	TESTQ      R12, R12
+	JZ         skip627
+	ADDQ       R11, R12
+	TESTB      $0x01, R9
+	JZ         skip628
+	VMASKMOVPS (R12), Y0, Y3
+	VADDPS     Y3, Y1, Y1
+
+skip628:
+	ADDQ       DI, R12
+	TESTB      $0x02, R9
+	JZ         skip629
+	VMASKMOVPS (R12), Y0, Y3
+	VADDPS     Y3, Y8, Y8
+
+skip629:
+	ADDQ       DI, R12
+	TESTB      $0x04, R9
+	JZ         skip630
+	VMASKMOVPS (R12), Y0, Y3
+	VADDPS     Y3, Y7, Y7
+
+skip630:
+	ADDQ       DI, R12
+	TESTB      $0x08, R9
+	JZ         skip631
+	VMASKMOVPS (R12), Y0, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip631:
+	ADDQ DI, R12
+
+skip627:
+	MOVQ         transform_activation+0(AX), R12
+	TESTB        $0x07, Activation_Stages+0(R12)
+	JZ           skip632
+	TESTB        $0x01, Activation_Stages+0(R12)
+	JZ           skip633
+	VBROADCASTSS Activation_Slope+0(R12), Y3
+	VXORPS       Y4, Y4, Y4
+	VMULPS       Y3, Y1, Y5
+	VCMPPS       $0x11, Y4, Y1, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VMULPS       Y3, Y8, Y5
+	VCMPPS       $0x11, Y4, Y8, Y6
+	VBLENDVPS    Y6, Y5, Y8, Y8
+	VMULPS       Y3, Y7, Y5
+	VCMPPS       $0x11, Y4, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y7, Y7
+	VMULPS       Y3, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+
+skip633:
+	TESTB        $0x02, Activation_Stages+0(R12)
+	JZ           skip634
+	VBROADCASTSS Activation_GateShift+0(R12), Y3
+	VBROADCASTSS Activation_GateMax+0(R12), Y4
+	VXORPS       Y5, Y5, Y5
+	VADDPS       Y3, Y1, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y1, Y1
+	VADDPS       Y3, Y8, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y8, Y8
+	VADDPS       Y3, Y7, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y7, Y7
+	VADDPS       Y3, Y2, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y2, Y2
+
+skip634:
+	TESTB        $0x04, Activation_Stages+0(R12)
+	JZ           skip635
+	VBROADCASTSS Activation_Scale+0(R12), Y3
+	VBROADCASTSS Activation_Shift+0(R12), Y4
+	VFMADD213PS  Y4, Y3, Y1
+	VFMADD213PS  Y4, Y3, Y8
+	VFMADD213PS  Y4, Y3, Y7
+	VFMADD213PS  Y4, Y3, Y2
+
+skip635:
+skip632:
+	TESTB        $0x08, Activation_Stages+0(R12)
+	JZ           skip636
+	VBROADCASTSS Activation_Min+0(R12), Y3
+	VBROADCASTSS Activation_Max+0(R12), Y4
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y4, Y1
+	VMAXPS       Y8, Y3, Y8
+	VMINPS       Y8, Y4, Y8
+	VMAXPS       Y7, Y3, Y7
+	VMINPS       Y7, Y4, Y7
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+
+skip636:
+	ADDQ       transform_dst+0(AX), R11
+	TESTB      $0x01, R9
+	JZ         skip637
+	VMASKMOVPS Y1, Y0, (R11)
+
+skip637:
+	ADDQ       DI, R11
+	TESTB      $0x02, R9
+	JZ         skip638
+	VMASKMOVPS Y8, Y0, (R11)
+
+skip638:
+	ADDQ       DI, R11
+	TESTB      $0x04, R9
+	JZ         skip639
+	VMASKMOVPS Y7, Y0, (R11)
+
+skip639:
+	ADDQ       DI, R11
+	TESTB      $0x08, R9
+	JZ         skip640
+	VMASKMOVPS Y2, Y0, (R11)
+
+skip640:
+	ADDQ DI, R11
+	ADDQ $+32, R10
+
+skip619:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat595
+	VZEROUPPER
+	RET
+
+// func filter5of6AVX2(transform *transform)
+// Requires: AVX, AVX2, FMA3
+TEXT ·filter5of6AVX2(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat641:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+8
+	JL   done643
+
+loop642:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip644
+	VMOVUPS (R12), Y0
+
+skip644:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip645
+	VMOVUPS (R12), Y1
+
+skip645:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip646
+	VMOVUPS (R12), Y2
+
+skip646:
+	ADDQ    SI, R12
+	TESTB   $0x08, R8
+	JZ      skip647
+	VMOVUPS (R12), Y3
+
+skip647:
+	ADDQ    SI, R12
+	TESTB   $0x10, R8
+	JZ      skip648
+	VMOVUPS (R12), Y4
+
+skip648:
+	ADDQ         SI, R12
+	VBROADCASTSS (CX), Y5
+	VMULPS       Y0, Y5, Y5
+	VBROADCASTSS 32(CX), Y6
+	VMULPS       Y0, Y6, Y6
+	VBROADCASTSS 40(CX), Y7
+	VFMADD213PS  Y6, Y2, Y7
+	VBROADCASTSS 48(CX), Y6
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS 36(CX), Y7
+	VMULPS       Y1, Y7, Y7
+	VBROADCASTSS 44(CX), Y8
+	VFMADD213PS  Y7, Y3, Y8
+	VADDPS       Y8, Y6, Y7
+	VSUBPS       Y8, Y6, Y6
+	VBROADCASTSS 96(CX), Y8
+	VMULPS       Y0, Y8, Y8
+	VBROADCASTSS 104(CX), Y0
+	VFMADD213PS  Y8, Y2, Y0
+	VBROADCASTSS 112(CX), Y2
+	VFMADD213PS  Y0, Y4, Y2
+	VBROADCASTSS 100(CX), Y0
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS 108(CX), Y1
+	VFMADD213PS  Y0, Y3, Y1
+	VADDPS       Y1, Y2, Y0
+	VSUBPS       Y1, Y2, Y1
+	LEAQ         (BX)(R10*1), R12
+	ADDQ         transform_dst+0(AX), R12
+	TESTB        $0x01, R9
+	JZ           skip649
+	VMOVUPS      Y5, (R12)
+
+skip649:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip650
+	VMOVUPS Y7, (R12)
+
+skip650:
+	ADDQ    DI, R12
+	TESTB   $0x04, R9
+	JZ      skip651
+	VMOVUPS Y6, (R12)
+
+skip651:
+	ADDQ    DI, R12
+	TESTB   $0x08, R9
+	JZ      skip652
+	VMOVUPS Y0, (R12)
+
+skip652:
+	ADDQ    DI, R12
+	TESTB   $0x10, R9
+	JZ      skip653
+	VMOVUPS Y1, (R12)
+
+skip653:
+	ADDQ    DI, R12
+	TESTB   $0x20, R9
+	JZ      skip654
+	VMOVUPS Y4, (R12)
+
+skip654:
+	ADDQ DI, R12
+	ADDQ $+32, R10
+	SUBQ $+8, R11
+	CMPQ R11, $+8
+	JGE  loop642
+
+done643:
+	TESTQ        R11, R11
+	JLE          skip655
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip656
+	VMASKMOVPS   (R11), Y0, Y1
+
+skip656:
+	ADDQ       SI, R11
+	TESTB      $0x02, R8
+	JZ         skip657
+	VMASKMOVPS (R11), Y0, Y2
+
+skip657:
+	ADDQ       SI, R11
+	TESTB      $0x04, R8
+	JZ         skip658
+	VMASKMOVPS (R11), Y0, Y3
+
+skip658:
+	ADDQ       SI, R11
+	TESTB      $0x08, R8
+	JZ         skip659
+	VMASKMOVPS (R11), Y0, Y4
+
+skip659:
+	ADDQ       SI, R11
+	TESTB      $0x10, R8
+	JZ         skip660
+	VMASKMOVPS (R11), Y0, Y5
+
+skip660:
+	ADDQ         SI, R11
+	VBROADCASTSS (CX), Y6
+	VMULPS       Y1, Y6, Y6
+	VBROADCASTSS 32(CX), Y7
+	VMULPS       Y1, Y7, Y7
+	VBROADCASTSS 40(CX), Y8
+	VFMADD213PS  Y7, Y3, Y8
+	VBROADCASTSS 48(CX), Y7
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS 36(CX), Y8
+	VMULPS       Y2, Y8, Y8
+	VBROADCASTSS 44(CX), Y9
+	VFMADD213PS  Y8, Y4, Y9
+	VADDPS       Y9, Y7, Y8
+	VSUBPS       Y9, Y7, Y7
+	VBROADCASTSS 96(CX), Y9
+	VMULPS       Y1, Y9, Y9
+	VBROADCASTSS 104(CX), Y1
+	VFMADD213PS  Y9, Y3, Y1
+	VBROADCASTSS 112(CX), Y3
+	VFMADD213PS  Y1, Y5, Y3
+	VBROADCASTSS 100(CX), Y1
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS 108(CX), Y2
+	VFMADD213PS  Y1, Y4, Y2
+	VADDPS       Y2, Y3, Y1
+	VSUBPS       Y2, Y3, Y2
+	LEAQ         (BX)(R10*1), R11
+	ADDQ         transform_dst+0(AX), R11
+	TESTB        $0x01, R9
+	JZ           skip661
+	VMASKMOVPS   Y6, Y0, (R11)
+
+skip661:
+	ADDQ       DI, R11
+	TESTB      $0x02, R9
+	JZ         skip662
+	VMASKMOVPS Y8, Y0, (R11)
+
+skip662:
+	ADDQ       DI, R11
+	TESTB      $0x04, R9
+	JZ         skip663
+	VMASKMOVPS Y7, Y0, (R11)
+
+skip663:
+	ADDQ       DI, R11
+	TESTB      $0x08, R9
+	JZ         skip664
+	VMASKMOVPS Y1, Y0, (R11)
+
+skip664:
+	ADDQ       DI, R11
+	TESTB      $0x10, R9
+	JZ         skip665
+	VMASKMOVPS Y2, Y0, (R11)
+
+skip665:
+	ADDQ       DI, R11
+	TESTB      $0x20, R9
+	JZ         skip666
+	VMASKMOVPS Y5, Y0, (R11)
+
+skip666:
+	ADDQ DI, R11
+	ADDQ $+32, R10
+
+skip655:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat641
+	VZEROUPPER
+	RET
+
+// func output2of6AVX2(transform *transform)
+// Requires: AVX, AVX2, FMA3
+TEXT ·output2of6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform+0(FP), AX
 	MOVQ transform_matrix+0(AX), CX
 	MOVQ transform_srcAt+0(AX), DX
@@ -9375,17 +9026,9 @@ skip675:
 	VADDPS       Y4, Y3, Y2
 	VSUBPS       Y4, Y3, Y3
 	VADDPS       Y2, Y0, Y0
-	VBROADCASTSS 36(CX), Y4
-	VMULPS       Y1, Y4, Y4
-	VBROADCASTSS 44(CX), Y7
-	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS 68(CX), Y4
-	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 76(CX), Y6
-	VFMADD213PS  Y4, Y2, Y6
-	VBROADCASTSS 100(CX), Y2
+	VBROADCASTSS 36(CX), Y2
 	VFMADD213PS  Y5, Y1, Y2
-	VBROADCASTSS 108(CX), Y1
+	VBROADCASTSS 44(CX), Y1
 	VFMADD213PS  Y2, Y3, Y1
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
@@ -9394,8 +9037,6 @@ skip675:
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y2
 	VADDPS       Y2, Y0, Y0
-	VADDPS       Y2, Y7, Y7
-	VADDPS       Y2, Y6, Y6
 	VADDPS       Y2, Y1, Y1
 
 skip676:
@@ -9411,47 +9052,29 @@ skip678:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
 	JZ     skip679
-	VADDPS (R13), Y7, Y7
-
-skip679:
-	ADDQ   DI, R13
-	TESTB  $0x04, R9
-	JZ     skip680
-	VADDPS (R13), Y6, Y6
-
-skip680:
-	ADDQ   DI, R13
-	TESTB  $0x08, R9
-	JZ     skip681
 	VADDPS (R13), Y1, Y1
 
-skip681:
+skip679:
 	ADDQ DI, R13
 
 skip677:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip682
+	JZ           skip680
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip683
+	JZ           skip681
 	VBROADCASTSS Activation_Slope+0(R13), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
 	VCMPPS       $0x11, Y3, Y0, Y5
 	VBLENDVPS    Y5, Y4, Y0, Y0
-	VMULPS       Y2, Y7, Y4
-	VCMPPS       $0x11, Y3, Y7, Y5
-	VBLENDVPS    Y5, Y4, Y7, Y7
-	VMULPS       Y2, Y6, Y4
-	VCMPPS       $0x11, Y3, Y6, Y5
-	VBLENDVPS    Y5, Y4, Y6, Y6
 	VMULPS       Y2, Y1, Y4
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip683:
+skip681:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip684
+	JZ           skip682
 	VBROADCASTSS Activation_GateShift+0(R13), Y2
 	VBROADCASTSS Activation_GateMax+0(R13), Y3
 	VXORPS       Y4, Y4, Y4
@@ -9459,69 +9082,43 @@ skip683:
 	VMAXPS       Y4, Y5, Y5
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y0, Y0
-	VADDPS       Y2, Y7, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y7, Y7
-	VADDPS       Y2, Y6, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y6, Y6
 	VADDPS       Y2, Y1, Y5
 	VMAXPS       Y4, Y5, Y5
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip684:
+skip682:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip685
+	JZ           skip683
 	VBROADCASTSS Activation_Scale+0(R13), Y2
 	VBROADCASTSS Activation_Shift+0(R13), Y3
 	VFMADD213PS  Y3, Y2, Y0
-	VFMADD213PS  Y3, Y2, Y7
-	VFMADD213PS  Y3, Y2, Y6
 	VFMADD213PS  Y3, Y2, Y1
 
-skip685:
-skip682:
+skip683:
+skip680:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip686
+	JZ           skip684
 	VBROADCASTSS Activation_Min+0(R13), Y2
 	VBROADCASTSS Activation_Max+0(R13), Y3
 	VMAXPS       Y0, Y2, Y0
 	VMINPS       Y0, Y3, Y0
-	VMAXPS       Y7, Y2, Y7
-	VMINPS       Y7, Y3, Y7
-	VMAXPS       Y6, Y2, Y6
-	VMINPS       Y6, Y3, Y6
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-skip686:
+skip684:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip687
+	JZ      skip685
 	VMOVUPS Y0, (R12)
 
-skip687:
+skip685:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip688
-	VMOVUPS Y7, (R12)
-
-skip688:
-	ADDQ    DI, R12
-	TESTB   $0x04, R9
-	JZ      skip689
-	VMOVUPS Y6, (R12)
-
-skip689:
-	ADDQ    DI, R12
-	TESTB   $0x08, R9
-	JZ      skip690
+	JZ      skip686
 	VMOVUPS Y1, (R12)
 
-skip690:
+skip686:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
@@ -9530,7 +9127,7 @@ skip690:
 
 done669:
 	TESTQ        R11, R11
-	JLE          skip691
+	JLE          skip687
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -9542,684 +9139,40 @@ done669:
 	VXORPS       Y6, Y6, Y6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip692
+	JZ           skip688
 	VMASKMOVPS   (R11), Y0, Y1
+
+skip688:
+	ADDQ       SI, R11
+	TESTB      $0x02, R8
+	JZ         skip689
+	VMASKMOVPS (R11), Y0, Y2
+
+skip689:
+	ADDQ       SI, R11
+	TESTB      $0x04, R8
+	JZ         skip690
+	VMASKMOVPS (R11), Y0, Y3
+
+skip690:
+	ADDQ       SI, R11
+	TESTB      $0x08, R8
+	JZ         skip691
+	VMASKMOVPS (R11), Y0, Y4
+
+skip691:
+	ADDQ       SI, R11
+	TESTB      $0x10, R8
+	JZ         skip692
+	VMASKMOVPS (R11), Y0, Y5
 
 skip692:
 	ADDQ       SI, R11
-	TESTB      $0x02, R8
+	TESTB      $0x20, R8
 	JZ         skip693
-	VMASKMOVPS (R11), Y0, Y2
+	VMASKMOVPS (R11), Y0, Y6
 
 skip693:
-	ADDQ       SI, R11
-	TESTB      $0x04, R8
-	JZ         skip694
-	VMASKMOVPS (R11), Y0, Y3
-
-skip694:
-	ADDQ       SI, R11
-	TESTB      $0x08, R8
-	JZ         skip695
-	VMASKMOVPS (R11), Y0, Y4
-
-skip695:
-	ADDQ       SI, R11
-	TESTB      $0x10, R8
-	JZ         skip696
-	VMASKMOVPS (R11), Y0, Y5
-
-skip696:
-	ADDQ       SI, R11
-	TESTB      $0x20, R8
-	JZ         skip697
-	VMASKMOVPS (R11), Y0, Y6
-
-skip697:
-	ADDQ         SI, R11
-	VADDPS       Y3, Y2, Y7
-	VSUBPS       Y3, Y2, Y2
-	VADDPS       Y7, Y1, Y1
-	VADDPS       Y5, Y4, Y3
-	VSUBPS       Y5, Y4, Y4
-	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS 36(CX), Y5
-	VMULPS       Y2, Y5, Y5
-	VBROADCASTSS 44(CX), Y8
-	VFMADD213PS  Y5, Y4, Y8
-	VBROADCASTSS 68(CX), Y5
-	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS 76(CX), Y7
-	VFMADD213PS  Y5, Y3, Y7
-	VBROADCASTSS 100(CX), Y3
-	VFMADD213PS  Y6, Y2, Y3
-	VBROADCASTSS 108(CX), Y2
-	VFMADD213PS  Y3, Y4, Y2
-	LEAQ         (BX)(R10*1), R11
-	MOVQ         transform_bias+0(AX), R12
-	TESTQ        R12, R12
-	JZ           skip698
-	ADDQ         R10, R12
-	VMASKMOVPS   (R12), Y0, Y3
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y3, Y8, Y8
-	VADDPS       Y3, Y7, Y7
-	VADDPS       Y3, Y2, Y2
-
-skip698:
-	MOVQ       transform_residual+0(AX), R12
-	TESTQ      R12, R12
-	JZ         skip699
-	ADDQ       R11, R12
-	TESTB      $0x01, R9
-	JZ         skip700
-	VMASKMOVPS (R12), Y0, Y3
-	VADDPS     Y3, Y1, Y1
-
-skip700:
-	ADDQ       DI, R12
-	TESTB      $0x02, R9
-	JZ         skip701
-	VMASKMOVPS (R12), Y0, Y3
-	VADDPS     Y3, Y8, Y8
-
-skip701:
-	ADDQ       DI, R12
-	TESTB      $0x04, R9
-	JZ         skip702
-	VMASKMOVPS (R12), Y0, Y3
-	VADDPS     Y3, Y7, Y7
-
-skip702:
-	ADDQ       DI, R12
-	TESTB      $0x08, R9
-	JZ         skip703
-	VMASKMOVPS (R12), Y0, Y3
-	VADDPS     Y3, Y2, Y2
-
-skip703:
-	ADDQ DI, R12
-
-skip699:
-	MOVQ         transform_activation+0(AX), R12
-	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip704
-	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip705
-	VBROADCASTSS Activation_Slope+0(R12), Y3
-	VXORPS       Y4, Y4, Y4
-	VMULPS       Y3, Y1, Y5
-	VCMPPS       $0x11, Y4, Y1, Y6
-	VBLENDVPS    Y6, Y5, Y1, Y1
-	VMULPS       Y3, Y8, Y5
-	VCMPPS       $0x11, Y4, Y8, Y6
-	VBLENDVPS    Y6, Y5, Y8, Y8
-	VMULPS       Y3, Y7, Y5
-	VCMPPS       $0x11, Y4, Y7, Y6
-	VBLENDVPS    Y6, Y5, Y7, Y7
-	VMULPS       Y3, Y2, Y5
-	VCMPPS       $0x11, Y4, Y2, Y3
-	VBLENDVPS    Y3, Y5, Y2, Y2
-
-skip705:
-	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip706
-	VBROADCASTSS Activation_GateShift+0(R12), Y3
-	VBROADCASTSS Activation_GateMax+0(R12), Y4
-	VXORPS       Y5, Y5, Y5
-	VADDPS       Y3, Y1, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y3, Y8, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y8, Y8
-	VADDPS       Y3, Y7, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y3, Y2, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y2, Y2
-
-skip706:
-	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip707
-	VBROADCASTSS Activation_Scale+0(R12), Y3
-	VBROADCASTSS Activation_Shift+0(R12), Y4
-	VFMADD213PS  Y4, Y3, Y1
-	VFMADD213PS  Y4, Y3, Y8
-	VFMADD213PS  Y4, Y3, Y7
-	VFMADD213PS  Y4, Y3, Y2
-
-skip707:
-skip704:
-	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip708
-	VBROADCASTSS Activation_Min+0(R12), Y3
-	VBROADCASTSS Activation_Max+0(R12), Y4
-	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
-	VMAXPS       Y8, Y3, Y8
-	VMINPS       Y8, Y4, Y8
-	VMAXPS       Y7, Y3, Y7
-	VMINPS       Y7, Y4, Y7
-	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y4, Y2
-
-skip708:
-	ADDQ       transform_dst+0(AX), R11
-	TESTB      $0x01, R9
-	JZ         skip709
-	VMASKMOVPS Y1, Y0, (R11)
-
-skip709:
-	ADDQ       DI, R11
-	TESTB      $0x02, R9
-	JZ         skip710
-	VMASKMOVPS Y8, Y0, (R11)
-
-skip710:
-	ADDQ       DI, R11
-	TESTB      $0x04, R9
-	JZ         skip711
-	VMASKMOVPS Y7, Y0, (R11)
-
-skip711:
-	ADDQ       DI, R11
-	TESTB      $0x08, R9
-	JZ         skip712
-	VMASKMOVPS Y2, Y0, (R11)
-
-skip712:
-	ADDQ DI, R11
-	ADDQ $+32, R10
-
-skip691:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat667
-	VZEROUPPER
-	RET
-
-// func filter5of6AVX2(transform *transform)
-// Requires: AVX, AVX2, FMA3
-TEXT ·filter5of6AVX2(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat713:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+8
-	JL   done715
-
-loop714:
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip716
-	VMOVUPS (R12), Y0
-
-skip716:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip717
-	VMOVUPS (R12), Y1
-
-skip717:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip718
-	VMOVUPS (R12), Y2
-
-skip718:
-	ADDQ    SI, R12
-	TESTB   $0x08, R8
-	JZ      skip719
-	VMOVUPS (R12), Y3
-
-skip719:
-	ADDQ    SI, R12
-	TESTB   $0x10, R8
-	JZ      skip720
-	VMOVUPS (R12), Y4
-
-skip720:
-	ADDQ         SI, R12
-	VBROADCASTSS (CX), Y5
-	VMULPS       Y0, Y5, Y5
-	VBROADCASTSS 32(CX), Y6
-	VMULPS       Y0, Y6, Y6
-	VBROADCASTSS 40(CX), Y7
-	VFMADD213PS  Y6, Y2, Y7
-	VBROADCASTSS 48(CX), Y6
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS 36(CX), Y7
-	VMULPS       Y1, Y7, Y7
-	VBROADCASTSS 44(CX), Y8
-	VFMADD213PS  Y7, Y3, Y8
-	VADDPS       Y8, Y6, Y7
-	VSUBPS       Y8, Y6, Y6
-	VBROADCASTSS 96(CX), Y8
-	VMULPS       Y0, Y8, Y8
-	VBROADCASTSS 104(CX), Y0
-	VFMADD213PS  Y8, Y2, Y0
-	VBROADCASTSS 112(CX), Y2
-	VFMADD213PS  Y0, Y4, Y2
-	VBROADCASTSS 100(CX), Y0
-	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS 108(CX), Y1
-	VFMADD213PS  Y0, Y3, Y1
-	VADDPS       Y1, Y2, Y0
-	VSUBPS       Y1, Y2, Y1
-	LEAQ         (BX)(R10*1), R12
-	ADDQ         transform_dst+0(AX), R12
-	TESTB        $0x01, R9
-	JZ           skip721
-	VMOVUPS      Y5, (R12)
-
-skip721:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip722
-	VMOVUPS Y7, (R12)
-
-skip722:
-	ADDQ    DI, R12
-	TESTB   $0x04, R9
-	JZ      skip723
-	VMOVUPS Y6, (R12)
-
-skip723:
-	ADDQ    DI, R12
-	TESTB   $0x08, R9
-	JZ      skip724
-	VMOVUPS Y0, (R12)
-
-skip724:
-	ADDQ    DI, R12
-	TESTB   $0x10, R9
-	JZ      skip725
-	VMOVUPS Y1, (R12)
-
-skip725:
-	ADDQ    DI, R12
-	TESTB   $0x20, R9
-	JZ      skip726
-	VMOVUPS Y4, (R12)
-
-skip726:
-	ADDQ DI, R12
-	ADDQ $+32, R10
-	SUBQ $+8, R11
-	CMPQ R11, $+8
-	JGE  loop714
-
-done715:
-	TESTQ        R11, R11
-	JLE          skip727
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip728
-	VMASKMOVPS   (R11), Y0, Y1
-
-skip728:
-	ADDQ       SI, R11
-	TESTB      $0x02, R8
-	JZ         skip729
-	VMASKMOVPS (R11), Y0, Y2
-
-skip729:
-	ADDQ       SI, R11
-	TESTB      $0x04, R8
-	JZ         skip730
-	VMASKMOVPS (R11), Y0, Y3
-
-skip730:
-	ADDQ       SI, R11
-	TESTB      $0x08, R8
-	JZ         skip731
-	VMASKMOVPS (R11), Y0, Y4
-
-skip731:
-	ADDQ       SI, R11
-	TESTB      $0x10, R8
-	JZ         skip732
-	VMASKMOVPS (R11), Y0, Y5
-
-skip732:
-	ADDQ         SI, R11
-	VBROADCASTSS (CX), Y6
-	VMULPS       Y1, Y6, Y6
-	VBROADCASTSS 32(CX), Y7
-	VMULPS       Y1, Y7, Y7
-	VBROADCASTSS 40(CX), Y8
-	VFMADD213PS  Y7, Y3, Y8
-	VBROADCASTSS 48(CX), Y7
-	VFMADD213PS  Y8, Y5, Y7
-	VBROADCASTSS 36(CX), Y8
-	VMULPS       Y2, Y8, Y8
-	VBROADCASTSS 44(CX), Y9
-	VFMADD213PS  Y8, Y4, Y9
-	VADDPS       Y9, Y7, Y8
-	VSUBPS       Y9, Y7, Y7
-	VBROADCASTSS 96(CX), Y9
-	VMULPS       Y1, Y9, Y9
-	VBROADCASTSS 104(CX), Y1
-	VFMADD213PS  Y9, Y3, Y1
-	VBROADCASTSS 112(CX), Y3
-	VFMADD213PS  Y1, Y5, Y3
-	VBROADCASTSS 100(CX), Y1
-	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS 108(CX), Y2
-	VFMADD213PS  Y1, Y4, Y2
-	VADDPS       Y2, Y3, Y1
-	VSUBPS       Y2, Y3, Y2
-	LEAQ         (BX)(R10*1), R11
-	ADDQ         transform_dst+0(AX), R11
-	TESTB        $0x01, R9
-	JZ           skip733
-	VMASKMOVPS   Y6, Y0, (R11)
-
-skip733:
-	ADDQ       DI, R11
-	TESTB      $0x02, R9
-	JZ         skip734
-	VMASKMOVPS Y8, Y0, (R11)
-
-skip734:
-	ADDQ       DI, R11
-	TESTB      $0x04, R9
-	JZ         skip735
-	VMASKMOVPS Y7, Y0, (R11)
-
-skip735:
-	ADDQ       DI, R11
-	TESTB      $0x08, R9
-	JZ         skip736
-	VMASKMOVPS Y1, Y0, (R11)
-
-skip736:
-	ADDQ       DI, R11
-	TESTB      $0x10, R9
-	JZ         skip737
-	VMASKMOVPS Y2, Y0, (R11)
-
-skip737:
-	ADDQ       DI, R11
-	TESTB      $0x20, R9
-	JZ         skip738
-	VMASKMOVPS Y5, Y0, (R11)
-
-skip738:
-	ADDQ DI, R11
-	ADDQ $+32, R10
-
-skip727:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat713
-	VZEROUPPER
-	RET
-
-// func output2of6AVX2(transform *transform)
-// Requires: AVX, AVX2, FMA3
-TEXT ·output2of6AVX2(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat739:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+8
-	JL   done741
-
-loop740:
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip742
-	VMOVUPS (R12), Y0
-
-skip742:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip743
-	VMOVUPS (R12), Y1
-
-skip743:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip744
-	VMOVUPS (R12), Y2
-
-skip744:
-	ADDQ    SI, R12
-	TESTB   $0x08, R8
-	JZ      skip745
-	VMOVUPS (R12), Y3
-
-skip745:
-	ADDQ    SI, R12
-	TESTB   $0x10, R8
-	JZ      skip746
-	VMOVUPS (R12), Y4
-
-skip746:
-	ADDQ    SI, R12
-	TESTB   $0x20, R8
-	JZ      skip747
-	VMOVUPS (R12), Y5
-
-skip747:
-	ADDQ         SI, R12
-	VADDPS       Y2, Y1, Y6
-	VSUBPS       Y2, Y1, Y1
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y4, Y3, Y2
-	VSUBPS       Y4, Y3, Y3
-	VADDPS       Y2, Y0, Y0
-	VBROADCASTSS 36(CX), Y2
-	VFMADD213PS  Y5, Y1, Y2
-	VBROADCASTSS 44(CX), Y1
-	VFMADD213PS  Y2, Y3, Y1
-	LEAQ         (BX)(R10*1), R12
-	MOVQ         transform_bias+0(AX), R13
-	TESTQ        R13, R13
-	JZ           skip748
-	ADDQ         R10, R13
-	VMOVUPS      (R13), Y2
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y2, Y1, Y1
-
-skip748:
-	MOVQ   transform_residual+0(AX), R13
-	TESTQ  R13, R13
-	JZ     skip749
-	ADDQ   R12, R13
-	TESTB  $0x01, R9
-	JZ     skip750
-	VADDPS (R13), Y0, Y0
-
-skip750:
-	ADDQ   DI, R13
-	TESTB  $0x02, R9
-	JZ     skip751
-	VADDPS (R13), Y1, Y1
-
-skip751:
-	ADDQ DI, R13
-
-skip749:
-	MOVQ         transform_activation+0(AX), R13
-	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip752
-	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip753
-	VBROADCASTSS Activation_Slope+0(R13), Y2
-	VXORPS       Y3, Y3, Y3
-	VMULPS       Y2, Y0, Y4
-	VCMPPS       $0x11, Y3, Y0, Y5
-	VBLENDVPS    Y5, Y4, Y0, Y0
-	VMULPS       Y2, Y1, Y4
-	VCMPPS       $0x11, Y3, Y1, Y2
-	VBLENDVPS    Y2, Y4, Y1, Y1
-
-skip753:
-	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip754
-	VBROADCASTSS Activation_GateShift+0(R13), Y2
-	VBROADCASTSS Activation_GateMax+0(R13), Y3
-	VXORPS       Y4, Y4, Y4
-	VADDPS       Y2, Y0, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y0, Y0
-	VADDPS       Y2, Y1, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y1, Y1
-
-skip754:
-	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip755
-	VBROADCASTSS Activation_Scale+0(R13), Y2
-	VBROADCASTSS Activation_Shift+0(R13), Y3
-	VFMADD213PS  Y3, Y2, Y0
-	VFMADD213PS  Y3, Y2, Y1
-
-skip755:
-skip752:
-	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip756
-	VBROADCASTSS Activation_Min+0(R13), Y2
-	VBROADCASTSS Activation_Max+0(R13), Y3
-	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
-	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
-
-skip756:
-	ADDQ    transform_dst+0(AX), R12
-	TESTB   $0x01, R9
-	JZ      skip757
-	VMOVUPS Y0, (R12)
-
-skip757:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip758
-	VMOVUPS Y1, (R12)
-
-skip758:
-	ADDQ DI, R12
-	ADDQ $+32, R10
-	SUBQ $+8, R11
-	CMPQ R11, $+8
-	JGE  loop740
-
-done741:
-	TESTQ        R11, R11
-	JLE          skip759
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip760
-	VMASKMOVPS   (R11), Y0, Y1
-
-skip760:
-	ADDQ       SI, R11
-	TESTB      $0x02, R8
-	JZ         skip761
-	VMASKMOVPS (R11), Y0, Y2
-
-skip761:
-	ADDQ       SI, R11
-	TESTB      $0x04, R8
-	JZ         skip762
-	VMASKMOVPS (R11), Y0, Y3
-
-skip762:
-	ADDQ       SI, R11
-	TESTB      $0x08, R8
-	JZ         skip763
-	VMASKMOVPS (R11), Y0, Y4
-
-skip763:
-	ADDQ       SI, R11
-	TESTB      $0x10, R8
-	JZ         skip764
-	VMASKMOVPS (R11), Y0, Y5
-
-skip764:
-	ADDQ       SI, R11
-	TESTB      $0x20, R8
-	JZ         skip765
-	VMASKMOVPS (R11), Y0, Y6
-
-skip765:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
@@ -10234,38 +9187,38 @@ skip765:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip766
+	JZ           skip694
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y3
 	VADDPS       Y3, Y1, Y1
 	VADDPS       Y3, Y2, Y2
 
-skip766:
+skip694:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip767
+	JZ         skip695
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip768
+	JZ         skip696
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip768:
+skip696:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip769
+	JZ         skip697
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip769:
+skip697:
 	ADDQ DI, R12
 
-skip767:
+skip695:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip770
+	JZ           skip698
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip771
+	JZ           skip699
 	VBROADCASTSS Activation_Slope+0(R12), Y3
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y3, Y1, Y5
@@ -10275,9 +9228,9 @@ skip767:
 	VCMPPS       $0x11, Y4, Y2, Y3
 	VBLENDVPS    Y3, Y5, Y2, Y2
 
-skip771:
+skip699:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip772
+	JZ           skip700
 	VBROADCASTSS Activation_GateShift+0(R12), Y3
 	VBROADCASTSS Activation_GateMax+0(R12), Y4
 	VXORPS       Y5, Y5, Y5
@@ -10290,18 +9243,18 @@ skip771:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y2, Y2
 
-skip772:
+skip700:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip773
+	JZ           skip701
 	VBROADCASTSS Activation_Scale+0(R12), Y3
 	VBROADCASTSS Activation_Shift+0(R12), Y4
 	VFMADD213PS  Y4, Y3, Y1
 	VFMADD213PS  Y4, Y3, Y2
 
-skip773:
-skip770:
+skip701:
+skip698:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip774
+	JZ           skip702
 	VBROADCASTSS Activation_Min+0(R12), Y3
 	VBROADCASTSS Activation_Max+0(R12), Y4
 	VMAXPS       Y1, Y3, Y1
@@ -10309,23 +9262,23 @@ skip770:
 	VMAXPS       Y2, Y3, Y2
 	VMINPS       Y2, Y4, Y2
 
-skip774:
+skip702:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip775
+	JZ         skip703
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip775:
+skip703:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip776
+	JZ         skip704
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip776:
+skip704:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip759:
+skip687:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -10333,7 +9286,7 @@ skip759:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat739
+	JG   repeat667
 	VZEROUPPER
 	RET
 
@@ -10355,13 +9308,13 @@ TEXT ·input8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat777:
+repeat705:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done779
+	JL   done707
 
-loop778:
+loop706:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -10372,52 +9325,52 @@ loop778:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip780
+	JZ      skip708
 	VMOVUPS (R12), Y0
 
-skip780:
+skip708:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip781
+	JZ      skip709
 	VMOVUPS (R12), Y1
 
-skip781:
+skip709:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip782
+	JZ      skip710
 	VMOVUPS (R12), Y2
 
-skip782:
+skip710:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip783
+	JZ      skip711
 	VMOVUPS (R12), Y3
 
-skip783:
+skip711:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip784
+	JZ      skip712
 	VMOVUPS (R12), Y4
 
-skip784:
+skip712:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip785
+	JZ      skip713
 	VMOVUPS (R12), Y5
 
-skip785:
+skip713:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip786
+	JZ      skip714
 	VMOVUPS (R12), Y6
 
-skip786:
+skip714:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip787
+	JZ      skip715
 	VMOVUPS (R12), Y7
 
-skip787:
+skip715:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y8
 	VFMADD213PS  Y6, Y0, Y8
@@ -10470,61 +9423,61 @@ skip787:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip788
+	JZ           skip716
 	VMOVUPS      Y8, (R12)
 
-skip788:
+skip716:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip789
+	JZ      skip717
 	VMOVUPS Y10, (R12)
 
-skip789:
+skip717:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip790
+	JZ      skip718
 	VMOVUPS Y7, (R12)
 
-skip790:
+skip718:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip791
+	JZ      skip719
 	VMOVUPS Y12, (R12)
 
-skip791:
+skip719:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip792
+	JZ      skip720
 	VMOVUPS Y9, (R12)
 
-skip792:
+skip720:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip793
+	JZ      skip721
 	VMOVUPS Y1, (R12)
 
-skip793:
+skip721:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip794
+	JZ      skip722
 	VMOVUPS Y2, (R12)
 
-skip794:
+skip722:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip795
+	JZ      skip723
 	VMOVUPS Y0, (R12)
 
-skip795:
+skip723:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop778
+	JGE  loop706
 
-done779:
+done707:
 	TESTQ        R11, R11
-	JLE          skip796
+	JLE          skip724
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -10538,52 +9491,52 @@ done779:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip797
+	JZ           skip725
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip797:
+skip725:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip798
+	JZ         skip726
 	VMASKMOVPS (R11), Y0, Y2
 
-skip798:
+skip726:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip799
+	JZ         skip727
 	VMASKMOVPS (R11), Y0, Y3
 
-skip799:
+skip727:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip800
+	JZ         skip728
 	VMASKMOVPS (R11), Y0, Y4
 
-skip800:
+skip728:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip801
+	JZ         skip729
 	VMASKMOVPS (R11), Y0, Y5
 
-skip801:
+skip729:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip802
+	JZ         skip730
 	VMASKMOVPS (R11), Y0, Y6
 
-skip802:
+skip730:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip803
+	JZ         skip731
 	VMASKMOVPS (R11), Y0, Y7
 
-skip803:
+skip731:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip804
+	JZ         skip732
 	VMASKMOVPS (R11), Y0, Y8
 
-skip804:
+skip732:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y9
 	VFMADD213PS  Y7, Y1, Y9
@@ -10636,56 +9589,56 @@ skip804:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip805
+	JZ           skip733
 	VMASKMOVPS   Y9, Y0, (R11)
 
-skip805:
+skip733:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip806
+	JZ         skip734
 	VMASKMOVPS Y11, Y0, (R11)
 
-skip806:
+skip734:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip807
+	JZ         skip735
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip807:
+skip735:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip808
+	JZ         skip736
 	VMASKMOVPS Y13, Y0, (R11)
 
-skip808:
+skip736:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip809
+	JZ         skip737
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip809:
+skip737:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip810
+	JZ         skip738
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip810:
+skip738:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip811
+	JZ         skip739
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip811:
+skip739:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip812
+	JZ         skip740
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip812:
+skip740:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip796:
+skip724:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -10693,7 +9646,7 @@ skip796:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat777
+	JG   repeat705
 	VZEROUPPER
 	RET
 
@@ -10715,34 +9668,34 @@ TEXT ·filter3of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat813:
+repeat741:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done815
+	JL   done743
 
-loop814:
+loop742:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip816
+	JZ      skip744
 	VMOVUPS (R12), Y0
 
-skip816:
+skip744:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip817
+	JZ      skip745
 	VMOVUPS (R12), Y1
 
-skip817:
+skip745:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip818
+	JZ      skip746
 	VMOVUPS (R12), Y2
 
-skip818:
+skip746:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y3
 	VMULPS       Y0, Y3, Y3
@@ -10773,61 +9726,61 @@ skip818:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip819
+	JZ           skip747
 	VMOVUPS      Y3, (R12)
 
-skip819:
+skip747:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip820
+	JZ      skip748
 	VMOVUPS Y6, (R12)
 
-skip820:
+skip748:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip821
+	JZ      skip749
 	VMOVUPS Y4, (R12)
 
-skip821:
+skip749:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip822
+	JZ      skip750
 	VMOVUPS Y8, (R12)
 
-skip822:
+skip750:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip823
+	JZ      skip751
 	VMOVUPS Y5, (R12)
 
-skip823:
+skip751:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip824
+	JZ      skip752
 	VMOVUPS Y1, (R12)
 
-skip824:
+skip752:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip825
+	JZ      skip753
 	VMOVUPS Y0, (R12)
 
-skip825:
+skip753:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip826
+	JZ      skip754
 	VMOVUPS Y2, (R12)
 
-skip826:
+skip754:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop814
+	JGE  loop742
 
-done815:
+done743:
 	TESTQ        R11, R11
-	JLE          skip827
+	JLE          skip755
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -10836,22 +9789,22 @@ done815:
 	VXORPS       Y3, Y3, Y3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip828
+	JZ           skip756
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip828:
+skip756:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip829
+	JZ         skip757
 	VMASKMOVPS (R11), Y0, Y2
 
-skip829:
+skip757:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip830
+	JZ         skip758
 	VMASKMOVPS (R11), Y0, Y3
 
-skip830:
+skip758:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y4
 	VMULPS       Y1, Y4, Y4
@@ -10882,56 +9835,56 @@ skip830:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip831
+	JZ           skip759
 	VMASKMOVPS   Y4, Y0, (R11)
 
-skip831:
+skip759:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip832
+	JZ         skip760
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip832:
+skip760:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip833
+	JZ         skip761
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip833:
+skip761:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip834
+	JZ         skip762
 	VMASKMOVPS Y9, Y0, (R11)
 
-skip834:
+skip762:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip835
+	JZ         skip763
 	VMASKMOVPS Y6, Y0, (R11)
 
-skip835:
+skip763:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip836
+	JZ         skip764
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip836:
+skip764:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip837
+	JZ         skip765
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip837:
+skip765:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip838
+	JZ         skip766
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip838:
+skip766:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip827:
+skip755:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -10939,7 +9892,7 @@ skip827:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat813
+	JG   repeat741
 	VZEROUPPER
 	RET
 
@@ -10961,13 +9914,13 @@ TEXT ·output6of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat839:
+repeat767:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done841
+	JL   done769
 
-loop840:
+loop768:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -10978,52 +9931,52 @@ loop840:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip842
+	JZ      skip770
 	VMOVUPS (R12), Y0
 
-skip842:
+skip770:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip843
+	JZ      skip771
 	VMOVUPS (R12), Y1
 
-skip843:
+skip771:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip844
+	JZ      skip772
 	VMOVUPS (R12), Y2
 
-skip844:
+skip772:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip845
+	JZ      skip773
 	VMOVUPS (R12), Y3
 
-skip845:
+skip773:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip846
+	JZ      skip774
 	VMOVUPS (R12), Y4
 
-skip846:
+skip774:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip847
+	JZ      skip775
 	VMOVUPS (R12), Y5
 
-skip847:
+skip775:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip848
+	JZ      skip776
 	VMOVUPS (R12), Y6
 
-skip848:
+skip776:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip849
+	JZ      skip777
 	VMOVUPS (R12), Y7
 
-skip849:
+skip777:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y8
 	VSUBPS       Y2, Y1, Y1
@@ -11067,7 +10020,7 @@ skip849:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip850
+	JZ           skip778
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
@@ -11077,54 +10030,54 @@ skip849:
 	VADDPS       Y1, Y2, Y2
 	VADDPS       Y1, Y3, Y3
 
-skip850:
+skip778:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip851
+	JZ     skip779
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip852
+	JZ     skip780
 	VADDPS (R13), Y0, Y0
 
-skip852:
+skip780:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip853
+	JZ     skip781
 	VADDPS (R13), Y6, Y6
 
-skip853:
+skip781:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip854
+	JZ     skip782
 	VADDPS (R13), Y9, Y9
 
-skip854:
+skip782:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip855
+	JZ     skip783
 	VADDPS (R13), Y10, Y10
 
-skip855:
+skip783:
 	ADDQ   DI, R13
 	TESTB  $0x10, R9
-	JZ     skip856
+	JZ     skip784
 	VADDPS (R13), Y2, Y2
 
-skip856:
+skip784:
 	ADDQ   DI, R13
 	TESTB  $0x20, R9
-	JZ     skip857
+	JZ     skip785
 	VADDPS (R13), Y3, Y3
 
-skip857:
+skip785:
 	ADDQ DI, R13
 
-skip851:
+skip779:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip858
+	JZ           skip786
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip859
+	JZ           skip787
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y1, Y0, Y5
@@ -11146,9 +10099,9 @@ skip851:
 	VCMPPS       $0x11, Y4, Y3, Y1
 	VBLENDVPS    Y1, Y5, Y3, Y3
 
-skip859:
+skip787:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip860
+	JZ           skip788
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y4
 	VXORPS       Y5, Y5, Y5
@@ -11177,9 +10130,9 @@ skip859:
 	VMINPS       Y4, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip860:
+skip788:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip861
+	JZ           skip789
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y4
 	VFMADD213PS  Y4, Y1, Y0
@@ -11189,10 +10142,10 @@ skip860:
 	VFMADD213PS  Y4, Y1, Y2
 	VFMADD213PS  Y4, Y1, Y3
 
-skip861:
-skip858:
+skip789:
+skip786:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip862
+	JZ           skip790
 	VBROADCASTSS Activation_Min+0(R13), Y1
 	VBROADCASTSS Activation_Max+0(R13), Y4
 	VMAXPS       Y0, Y1, Y0
@@ -11208,52 +10161,52 @@ skip858:
 	VMAXPS       Y3, Y1, Y3
 	VMINPS       Y3, Y4, Y3
 
-skip862:
+skip790:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip863
+	JZ      skip791
 	VMOVUPS Y0, (R12)
 
-skip863:
+skip791:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip864
+	JZ      skip792
 	VMOVUPS Y6, (R12)
 
-skip864:
+skip792:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip865
+	JZ      skip793
 	VMOVUPS Y9, (R12)
 
-skip865:
+skip793:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip866
+	JZ      skip794
 	VMOVUPS Y10, (R12)
 
-skip866:
+skip794:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip867
+	JZ      skip795
 	VMOVUPS Y2, (R12)
 
-skip867:
+skip795:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip868
+	JZ      skip796
 	VMOVUPS Y3, (R12)
 
-skip868:
+skip796:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop840
+	JGE  loop768
 
-done841:
+done769:
 	TESTQ        R11, R11
-	JLE          skip869
+	JLE          skip797
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -11267,52 +10220,52 @@ done841:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip870
+	JZ           skip798
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip870:
+skip798:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip871
+	JZ         skip799
 	VMASKMOVPS (R11), Y0, Y2
 
-skip871:
+skip799:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip872
+	JZ         skip800
 	VMASKMOVPS (R11), Y0, Y3
 
-skip872:
+skip800:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip873
+	JZ         skip801
 	VMASKMOVPS (R11), Y0, Y4
 
-skip873:
+skip801:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip874
+	JZ         skip802
 	VMASKMOVPS (R11), Y0, Y5
 
-skip874:
+skip802:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip875
+	JZ         skip803
 	VMASKMOVPS (R11), Y0, Y6
 
-skip875:
+skip803:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip876
+	JZ         skip804
 	VMASKMOVPS (R11), Y0, Y7
 
-skip876:
+skip804:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip877
+	JZ         skip805
 	VMASKMOVPS (R11), Y0, Y8
 
-skip877:
+skip805:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y2
@@ -11356,7 +10309,7 @@ skip877:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip878
+	JZ           skip806
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
@@ -11366,60 +10319,60 @@ skip877:
 	VADDPS       Y2, Y3, Y3
 	VADDPS       Y2, Y4, Y4
 
-skip878:
+skip806:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip879
+	JZ         skip807
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip880
+	JZ         skip808
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip880:
+skip808:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip881
+	JZ         skip809
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y7, Y7
 
-skip881:
+skip809:
 	ADDQ       DI, R12
 	TESTB      $0x04, R9
-	JZ         skip882
+	JZ         skip810
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y10, Y10
 
-skip882:
+skip810:
 	ADDQ       DI, R12
 	TESTB      $0x08, R9
-	JZ         skip883
+	JZ         skip811
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y11, Y11
 
-skip883:
+skip811:
 	ADDQ       DI, R12
 	TESTB      $0x10, R9
-	JZ         skip884
+	JZ         skip812
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip884:
+skip812:
 	ADDQ       DI, R12
 	TESTB      $0x20, R9
-	JZ         skip885
+	JZ         skip813
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y4, Y4
 
-skip885:
+skip813:
 	ADDQ DI, R12
 
-skip879:
+skip807:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip886
+	JZ           skip814
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip887
+	JZ           skip815
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y2, Y1, Y6
@@ -11441,9 +10394,9 @@ skip879:
 	VCMPPS       $0x11, Y5, Y4, Y2
 	VBLENDVPS    Y2, Y6, Y4, Y4
 
-skip887:
+skip815:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip888
+	JZ           skip816
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y5
 	VXORPS       Y6, Y6, Y6
@@ -11472,9 +10425,9 @@ skip887:
 	VMINPS       Y5, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip888:
+skip816:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip889
+	JZ           skip817
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y5
 	VFMADD213PS  Y5, Y2, Y1
@@ -11484,10 +10437,10 @@ skip888:
 	VFMADD213PS  Y5, Y2, Y3
 	VFMADD213PS  Y5, Y2, Y4
 
-skip889:
-skip886:
+skip817:
+skip814:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip890
+	JZ           skip818
 	VBROADCASTSS Activation_Min+0(R12), Y2
 	VBROADCASTSS Activation_Max+0(R12), Y5
 	VMAXPS       Y1, Y2, Y1
@@ -11503,47 +10456,47 @@ skip886:
 	VMAXPS       Y4, Y2, Y4
 	VMINPS       Y4, Y5, Y4
 
-skip890:
+skip818:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip891
+	JZ         skip819
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip891:
+skip819:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip892
+	JZ         skip820
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip892:
+skip820:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip893
+	JZ         skip821
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip893:
+skip821:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip894
+	JZ         skip822
 	VMASKMOVPS Y11, Y0, (R11)
 
-skip894:
+skip822:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip895
+	JZ         skip823
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip895:
+skip823:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip896
+	JZ         skip824
 	VMASKMOVPS Y4, Y0, (R11)
 
-skip896:
+skip824:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip869:
+skip797:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -11551,7 +10504,7 @@ skip869:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat839
+	JG   repeat767
 	VZEROUPPER
 	RET
 
@@ -11573,13 +10526,13 @@ TEXT ·filter5of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat897:
+repeat825:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done899
+	JL   done827
 
-loop898:
+loop826:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -11587,34 +10540,34 @@ loop898:
 	VXORPS  Y4, Y4, Y4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip900
+	JZ      skip828
 	VMOVUPS (R12), Y0
 
-skip900:
+skip828:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip901
+	JZ      skip829
 	VMOVUPS (R12), Y1
 
-skip901:
+skip829:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip902
+	JZ      skip830
 	VMOVUPS (R12), Y2
 
-skip902:
+skip830:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip903
+	JZ      skip831
 	VMOVUPS (R12), Y3
 
-skip903:
+skip831:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip904
+	JZ      skip832
 	VMOVUPS (R12), Y4
 
-skip904:
+skip832:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y5
 	VMULPS       Y0, Y5, Y5
@@ -11657,61 +10610,61 @@ skip904:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip905
+	JZ           skip833
 	VMOVUPS      Y5, (R12)
 
-skip905:
+skip833:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip906
+	JZ      skip834
 	VMOVUPS Y7, (R12)
 
-skip906:
+skip834:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip907
+	JZ      skip835
 	VMOVUPS Y6, (R12)
 
-skip907:
+skip835:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip908
+	JZ      skip836
 	VMOVUPS Y9, (R12)
 
-skip908:
+skip836:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip909
+	JZ      skip837
 	VMOVUPS Y8, (R12)
 
-skip909:
+skip837:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip910
+	JZ      skip838
 	VMOVUPS Y0, (R12)
 
-skip910:
+skip838:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip911
+	JZ      skip839
 	VMOVUPS Y1, (R12)
 
-skip911:
+skip839:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip912
+	JZ      skip840
 	VMOVUPS Y4, (R12)
 
-skip912:
+skip840:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop898
+	JGE  loop826
 
-done899:
+done827:
 	TESTQ        R11, R11
-	JLE          skip913
+	JLE          skip841
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -11722,34 +10675,34 @@ done899:
 	VXORPS       Y5, Y5, Y5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip914
+	JZ           skip842
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip914:
+skip842:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip915
+	JZ         skip843
 	VMASKMOVPS (R11), Y0, Y2
 
-skip915:
+skip843:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip916
+	JZ         skip844
 	VMASKMOVPS (R11), Y0, Y3
 
-skip916:
+skip844:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip917
+	JZ         skip845
 	VMASKMOVPS (R11), Y0, Y4
 
-skip917:
+skip845:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip918
+	JZ         skip846
 	VMASKMOVPS (R11), Y0, Y5
 
-skip918:
+skip846:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y6
 	VMULPS       Y1, Y6, Y6
@@ -11792,56 +10745,56 @@ skip918:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip919
+	JZ           skip847
 	VMASKMOVPS   Y6, Y0, (R11)
 
-skip919:
+skip847:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip920
+	JZ         skip848
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip920:
+skip848:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip921
+	JZ         skip849
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip921:
+skip849:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip922
+	JZ         skip850
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip922:
+skip850:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip923
+	JZ         skip851
 	VMASKMOVPS Y9, Y0, (R11)
 
-skip923:
+skip851:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip924
+	JZ         skip852
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip924:
+skip852:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip925
+	JZ         skip853
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip925:
+skip853:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip926
+	JZ         skip854
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip926:
+skip854:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip913:
+skip841:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -11849,7 +10802,7 @@ skip913:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat897
+	JG   repeat825
 	VZEROUPPER
 	RET
 
@@ -11871,13 +10824,13 @@ TEXT ·output4of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat927:
+repeat855:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done929
+	JL   done857
 
-loop928:
+loop856:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -11888,52 +10841,52 @@ loop928:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip930
+	JZ      skip858
 	VMOVUPS (R12), Y0
 
-skip930:
+skip858:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip931
+	JZ      skip859
 	VMOVUPS (R12), Y1
 
-skip931:
+skip859:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip932
+	JZ      skip860
 	VMOVUPS (R12), Y2
 
-skip932:
+skip860:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip933
+	JZ      skip861
 	VMOVUPS (R12), Y3
 
-skip933:
+skip861:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip934
+	JZ      skip862
 	VMOVUPS (R12), Y4
 
-skip934:
+skip862:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip935
+	JZ      skip863
 	VMOVUPS (R12), Y5
 
-skip935:
+skip863:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip936
+	JZ      skip864
 	VMOVUPS (R12), Y6
 
-skip936:
+skip864:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip937
+	JZ      skip865
 	VMOVUPS (R12), Y7
 
-skip937:
+skip865:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y8
 	VSUBPS       Y2, Y1, Y1
@@ -11965,7 +10918,7 @@ skip937:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip938
+	JZ           skip866
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
@@ -11973,42 +10926,42 @@ skip937:
 	VADDPS       Y1, Y2, Y2
 	VADDPS       Y1, Y3, Y3
 
-skip938:
+skip866:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip939
+	JZ     skip867
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip940
+	JZ     skip868
 	VADDPS (R13), Y0, Y0
 
-skip940:
+skip868:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip941
+	JZ     skip869
 	VADDPS (R13), Y6, Y6
 
-skip941:
+skip869:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip942
+	JZ     skip870
 	VADDPS (R13), Y2, Y2
 
-skip942:
+skip870:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip943
+	JZ     skip871
 	VADDPS (R13), Y3, Y3
 
-skip943:
+skip871:
 	ADDQ DI, R13
 
-skip939:
+skip867:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip944
+	JZ           skip872
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip945
+	JZ           skip873
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y1, Y0, Y5
@@ -12024,9 +10977,9 @@ skip939:
 	VCMPPS       $0x11, Y4, Y3, Y1
 	VBLENDVPS    Y1, Y5, Y3, Y3
 
-skip945:
+skip873:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip946
+	JZ           skip874
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y4
 	VXORPS       Y5, Y5, Y5
@@ -12047,9 +11000,9 @@ skip945:
 	VMINPS       Y4, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip946:
+skip874:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip947
+	JZ           skip875
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y4
 	VFMADD213PS  Y4, Y1, Y0
@@ -12057,10 +11010,10 @@ skip946:
 	VFMADD213PS  Y4, Y1, Y2
 	VFMADD213PS  Y4, Y1, Y3
 
-skip947:
-skip944:
+skip875:
+skip872:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip948
+	JZ           skip876
 	VBROADCASTSS Activation_Min+0(R13), Y1
 	VBROADCASTSS Activation_Max+0(R13), Y4
 	VMAXPS       Y0, Y1, Y0
@@ -12072,40 +11025,40 @@ skip944:
 	VMAXPS       Y3, Y1, Y3
 	VMINPS       Y3, Y4, Y3
 
-skip948:
+skip876:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip949
+	JZ      skip877
 	VMOVUPS Y0, (R12)
 
-skip949:
+skip877:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip950
+	JZ      skip878
 	VMOVUPS Y6, (R12)
 
-skip950:
+skip878:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip951
+	JZ      skip879
 	VMOVUPS Y2, (R12)
 
-skip951:
+skip879:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip952
+	JZ      skip880
 	VMOVUPS Y3, (R12)
 
-skip952:
+skip880:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop928
+	JGE  loop856
 
-done929:
+done857:
 	TESTQ        R11, R11
-	JLE          skip953
+	JLE          skip881
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -12119,52 +11072,52 @@ done929:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip954
+	JZ           skip882
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip954:
+skip882:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip955
+	JZ         skip883
 	VMASKMOVPS (R11), Y0, Y2
 
-skip955:
+skip883:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip956
+	JZ         skip884
 	VMASKMOVPS (R11), Y0, Y3
 
-skip956:
+skip884:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip957
+	JZ         skip885
 	VMASKMOVPS (R11), Y0, Y4
 
-skip957:
+skip885:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip958
+	JZ         skip886
 	VMASKMOVPS (R11), Y0, Y5
 
-skip958:
+skip886:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip959
+	JZ         skip887
 	VMASKMOVPS (R11), Y0, Y6
 
-skip959:
+skip887:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip960
+	JZ         skip888
 	VMASKMOVPS (R11), Y0, Y7
 
-skip960:
+skip888:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip961
+	JZ         skip889
 	VMASKMOVPS (R11), Y0, Y8
 
-skip961:
+skip889:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y2
@@ -12196,7 +11149,7 @@ skip961:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip962
+	JZ           skip890
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
@@ -12204,46 +11157,46 @@ skip961:
 	VADDPS       Y2, Y3, Y3
 	VADDPS       Y2, Y4, Y4
 
-skip962:
+skip890:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip963
+	JZ         skip891
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip964
+	JZ         skip892
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip964:
+skip892:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip965
+	JZ         skip893
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y7, Y7
 
-skip965:
+skip893:
 	ADDQ       DI, R12
 	TESTB      $0x04, R9
-	JZ         skip966
+	JZ         skip894
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip966:
+skip894:
 	ADDQ       DI, R12
 	TESTB      $0x08, R9
-	JZ         skip967
+	JZ         skip895
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y4, Y4
 
-skip967:
+skip895:
 	ADDQ DI, R12
 
-skip963:
+skip891:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip968
+	JZ           skip896
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip969
+	JZ           skip897
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y2, Y1, Y6
@@ -12259,9 +11212,9 @@ skip963:
 	VCMPPS       $0x11, Y5, Y4, Y2
 	VBLENDVPS    Y2, Y6, Y4, Y4
 
-skip969:
+skip897:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip970
+	JZ           skip898
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y5
 	VXORPS       Y6, Y6, Y6
@@ -12282,9 +11235,9 @@ skip969:
 	VMINPS       Y5, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip970:
+skip898:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip971
+	JZ           skip899
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y5
 	VFMADD213PS  Y5, Y2, Y1
@@ -12292,10 +11245,10 @@ skip970:
 	VFMADD213PS  Y5, Y2, Y3
 	VFMADD213PS  Y5, Y2, Y4
 
-skip971:
-skip968:
+skip899:
+skip896:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip972
+	JZ           skip900
 	VBROADCASTSS Activation_Min+0(R12), Y2
 	VBROADCASTSS Activation_Max+0(R12), Y5
 	VMAXPS       Y1, Y2, Y1
@@ -12307,35 +11260,35 @@ skip968:
 	VMAXPS       Y4, Y2, Y4
 	VMINPS       Y4, Y5, Y4
 
-skip972:
+skip900:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip973
+	JZ         skip901
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip973:
+skip901:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip974
+	JZ         skip902
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip974:
+skip902:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip975
+	JZ         skip903
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip975:
+skip903:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip976
+	JZ         skip904
 	VMASKMOVPS Y4, Y0, (R11)
 
-skip976:
+skip904:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip953:
+skip881:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -12343,7 +11296,7 @@ skip953:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat927
+	JG   repeat855
 	VZEROUPPER
 	RET
 
@@ -12365,13 +11318,13 @@ TEXT ·filter7of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat977:
+repeat905:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done979
+	JL   done907
 
-loop978:
+loop906:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -12381,46 +11334,46 @@ loop978:
 	VXORPS  Y6, Y6, Y6
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip980
+	JZ      skip908
 	VMOVUPS (R12), Y0
 
-skip980:
+skip908:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip981
+	JZ      skip909
 	VMOVUPS (R12), Y1
 
-skip981:
+skip909:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip982
+	JZ      skip910
 	VMOVUPS (R12), Y2
 
-skip982:
+skip910:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip983
+	JZ      skip911
 	VMOVUPS (R12), Y3
 
-skip983:
+skip911:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip984
+	JZ      skip912
 	VMOVUPS (R12), Y4
 
-skip984:
+skip912:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip985
+	JZ      skip913
 	VMOVUPS (R12), Y5
 
-skip985:
+skip913:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip986
+	JZ      skip914
 	VMOVUPS (R12), Y6
 
-skip986:
+skip914:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y7
 	VMULPS       Y0, Y7, Y7
@@ -12475,61 +11428,61 @@ skip986:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip987
+	JZ           skip915
 	VMOVUPS      Y7, (R12)
 
-skip987:
+skip915:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip988
+	JZ      skip916
 	VMOVUPS Y10, (R12)
 
-skip988:
+skip916:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip989
+	JZ      skip917
 	VMOVUPS Y8, (R12)
 
-skip989:
+skip917:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip990
+	JZ      skip918
 	VMOVUPS Y12, (R12)
 
-skip990:
+skip918:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip991
+	JZ      skip919
 	VMOVUPS Y9, (R12)
 
-skip991:
+skip919:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip992
+	JZ      skip920
 	VMOVUPS Y1, (R12)
 
-skip992:
+skip920:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip993
+	JZ      skip921
 	VMOVUPS Y0, (R12)
 
-skip993:
+skip921:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip994
+	JZ      skip922
 	VMOVUPS Y6, (R12)
 
-skip994:
+skip922:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop978
+	JGE  loop906
 
-done979:
+done907:
 	TESTQ        R11, R11
-	JLE          skip995
+	JLE          skip923
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -12542,46 +11495,46 @@ done979:
 	VXORPS       Y7, Y7, Y7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip996
+	JZ           skip924
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip996:
+skip924:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip997
+	JZ         skip925
 	VMASKMOVPS (R11), Y0, Y2
 
-skip997:
+skip925:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip998
+	JZ         skip926
 	VMASKMOVPS (R11), Y0, Y3
 
-skip998:
+skip926:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip999
+	JZ         skip927
 	VMASKMOVPS (R11), Y0, Y4
 
-skip999:
+skip927:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip1000
+	JZ         skip928
 	VMASKMOVPS (R11), Y0, Y5
 
-skip1000:
+skip928:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip1001
+	JZ         skip929
 	VMASKMOVPS (R11), Y0, Y6
 
-skip1001:
+skip929:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip1002
+	JZ         skip930
 	VMASKMOVPS (R11), Y0, Y7
 
-skip1002:
+skip930:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y8
 	VMULPS       Y1, Y8, Y8
@@ -12636,56 +11589,56 @@ skip1002:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1003
+	JZ           skip931
 	VMASKMOVPS   Y8, Y0, (R11)
 
-skip1003:
+skip931:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip1004
+	JZ         skip932
 	VMASKMOVPS Y11, Y0, (R11)
 
-skip1004:
+skip932:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip1005
+	JZ         skip933
 	VMASKMOVPS Y9, Y0, (R11)
 
-skip1005:
+skip933:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip1006
+	JZ         skip934
 	VMASKMOVPS Y13, Y0, (R11)
 
-skip1006:
+skip934:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip1007
+	JZ         skip935
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip1007:
+skip935:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip1008
+	JZ         skip936
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip1008:
+skip936:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip1009
+	JZ         skip937
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip1009:
+skip937:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip1010
+	JZ         skip938
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip1010:
+skip938:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip995:
+skip923:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -12693,7 +11646,7 @@ skip995:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat977
+	JG   repeat905
 	VZEROUPPER
 	RET
 
@@ -12715,13 +11668,13 @@ TEXT ·output2of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1011:
+repeat939:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done1013
+	JL   done941
 
-loop1012:
+loop940:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -12732,52 +11685,52 @@ loop1012:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1014
+	JZ      skip942
 	VMOVUPS (R12), Y0
 
-skip1014:
+skip942:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1015
+	JZ      skip943
 	VMOVUPS (R12), Y1
 
-skip1015:
+skip943:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1016
+	JZ      skip944
 	VMOVUPS (R12), Y2
 
-skip1016:
+skip944:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1017
+	JZ      skip945
 	VMOVUPS (R12), Y3
 
-skip1017:
+skip945:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1018
+	JZ      skip946
 	VMOVUPS (R12), Y4
 
-skip1018:
+skip946:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1019
+	JZ      skip947
 	VMOVUPS (R12), Y5
 
-skip1019:
+skip947:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1020
+	JZ      skip948
 	VMOVUPS (R12), Y6
 
-skip1020:
+skip948:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1021
+	JZ      skip949
 	VMOVUPS (R12), Y7
 
-skip1021:
+skip949:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y8
 	VSUBPS       Y2, Y1, Y1
@@ -12797,36 +11750,36 @@ skip1021:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1022
+	JZ           skip950
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
 	VADDPS       Y1, Y2, Y2
 
-skip1022:
+skip950:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1023
+	JZ     skip951
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1024
+	JZ     skip952
 	VADDPS (R13), Y0, Y0
 
-skip1024:
+skip952:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1025
+	JZ     skip953
 	VADDPS (R13), Y2, Y2
 
-skip1025:
+skip953:
 	ADDQ DI, R13
 
-skip1023:
+skip951:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1026
+	JZ           skip954
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1027
+	JZ           skip955
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y1, Y0, Y4
@@ -12836,9 +11789,9 @@ skip1023:
 	VCMPPS       $0x11, Y3, Y2, Y1
 	VBLENDVPS    Y1, Y4, Y2, Y2
 
-skip1027:
+skip955:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1028
+	JZ           skip956
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y3
 	VXORPS       Y4, Y4, Y4
@@ -12851,18 +11804,18 @@ skip1027:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y2, Y2
 
-skip1028:
+skip956:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1029
+	JZ           skip957
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y3
 	VFMADD213PS  Y3, Y1, Y0
 	VFMADD213PS  Y3, Y1, Y2
 
-skip1029:
-skip1026:
+skip957:
+skip954:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1030
+	JZ           skip958
 	VBROADCASTSS Activation_Min+0(R13), Y1
 	VBROADCASTSS Activation_Max+0(R13), Y3
 	VMAXPS       Y0, Y1, Y0
@@ -12870,28 +11823,28 @@ skip1026:
 	VMAXPS       Y2, Y1, Y2
 	VMINPS       Y2, Y3, Y2
 
-skip1030:
+skip958:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1031
+	JZ      skip959
 	VMOVUPS Y0, (R12)
 
-skip1031:
+skip959:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1032
+	JZ      skip960
 	VMOVUPS Y2, (R12)
 
-skip1032:
+skip960:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop1012
+	JGE  loop940
 
-done1013:
+done941:
 	TESTQ        R11, R11
-	JLE          skip1033
+	JLE          skip961
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -12905,52 +11858,52 @@ done1013:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1034
+	JZ           skip962
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip1034:
+skip962:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip1035
+	JZ         skip963
 	VMASKMOVPS (R11), Y0, Y2
 
-skip1035:
+skip963:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip1036
+	JZ         skip964
 	VMASKMOVPS (R11), Y0, Y3
 
-skip1036:
+skip964:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip1037
+	JZ         skip965
 	VMASKMOVPS (R11), Y0, Y4
 
-skip1037:
+skip965:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip1038
+	JZ         skip966
 	VMASKMOVPS (R11), Y0, Y5
 
-skip1038:
+skip966:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip1039
+	JZ         skip967
 	VMASKMOVPS (R11), Y0, Y6
 
-skip1039:
+skip967:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip1040
+	JZ         skip968
 	VMASKMOVPS (R11), Y0, Y7
 
-skip1040:
+skip968:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip1041
+	JZ         skip969
 	VMASKMOVPS (R11), Y0, Y8
 
-skip1041:
+skip969:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y2
@@ -12970,38 +11923,38 @@ skip1041:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1042
+	JZ           skip970
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	VADDPS       Y2, Y3, Y3
 
-skip1042:
+skip970:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip1043
+	JZ         skip971
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip1044
+	JZ         skip972
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip1044:
+skip972:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip1045
+	JZ         skip973
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip1045:
+skip973:
 	ADDQ DI, R12
 
-skip1043:
+skip971:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1046
+	JZ           skip974
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1047
+	JZ           skip975
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y2, Y1, Y5
@@ -13011,9 +11964,9 @@ skip1043:
 	VCMPPS       $0x11, Y4, Y3, Y2
 	VBLENDVPS    Y2, Y5, Y3, Y3
 
-skip1047:
+skip975:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1048
+	JZ           skip976
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y4
 	VXORPS       Y5, Y5, Y5
@@ -13026,18 +11979,18 @@ skip1047:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y3, Y3
 
-skip1048:
+skip976:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1049
+	JZ           skip977
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y4
 	VFMADD213PS  Y4, Y2, Y1
 	VFMADD213PS  Y4, Y2, Y3
 
-skip1049:
-skip1046:
+skip977:
+skip974:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1050
+	JZ           skip978
 	VBROADCASTSS Activation_Min+0(R12), Y2
 	VBROADCASTSS Activation_Max+0(R12), Y4
 	VMAXPS       Y1, Y2, Y1
@@ -13045,23 +11998,23 @@ skip1046:
 	VMAXPS       Y3, Y2, Y3
 	VMINPS       Y3, Y4, Y3
 
-skip1050:
+skip978:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip1051
+	JZ         skip979
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip1051:
+skip979:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip1052
+	JZ         skip980
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip1052:
+skip980:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip1033:
+skip961:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -13069,7 +12022,7 @@ skip1033:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1011
+	JG   repeat939
 	VZEROUPPER
 	RET
 
@@ -13082,12 +12035,12 @@ TEXT ·blendAVX2(SB), NOSPLIT, $0-8
 	MOVQ blend_samples+0(AX), BX
 	MOVQ blend_count+0(AX), SI
 
-repeat1053:
+repeat981:
 	MOVLQSX      sample_low+0(BX), DI
 	IMULQ        blend_length+0(AX), DI
 	LEAQ         (DX)(DI*4), DI
 	CMPL         sample_weight+0(BX), $0x00
-	JEQ          taken1054
+	JEQ          taken982
 	MOVLQSX      sample_high+0(BX), R8
 	IMULQ        blend_length+0(AX), R8
 	LEAQ         (DX)(R8*4), R8
@@ -13097,9 +12050,9 @@ repeat1053:
 	MOVQ         $+0, R9
 	MOVQ         blend_length+0(AX), R10
 	CMPQ         R10, $+8
-	JL           done1057
+	JL           done985
 
-loop1056:
+loop984:
 	VMOVUPS     (DI)(R9*1), Y2
 	VMULPS      Y1, Y2, Y2
 	VFMADD231PS (R8)(R9*1), Y0, Y2
@@ -13107,11 +12060,11 @@ loop1056:
 	ADDQ        $+32, R9
 	SUBQ        $+8, R10
 	CMPQ        R10, $+8
-	JGE         loop1056
+	JGE         loop984
 
-done1057:
+done985:
 	TESTQ        R10, R10
-	JLE          skip1058
+	JLE          skip986
 	VMOVQ        R10, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
@@ -13122,26 +12075,26 @@ done1057:
 	VMASKMOVPS   Y3, Y2, (CX)(R9*1)
 	ADDQ         $+32, R9
 
-skip1058:
-	JMP done1055
+skip986:
+	JMP done983
 
-taken1054:
+taken982:
 	MOVQ $+0, R8
 	MOVQ blend_length+0(AX), R9
 	CMPQ R9, $+8
-	JL   done1060
+	JL   done988
 
-loop1059:
+loop987:
 	VMOVUPS (DI)(R8*1), Y0
 	VMOVUPS Y0, (CX)(R8*1)
 	ADDQ    $+32, R8
 	SUBQ    $+8, R9
 	CMPQ    R9, $+8
-	JGE     loop1059
+	JGE     loop987
 
-done1060:
+done988:
 	TESTQ        R9, R9
-	JLE          skip1061
+	JLE          skip989
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -13149,14 +12102,14 @@ done1060:
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 	ADDQ         $+32, R8
 
-skip1061:
-done1055:
+skip989:
+done983:
 	MOVQ blend_length+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, CX
 	ADDQ $+12, BX
 	DECQ SI
-	JG   repeat1053
+	JG   repeat981
 	VZEROUPPER
 	RET
 
@@ -13180,53 +12133,39 @@ GLOBL table9bde4c07<>(SB), RODATA|NOPTR, $64
 
 // func stencilWeighAVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencilWeighAVX512(SB), NOSPLIT, $48-8
+TEXT ·stencilWeighAVX512(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	MOVQ stencil_pixels+0(AX), SI
-	SUBQ BX, SI
-	CMPQ SI, $+4
-	JL   skip1062
-	MOVQ BX, 16(SP)
-	MOVQ SI, BX
-	MOVQ BX, 24(SP)
-	MOVQ $+0, BX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+32
-	JL   done1064
+	MOVQ stencil_pixels+0(AX), BX
+	CMPQ BX, $+4
+	JL   done991
 
-loop1063:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done1066
+loop990:
+	MOVQ $+0, SI
+	MOVQ stencil_channels+0(AX), DI
+	CMPQ DI, $+32
+	JL   done993
 
-loop1065:
+loop992:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip1067
-	ADDQ    BX, R8
+	JZ      skip994
+	ADDQ    SI, R8
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 
-skip1067:
+skip994:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -13236,18 +12175,18 @@ skip1067:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1069
+	JL      done996
 
-loop1068:
+loop995:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ tapRow_weights+0(R8), R11
-	LEAQ (BX)(R11*4), R11
+	LEAQ (SI)(R11*4), R11
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat1070:
+repeat997:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Z8
 	VFMADD231PS (R10), Z8, Z0
@@ -13262,18 +12201,18 @@ repeat1070:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat1070
+	JG          repeat997
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop1068
+	JGE         loop995
 
-done1069:
+done996:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1071
+	JZ           skip998
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1072
+	JZ           skip999
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -13301,9 +12240,9 @@ done1069:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1072:
+skip999:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1073
+	JZ           skip1000
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -13340,9 +12279,9 @@ skip1072:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1073:
+skip1000:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1074
+	JZ           skip1001
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -13354,10 +12293,10 @@ skip1073:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1074:
-skip1071:
+skip1001:
+skip998:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1075
+	JZ           skip1002
 	VBROADCASTSS Activation_Min+0(R8), Z8
 	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -13377,11 +12316,11 @@ skip1071:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1075:
+skip1002:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	ADDQ    R9, R8
@@ -13394,70 +12333,42 @@ skip1075:
 	VMOVUPS Z6, (R8)
 	VMOVUPS Z7, 64(R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop1065
+	ADDQ    $+128, SI
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop992
 
-done1066:
-	ADDQ $+128, BX
-	SUBQ $+32, SI
-	CMPQ SI, $+32
-	JGE  loop1063
+done993:
+	CMPQ DI, $+16
+	JL   done1004
 
-done1064:
-	CMPQ SI, $+16
-	JL   done1077
-
-loop1076:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done1079
-
-loop1078:
+loop1003:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip1080
-	ADDQ    BX, R8
+	JZ      skip1005
+	ADDQ    SI, R8
 	VMOVUPS (R8), Z0
 
-skip1080:
+skip1005:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1082
+	JL      done1007
 
-loop1081:
+loop1006:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ tapRow_weights+0(R8), R11
-	LEAQ (BX)(R11*4), R11
+	LEAQ (SI)(R11*4), R11
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat1083:
+repeat1008:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Z4
 	VFMADD231PS (R10), Z4, Z0
@@ -13467,18 +12378,18 @@ repeat1083:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat1083
+	JG          repeat1008
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop1081
+	JGE         loop1006
 
-done1082:
+done1007:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1084
+	JZ           skip1009
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1085
+	JZ           skip1010
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -13494,9 +12405,9 @@ done1082:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1085:
+skip1010:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1086
+	JZ           skip1011
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -13517,9 +12428,9 @@ skip1085:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1086:
+skip1011:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1087
+	JZ           skip1012
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -13527,10 +12438,10 @@ skip1086:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1087:
-skip1084:
+skip1012:
+skip1009:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1088
+	JZ           skip1013
 	VBROADCASTSS Activation_Min+0(R8), Z4
 	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -13542,11 +12453,11 @@ skip1084:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1088:
+skip1013:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Z0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Z1, (R8)
@@ -13555,71 +12466,43 @@ skip1088:
 	ADDQ    R9, R8
 	VMOVUPS Z3, (R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop1078
+	ADDQ    $+64, SI
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop1003
 
-done1079:
-	ADDQ $+64, BX
-	SUBQ $+16, SI
-	CMPQ SI, $+16
-	JGE  loop1076
-
-done1077:
-	TESTQ        SI, SI
-	JLE          skip1089
-	VMOVQ        SI, X0
+done1004:
+	TESTQ        DI, DI
+	JLE          skip1014
+	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         stencil_yStep+0(AX), DI
-	SHLQ         $0x02, DI
-	IMULQ        16(SP), SI
-	IMULQ        16(SP), DI
-	ADDQ         stencil_x+0(AX), SI
-	ADDQ         stencil_y+0(AX), DI
-	MOVQ         stencil_xAt+0(AX), R8
-	LEAQ         (SI)(R8*4), SI
-	MOVQ         SI, (SP)
-	MOVQ         DI, 8(SP)
-	MOVQ         24(SP), SI
-	CMPQ         SI, $+4
-	JL           done1091
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), DI
+	TESTQ        DI, DI
+	JZ           skip1015
+	ADDQ         SI, DI
+	VMOVUPS.Z    (DI), K1, Z0
 
-loop1090:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), DI
-	TESTQ     DI, DI
-	JZ        skip1092
-	ADDQ      BX, DI
-	VMOVUPS.Z (DI), K1, Z0
-
-skip1092:
+skip1015:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1094
+	JL      done1017
 
-loop1093:
+loop1016:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (BX)(R9*4), R9
+	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ tapRow_weights+0(DI), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1095:
+repeat1018:
 	LEAQ        (R9)(CX*2), R12
 	VMOVUPS.Z   (R10), K1, Z4
 	VMOVUPS.Z   (R9), K1, Z5
@@ -13633,18 +12516,18 @@ repeat1095:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1095
+	JG          repeat1018
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1093
+	JGE         loop1016
 
-done1094:
+done1017:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1096
+	JZ           skip1019
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1097
+	JZ           skip1020
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -13660,9 +12543,9 @@ done1094:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1097:
+skip1020:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1098
+	JZ           skip1021
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -13683,9 +12566,9 @@ skip1097:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1098:
+skip1021:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1099
+	JZ           skip1022
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -13693,10 +12576,10 @@ skip1098:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1099:
-skip1096:
+skip1022:
+skip1019:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1100
+	JZ           skip1023
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -13708,11 +12591,11 @@ skip1096:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1100:
+skip1023:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    BX, DI
+	ADDQ    SI, DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, K1, (DI)
@@ -13721,54 +12604,30 @@ skip1100:
 	ADDQ    R8, DI
 	VMOVUPS Z3, K1, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1090
+	ADDQ    $+64, SI
 
-done1091:
-	ADDQ $+64, BX
+skip1014:
+	MOVQ   stencil_xStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, (SP)
+	MOVQ   stencil_yStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, 8(SP)
+	SUBQ   $+4, BX
+	CMPQ   BX, $+4
+	JGE    loop990
 
-skip1089:
-skip1062:
-	MOVQ $+0, CX
-	MOVQ stencil_pixels+0(AX), BX
-	MOVQ BX, CX
-	ANDQ $-4, CX
-	SUBQ CX, BX
+done991:
 	CMPQ BX, $+1
-	JL   skip1101
-	MOVQ CX, 32(SP)
-	MOVQ BX, CX
-	MOVQ CX, 40(SP)
+	JL   done1025
+
+loop1024:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+128
-	JL   done1103
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+128
+	JL   done1027
 
-loop1102:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1105
-
-loop1104:
+loop1026:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -13779,7 +12638,7 @@ loop1104:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1106
+	JZ      skip1028
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
@@ -13790,13 +12649,13 @@ loop1104:
 	VMOVUPS 384(DI), Z6
 	VMOVUPS 448(DI), Z7
 
-skip1106:
+skip1028:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1108
+	JL   done1030
 
-loop1107:
+loop1029:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -13805,7 +12664,7 @@ loop1107:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1109:
+repeat1031:
 	VMOVUPS     (R10), Z8
 	VFMADD231PS (R9), Z8, Z0
 	VMOVUPS     64(R10), Z8
@@ -13825,18 +12684,18 @@ repeat1109:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1109
+	JG          repeat1031
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1107
+	JGE         loop1029
 
-done1108:
+done1030:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1110
+	JZ           skip1032
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1111
+	JZ           skip1033
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -13864,9 +12723,9 @@ done1108:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1111:
+skip1033:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1112
+	JZ           skip1034
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -13903,9 +12762,9 @@ skip1111:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1112:
+skip1034:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1113
+	JZ           skip1035
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -13917,10 +12776,10 @@ skip1112:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1113:
-skip1110:
+skip1035:
+skip1032:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1114
+	JZ           skip1036
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -13940,7 +12799,7 @@ skip1110:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1114:
+skip1036:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -13954,64 +12813,36 @@ skip1114:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1104
+	ADDQ    $+512, CX
+	SUBQ    $+128, SI
+	CMPQ    SI, $+128
+	JGE     loop1026
 
-done1105:
-	ADDQ $+512, CX
-	SUBQ $+128, BX
-	CMPQ BX, $+128
-	JGE  loop1102
+done1027:
+	CMPQ SI, $+64
+	JL   done1038
 
-done1103:
-	CMPQ BX, $+64
-	JL   done1116
-
-loop1115:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1118
-
-loop1117:
+loop1037:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1119
+	JZ      skip1039
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 	VMOVUPS 192(DI), Z3
 
-skip1119:
+skip1039:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1121
+	JL   done1041
 
-loop1120:
+loop1040:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -14020,7 +12851,7 @@ loop1120:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1122:
+repeat1042:
 	VMOVUPS     (R10), Z4
 	VFMADD231PS (R9), Z4, Z0
 	VMOVUPS     64(R10), Z4
@@ -14032,18 +12863,18 @@ repeat1122:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1122
+	JG          repeat1042
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1120
+	JGE         loop1040
 
-done1121:
+done1041:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1123
+	JZ           skip1043
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1124
+	JZ           skip1044
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -14059,9 +12890,9 @@ done1121:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1124:
+skip1044:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1125
+	JZ           skip1045
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -14082,9 +12913,9 @@ skip1124:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1125:
+skip1045:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1126
+	JZ           skip1046
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -14092,10 +12923,10 @@ skip1125:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1126:
-skip1123:
+skip1046:
+skip1043:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1127
+	JZ           skip1047
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -14107,7 +12938,7 @@ skip1123:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1127:
+skip1047:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -14117,60 +12948,32 @@ skip1127:
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1117
+	ADDQ    $+256, CX
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop1037
 
-done1118:
-	ADDQ $+256, CX
-	SUBQ $+64, BX
-	CMPQ BX, $+64
-	JGE  loop1115
+done1038:
+	CMPQ SI, $+32
+	JL   done1049
 
-done1116:
-	CMPQ BX, $+32
-	JL   done1129
-
-loop1128:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1131
-
-loop1130:
+loop1048:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1132
+	JZ      skip1050
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1132:
+skip1050:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1134
+	JL   done1052
 
-loop1133:
+loop1051:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -14179,7 +12982,7 @@ loop1133:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1135:
+repeat1053:
 	VMOVUPS     (R10), Z2
 	VFMADD231PS (R9), Z2, Z0
 	VMOVUPS     64(R10), Z2
@@ -14187,18 +12990,18 @@ repeat1135:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1135
+	JG          repeat1053
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1133
+	JGE         loop1051
 
-done1134:
+done1052:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1136
+	JZ           skip1054
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1137
+	JZ           skip1055
 	VBROADCASTSS Activation_Slope+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -14208,9 +13011,9 @@ done1134:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1137:
+skip1055:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1138
+	JZ           skip1056
 	VBROADCASTSS Activation_GateShift+0(DI), Z2
 	VBROADCASTSS Activation_GateMax+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -14223,18 +13026,18 @@ skip1137:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1138:
+skip1056:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1139
+	JZ           skip1057
 	VBROADCASTSS Activation_Scale+0(DI), Z2
 	VBROADCASTSS Activation_Shift+0(DI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1139:
-skip1136:
+skip1057:
+skip1054:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1140
+	JZ           skip1058
 	VBROADCASTSS Activation_Min+0(DI), Z2
 	VBROADCASTSS Activation_Max+0(DI), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -14242,7 +13045,7 @@ skip1136:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1140:
+skip1058:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -14250,58 +13053,30 @@ skip1140:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1130
+	ADDQ    $+128, CX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1048
 
-done1131:
-	ADDQ $+128, CX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop1128
+done1049:
+	CMPQ SI, $+16
+	JL   done1060
 
-done1129:
-	CMPQ BX, $+16
-	JL   done1142
-
-loop1141:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1144
-
-loop1143:
+loop1059:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1145
+	JZ      skip1061
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 
-skip1145:
+skip1061:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1147
+	JL   done1063
 
-loop1146:
+loop1062:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -14310,33 +13085,33 @@ loop1146:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1148:
+repeat1064:
 	VMOVUPS     (R10), Z1
 	VFMADD231PS (R9), Z1, Z0
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1148
+	JG          repeat1064
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1146
+	JGE         loop1062
 
-done1147:
+done1063:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1149
+	JZ           skip1065
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1150
+	JZ           skip1066
 	VBROADCASTSS Activation_Slope+0(DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1150:
+skip1066:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1151
+	JZ           skip1067
 	VBROADCASTSS Activation_GateShift+0(DI), Z1
 	VBROADCASTSS Activation_GateMax+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -14345,82 +13120,54 @@ skip1150:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1151:
+skip1067:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1152
+	JZ           skip1068
 	VBROADCASTSS Activation_Scale+0(DI), Z1
 	VBROADCASTSS Activation_Shift+0(DI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1152:
-skip1149:
+skip1068:
+skip1065:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1153
+	JZ           skip1069
 	VBROADCASTSS Activation_Min+0(DI), Z1
 	VBROADCASTSS Activation_Max+0(DI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1153:
+skip1069:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1143
+	ADDQ    $+64, CX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1059
 
-done1144:
-	ADDQ $+64, CX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop1141
-
-done1142:
-	TESTQ        BX, BX
-	JLE          skip1154
-	VMOVQ        BX, X0
+done1060:
+	TESTQ        SI, SI
+	JLE          skip1070
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        32(SP), BX
-	IMULQ        32(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         40(SP), BX
-	CMPQ         BX, $+1
-	JL           done1156
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1071
+	ADDQ         CX, SI
+	VMOVUPS.Z    (SI), K1, Z0
 
-loop1155:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), SI
-	TESTQ     SI, SI
-	JZ        skip1157
-	ADDQ      CX, SI
-	VMOVUPS.Z (SI), K1, Z0
-
-skip1157:
+skip1071:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done1159
+	JL   done1073
 
-loop1158:
+loop1072:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
@@ -14429,34 +13176,34 @@ loop1158:
 	ADDQ stencil_weights+0(AX), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1160:
+repeat1074:
 	VMOVUPS.Z   (R9), K1, Z1
 	VMOVUPS.Z   (R8), K1, Z2
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ        DX, R8
 	ADDQ        stencil_weightBytes+0(AX), R9
 	DECQ        R10
-	JG          repeat1160
+	JG          repeat1074
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1158
+	JGE         loop1072
 
-done1159:
+done1073:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1161
+	JZ           skip1075
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1162
+	JZ           skip1076
 	VBROADCASTSS Activation_Slope+0(SI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1162:
+skip1076:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1163
+	JZ           skip1077
 	VBROADCASTSS Activation_GateShift+0(SI), Z1
 	VBROADCASTSS Activation_GateMax+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -14465,96 +13212,81 @@ skip1162:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1163:
+skip1077:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1164
+	JZ           skip1078
 	VBROADCASTSS Activation_Scale+0(SI), Z1
 	VBROADCASTSS Activation_Shift+0(SI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1164:
-skip1161:
+skip1078:
+skip1075:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1165
+	JZ           skip1079
 	VBROADCASTSS Activation_Min+0(SI), Z1
 	VBROADCASTSS Activation_Max+0(SI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1165:
+skip1079:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    CX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
-	MOVQ    stencil_xStep+0(AX), SI
-	IMUL3Q  $+4, SI, SI
-	ADDQ    SI, (SP)
-	MOVQ    stencil_yStep+0(AX), SI
-	IMUL3Q  $+4, SI, SI
-	ADDQ    SI, 8(SP)
-	SUBQ    $+1, BX
-	CMPQ    BX, $+1
-	JGE     loop1155
+	ADDQ    $+64, CX
 
-done1156:
-	ADDQ $+64, CX
+skip1070:
+	MOVQ   stencil_xStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, (SP)
+	MOVQ   stencil_yStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, 8(SP)
+	SUBQ   $+1, BX
+	CMPQ   BX, $+1
+	JGE    loop1024
 
-skip1154:
-skip1101:
+done1025:
 	VZEROUPPER
 	RET
 
 // func stencilSumAVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencilSumAVX512(SB), NOSPLIT, $48-8
+TEXT ·stencilSumAVX512(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	MOVQ stencil_pixels+0(AX), SI
-	SUBQ BX, SI
-	CMPQ SI, $+4
-	JL   skip1166
-	MOVQ BX, 16(SP)
-	MOVQ SI, BX
-	MOVQ BX, 24(SP)
-	MOVQ $+0, BX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+32
-	JL   done1168
+	MOVQ stencil_pixels+0(AX), BX
+	CMPQ BX, $+4
+	JL   done1081
 
-loop1167:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done1170
+loop1080:
+	MOVQ $+0, SI
+	MOVQ stencil_channels+0(AX), DI
+	CMPQ DI, $+32
+	JL   done1083
 
-loop1169:
+loop1082:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip1171
-	ADDQ    BX, R8
+	JZ      skip1084
+	ADDQ    SI, R8
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 
-skip1171:
+skip1084:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -14564,15 +13296,15 @@ skip1171:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1173
+	JL      done1086
 
-loop1172:
+loop1085:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1174:
+repeat1087:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Z0, Z0
 	VADDPS (R10)(CX*1), Z2, Z2
@@ -14584,18 +13316,18 @@ repeat1174:
 	VADDPS 64(R12)(CX*1), Z7, Z7
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat1174
+	JG     repeat1087
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop1172
+	JGE    loop1085
 
-done1173:
+done1086:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1175
+	JZ           skip1088
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1176
+	JZ           skip1089
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -14623,9 +13355,9 @@ done1173:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1176:
+skip1089:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1177
+	JZ           skip1090
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -14662,9 +13394,9 @@ skip1176:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1177:
+skip1090:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1178
+	JZ           skip1091
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -14676,10 +13408,10 @@ skip1177:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1178:
-skip1175:
+skip1091:
+skip1088:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1179
+	JZ           skip1092
 	VBROADCASTSS Activation_Min+0(R8), Z8
 	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -14699,11 +13431,11 @@ skip1175:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1179:
+skip1092:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	ADDQ    R9, R8
@@ -14716,67 +13448,39 @@ skip1179:
 	VMOVUPS Z6, (R8)
 	VMOVUPS Z7, 64(R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop1169
+	ADDQ    $+128, SI
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1082
 
-done1170:
-	ADDQ $+128, BX
-	SUBQ $+32, SI
-	CMPQ SI, $+32
-	JGE  loop1167
+done1083:
+	CMPQ DI, $+16
+	JL   done1094
 
-done1168:
-	CMPQ SI, $+16
-	JL   done1181
-
-loop1180:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done1183
-
-loop1182:
+loop1093:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip1184
-	ADDQ    BX, R8
+	JZ      skip1095
+	ADDQ    SI, R8
 	VMOVUPS (R8), Z0
 
-skip1184:
+skip1095:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1186
+	JL      done1097
 
-loop1185:
+loop1096:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1187:
+repeat1098:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Z0, Z0
 	VADDPS (R10)(CX*1), Z1, Z1
@@ -14784,18 +13488,18 @@ repeat1187:
 	VADDPS (R12)(CX*1), Z3, Z3
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat1187
+	JG     repeat1098
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop1185
+	JGE    loop1096
 
-done1186:
+done1097:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1188
+	JZ           skip1099
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1189
+	JZ           skip1100
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -14811,9 +13515,9 @@ done1186:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1189:
+skip1100:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1190
+	JZ           skip1101
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -14834,9 +13538,9 @@ skip1189:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1190:
+skip1101:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1191
+	JZ           skip1102
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -14844,10 +13548,10 @@ skip1190:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1191:
-skip1188:
+skip1102:
+skip1099:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1192
+	JZ           skip1103
 	VBROADCASTSS Activation_Min+0(R8), Z4
 	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -14859,11 +13563,11 @@ skip1188:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1192:
+skip1103:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Z0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Z1, (R8)
@@ -14872,68 +13576,40 @@ skip1192:
 	ADDQ    R9, R8
 	VMOVUPS Z3, (R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop1182
+	ADDQ    $+64, SI
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop1093
 
-done1183:
-	ADDQ $+64, BX
-	SUBQ $+16, SI
-	CMPQ SI, $+16
-	JGE  loop1180
-
-done1181:
-	TESTQ        SI, SI
-	JLE          skip1193
-	VMOVQ        SI, X0
+done1094:
+	TESTQ        DI, DI
+	JLE          skip1104
+	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         stencil_yStep+0(AX), DI
-	SHLQ         $0x02, DI
-	IMULQ        16(SP), SI
-	IMULQ        16(SP), DI
-	ADDQ         stencil_x+0(AX), SI
-	ADDQ         stencil_y+0(AX), DI
-	MOVQ         stencil_xAt+0(AX), R8
-	LEAQ         (SI)(R8*4), SI
-	MOVQ         SI, (SP)
-	MOVQ         DI, 8(SP)
-	MOVQ         24(SP), SI
-	CMPQ         SI, $+4
-	JL           done1195
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), DI
+	TESTQ        DI, DI
+	JZ           skip1105
+	ADDQ         SI, DI
+	VMOVUPS.Z    (DI), K1, Z0
 
-loop1194:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), DI
-	TESTQ     DI, DI
-	JZ        skip1196
-	ADDQ      BX, DI
-	VMOVUPS.Z (DI), K1, Z0
-
-skip1196:
+skip1105:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1198
+	JL      done1107
 
-loop1197:
+loop1106:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (BX)(R9*4), R9
+	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1199:
+repeat1108:
 	LEAQ      (R9)(CX*2), R11
 	VMOVUPS.Z (R9), K1, Z4
 	VADDPS    Z4, Z0, Z0
@@ -14945,18 +13621,18 @@ repeat1199:
 	VADDPS    Z4, Z3, Z3
 	ADDQ      DX, R9
 	DECQ      R10
-	JG        repeat1199
+	JG        repeat1108
 	ADDQ      $+16, DI
 	SUBQ      $+1, R8
 	CMPQ      R8, $+1
-	JGE       loop1197
+	JGE       loop1106
 
-done1198:
+done1107:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1200
+	JZ           skip1109
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1201
+	JZ           skip1110
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -14972,9 +13648,9 @@ done1198:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1201:
+skip1110:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1202
+	JZ           skip1111
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -14995,9 +13671,9 @@ skip1201:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1202:
+skip1111:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1203
+	JZ           skip1112
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -15005,10 +13681,10 @@ skip1202:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1203:
-skip1200:
+skip1112:
+skip1109:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1204
+	JZ           skip1113
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -15020,11 +13696,11 @@ skip1200:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1204:
+skip1113:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    BX, DI
+	ADDQ    SI, DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, K1, (DI)
@@ -15033,54 +13709,30 @@ skip1204:
 	ADDQ    R8, DI
 	VMOVUPS Z3, K1, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1194
+	ADDQ    $+64, SI
 
-done1195:
-	ADDQ $+64, BX
+skip1104:
+	MOVQ   stencil_xStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, (SP)
+	MOVQ   stencil_yStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, 8(SP)
+	SUBQ   $+4, BX
+	CMPQ   BX, $+4
+	JGE    loop1080
 
-skip1193:
-skip1166:
-	MOVQ $+0, CX
-	MOVQ stencil_pixels+0(AX), BX
-	MOVQ BX, CX
-	ANDQ $-4, CX
-	SUBQ CX, BX
+done1081:
 	CMPQ BX, $+1
-	JL   skip1205
-	MOVQ CX, 32(SP)
-	MOVQ BX, CX
-	MOVQ CX, 40(SP)
+	JL   done1115
+
+loop1114:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+128
-	JL   done1207
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+128
+	JL   done1117
 
-loop1206:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1209
-
-loop1208:
+loop1116:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -15091,7 +13743,7 @@ loop1208:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1210
+	JZ      skip1118
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
@@ -15102,19 +13754,19 @@ loop1208:
 	VMOVUPS 384(DI), Z6
 	VMOVUPS 448(DI), Z7
 
-skip1210:
+skip1118:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1212
+	JL   done1120
 
-loop1211:
+loop1119:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1213:
+repeat1121:
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	VADDPS 128(R9), Z2, Z2
@@ -15125,18 +13777,18 @@ repeat1213:
 	VADDPS 448(R9), Z7, Z7
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat1213
+	JG     repeat1121
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop1211
+	JGE    loop1119
 
-done1212:
+done1120:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1214
+	JZ           skip1122
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1215
+	JZ           skip1123
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -15164,9 +13816,9 @@ done1212:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1215:
+skip1123:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1216
+	JZ           skip1124
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -15203,9 +13855,9 @@ skip1215:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1216:
+skip1124:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1217
+	JZ           skip1125
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -15217,10 +13869,10 @@ skip1216:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1217:
-skip1214:
+skip1125:
+skip1122:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1218
+	JZ           skip1126
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -15240,7 +13892,7 @@ skip1214:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1218:
+skip1126:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -15254,88 +13906,60 @@ skip1218:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1208
+	ADDQ    $+512, CX
+	SUBQ    $+128, SI
+	CMPQ    SI, $+128
+	JGE     loop1116
 
-done1209:
-	ADDQ $+512, CX
-	SUBQ $+128, BX
-	CMPQ BX, $+128
-	JGE  loop1206
+done1117:
+	CMPQ SI, $+64
+	JL   done1128
 
-done1207:
-	CMPQ BX, $+64
-	JL   done1220
-
-loop1219:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1222
-
-loop1221:
+loop1127:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1223
+	JZ      skip1129
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 	VMOVUPS 192(DI), Z3
 
-skip1223:
+skip1129:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1225
+	JL   done1131
 
-loop1224:
+loop1130:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1226:
+repeat1132:
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	VADDPS 128(R9), Z2, Z2
 	VADDPS 192(R9), Z3, Z3
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat1226
+	JG     repeat1132
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop1224
+	JGE    loop1130
 
-done1225:
+done1131:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1227
+	JZ           skip1133
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1228
+	JZ           skip1134
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -15351,9 +13975,9 @@ done1225:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1228:
+skip1134:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1229
+	JZ           skip1135
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -15374,9 +13998,9 @@ skip1228:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1229:
+skip1135:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1230
+	JZ           skip1136
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -15384,10 +14008,10 @@ skip1229:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1230:
-skip1227:
+skip1136:
+skip1133:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1231
+	JZ           skip1137
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -15399,7 +14023,7 @@ skip1227:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1231:
+skip1137:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -15409,82 +14033,54 @@ skip1231:
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1221
+	ADDQ    $+256, CX
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop1127
 
-done1222:
-	ADDQ $+256, CX
-	SUBQ $+64, BX
-	CMPQ BX, $+64
-	JGE  loop1219
+done1128:
+	CMPQ SI, $+32
+	JL   done1139
 
-done1220:
-	CMPQ BX, $+32
-	JL   done1233
-
-loop1232:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1235
-
-loop1234:
+loop1138:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1236
+	JZ      skip1140
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1236:
+skip1140:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1238
+	JL   done1142
 
-loop1237:
+loop1141:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1239:
+repeat1143:
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat1239
+	JG     repeat1143
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop1237
+	JGE    loop1141
 
-done1238:
+done1142:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1240
+	JZ           skip1144
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1241
+	JZ           skip1145
 	VBROADCASTSS Activation_Slope+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -15494,9 +14090,9 @@ done1238:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1241:
+skip1145:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1242
+	JZ           skip1146
 	VBROADCASTSS Activation_GateShift+0(DI), Z2
 	VBROADCASTSS Activation_GateMax+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -15509,18 +14105,18 @@ skip1241:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1242:
+skip1146:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1243
+	JZ           skip1147
 	VBROADCASTSS Activation_Scale+0(DI), Z2
 	VBROADCASTSS Activation_Shift+0(DI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1243:
-skip1240:
+skip1147:
+skip1144:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1244
+	JZ           skip1148
 	VBROADCASTSS Activation_Min+0(DI), Z2
 	VBROADCASTSS Activation_Max+0(DI), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -15528,7 +14124,7 @@ skip1240:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1244:
+skip1148:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -15536,88 +14132,60 @@ skip1244:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1234
+	ADDQ    $+128, CX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1138
 
-done1235:
-	ADDQ $+128, CX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop1232
+done1139:
+	CMPQ SI, $+16
+	JL   done1150
 
-done1233:
-	CMPQ BX, $+16
-	JL   done1246
-
-loop1245:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1248
-
-loop1247:
+loop1149:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1249
+	JZ      skip1151
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 
-skip1249:
+skip1151:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1251
+	JL   done1153
 
-loop1250:
+loop1152:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1252:
+repeat1154:
 	VADDPS (R9), Z0, Z0
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat1252
+	JG     repeat1154
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop1250
+	JGE    loop1152
 
-done1251:
+done1153:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1253
+	JZ           skip1155
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1254
+	JZ           skip1156
 	VBROADCASTSS Activation_Slope+0(DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1254:
+skip1156:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1255
+	JZ           skip1157
 	VBROADCASTSS Activation_GateShift+0(DI), Z1
 	VBROADCASTSS Activation_GateMax+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -15626,113 +14194,85 @@ skip1254:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1255:
+skip1157:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1256
+	JZ           skip1158
 	VBROADCASTSS Activation_Scale+0(DI), Z1
 	VBROADCASTSS Activation_Shift+0(DI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1256:
-skip1253:
+skip1158:
+skip1155:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1257
+	JZ           skip1159
 	VBROADCASTSS Activation_Min+0(DI), Z1
 	VBROADCASTSS Activation_Max+0(DI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1257:
+skip1159:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1247
+	ADDQ    $+64, CX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1149
 
-done1248:
-	ADDQ $+64, CX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop1245
-
-done1246:
-	TESTQ        BX, BX
-	JLE          skip1258
-	VMOVQ        BX, X0
+done1150:
+	TESTQ        SI, SI
+	JLE          skip1160
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        32(SP), BX
-	IMULQ        32(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         40(SP), BX
-	CMPQ         BX, $+1
-	JL           done1260
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1161
+	ADDQ         CX, SI
+	VMOVUPS.Z    (SI), K1, Z0
 
-loop1259:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), SI
-	TESTQ     SI, SI
-	JZ        skip1261
-	ADDQ      CX, SI
-	VMOVUPS.Z (SI), K1, Z0
-
-skip1261:
+skip1161:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done1263
+	JL   done1163
 
-loop1262:
+loop1162:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat1264:
+repeat1164:
 	VMOVUPS.Z (R8), K1, Z1
 	VADDPS    Z1, Z0, Z0
 	ADDQ      DX, R8
 	DECQ      R9
-	JG        repeat1264
+	JG        repeat1164
 	ADDQ      $+16, SI
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1262
+	JGE       loop1162
 
-done1263:
+done1163:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1265
+	JZ           skip1165
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1266
+	JZ           skip1166
 	VBROADCASTSS Activation_Slope+0(SI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1266:
+skip1166:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1267
+	JZ           skip1167
 	VBROADCASTSS Activation_GateShift+0(SI), Z1
 	VBROADCASTSS Activation_GateMax+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -15741,86 +14281,71 @@ skip1266:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1267:
+skip1167:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1268
+	JZ           skip1168
 	VBROADCASTSS Activation_Scale+0(SI), Z1
 	VBROADCASTSS Activation_Shift+0(SI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1268:
-skip1265:
+skip1168:
+skip1165:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1269
+	JZ           skip1169
 	VBROADCASTSS Activation_Min+0(SI), Z1
 	VBROADCASTSS Activation_Max+0(SI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1269:
+skip1169:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    CX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
-	MOVQ    stencil_xStep+0(AX), SI
-	IMUL3Q  $+4, SI, SI
-	ADDQ    SI, (SP)
-	MOVQ    stencil_yStep+0(AX), SI
-	IMUL3Q  $+4, SI, SI
-	ADDQ    SI, 8(SP)
-	SUBQ    $+1, BX
-	CMPQ    BX, $+1
-	JGE     loop1259
+	ADDQ    $+64, CX
 
-done1260:
-	ADDQ $+64, CX
+skip1160:
+	MOVQ   stencil_xStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, (SP)
+	MOVQ   stencil_yStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, 8(SP)
+	SUBQ   $+1, BX
+	CMPQ   BX, $+1
+	JGE    loop1114
 
-skip1258:
-skip1205:
+done1115:
 	VZEROUPPER
 	RET
 
 // func stencilMaxAVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencilMaxAVX512(SB), NOSPLIT, $48-8
+TEXT ·stencilMaxAVX512(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), DX
 	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	MOVQ stencil_pixels+0(AX), SI
-	SUBQ BX, SI
-	CMPQ SI, $+4
-	JL   skip1270
-	MOVQ BX, 16(SP)
-	MOVQ SI, BX
-	MOVQ BX, 24(SP)
-	MOVQ $+0, BX
-	MOVQ stencil_channels+0(AX), SI
-	CMPQ SI, $+32
-	JL   done1272
+	MOVQ stencil_pixels+0(AX), BX
+	CMPQ BX, $+4
+	JL   done1171
 
-loop1271:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done1274
+loop1170:
+	MOVQ $+0, SI
+	MOVQ stencil_channels+0(AX), DI
+	CMPQ DI, $+32
+	JL   done1173
 
-loop1273:
+loop1172:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVAPS Z0, Z2
@@ -15832,15 +14357,15 @@ loop1273:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1276
+	JL      done1175
 
-loop1275:
+loop1174:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1277:
+repeat1176:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Z8
 	VMAXPS  Z8, Z0, Z9
@@ -15876,18 +14401,18 @@ repeat1277:
 	VORPS   Z9, Z7, Z7
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat1277
+	JG      repeat1176
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop1275
+	JGE     loop1174
 
-done1276:
+done1175:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1278
+	JZ           skip1177
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1279
+	JZ           skip1178
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -15915,9 +14440,9 @@ done1276:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1279:
+skip1178:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1280
+	JZ           skip1179
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -15954,9 +14479,9 @@ skip1279:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1280:
+skip1179:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1281
+	JZ           skip1180
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -15968,10 +14493,10 @@ skip1280:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1281:
-skip1278:
+skip1180:
+skip1177:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1282
+	JZ           skip1181
 	VBROADCASTSS Activation_Min+0(R8), Z8
 	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -15991,11 +14516,11 @@ skip1278:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1282:
+skip1181:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	ADDQ    R9, R8
@@ -16008,44 +14533,16 @@ skip1282:
 	VMOVUPS Z6, (R8)
 	VMOVUPS Z7, 64(R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop1273
+	ADDQ    $+128, SI
+	SUBQ    $+32, DI
+	CMPQ    DI, $+32
+	JGE     loop1172
 
-done1274:
-	ADDQ $+128, BX
-	SUBQ $+32, SI
-	CMPQ SI, $+32
-	JGE  loop1271
+done1173:
+	CMPQ DI, $+16
+	JL   done1183
 
-done1272:
-	CMPQ SI, $+16
-	JL   done1284
-
-loop1283:
-	MOVQ  stencil_xStep+0(AX), DI
-	SHLQ  $0x02, DI
-	MOVQ  stencil_yStep+0(AX), R8
-	SHLQ  $0x02, R8
-	IMULQ 16(SP), DI
-	IMULQ 16(SP), R8
-	ADDQ  stencil_x+0(AX), DI
-	ADDQ  stencil_y+0(AX), R8
-	MOVQ  stencil_xAt+0(AX), R9
-	LEAQ  (DI)(R9*4), DI
-	MOVQ  DI, (SP)
-	MOVQ  R8, 8(SP)
-	MOVQ  24(SP), DI
-	CMPQ  DI, $+4
-	JL    done1286
-
-loop1285:
+loop1182:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
@@ -16053,15 +14550,15 @@ loop1285:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1288
+	JL      done1185
 
-loop1287:
+loop1184:
 	MOVQ tapRow_x+0(R8), R10
-	LEAQ (BX)(R10*4), R10
+	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1289:
+repeat1186:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Z4
 	VMAXPS  Z4, Z0, Z5
@@ -16081,18 +14578,18 @@ repeat1289:
 	VORPS   Z5, Z3, Z3
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat1289
+	JG      repeat1186
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop1287
+	JGE     loop1184
 
-done1288:
+done1185:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1290
+	JZ           skip1187
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1291
+	JZ           skip1188
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -16108,9 +14605,9 @@ done1288:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1291:
+skip1188:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1292
+	JZ           skip1189
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -16131,9 +14628,9 @@ skip1291:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1292:
+skip1189:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1293
+	JZ           skip1190
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -16141,10 +14638,10 @@ skip1292:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1293:
-skip1290:
+skip1190:
+skip1187:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1294
+	JZ           skip1191
 	VBROADCASTSS Activation_Min+0(R8), Z4
 	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -16156,11 +14653,11 @@ skip1290:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1294:
+skip1191:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
-	ADDQ    BX, R8
+	ADDQ    SI, R8
 	VMOVUPS Z0, (R8)
 	ADDQ    R9, R8
 	VMOVUPS Z1, (R8)
@@ -16169,61 +14666,33 @@ skip1294:
 	ADDQ    R9, R8
 	VMOVUPS Z3, (R8)
 	ADDQ    R9, R8
-	MOVQ    stencil_xStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, (SP)
-	MOVQ    stencil_yStep+0(AX), R8
-	IMUL3Q  $+16, R8, R8
-	ADDQ    R8, 8(SP)
-	SUBQ    $+4, DI
-	CMPQ    DI, $+4
-	JGE     loop1285
+	ADDQ    $+64, SI
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop1182
 
-done1286:
-	ADDQ $+64, BX
-	SUBQ $+16, SI
-	CMPQ SI, $+16
-	JGE  loop1283
-
-done1284:
-	TESTQ        SI, SI
-	JLE          skip1295
-	VMOVQ        SI, X0
+done1183:
+	TESTQ        DI, DI
+	JLE          skip1192
+	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         stencil_yStep+0(AX), DI
-	SHLQ         $0x02, DI
-	IMULQ        16(SP), SI
-	IMULQ        16(SP), DI
-	ADDQ         stencil_x+0(AX), SI
-	ADDQ         stencil_y+0(AX), DI
-	MOVQ         stencil_xAt+0(AX), R8
-	LEAQ         (SI)(R8*4), SI
-	MOVQ         SI, (SP)
-	MOVQ         DI, 8(SP)
-	MOVQ         24(SP), SI
-	CMPQ         SI, $+4
-	JL           done1297
+	VMOVUPS      tablefb2710f1<>+0(SB), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	MOVQ         stencil_rows+0(AX), DI
+	MOVQ         stencil_rowCount+0(AX), R8
+	CMPQ         R8, $+1
+	JL           done1194
 
-loop1296:
-	VMOVUPS tablefb2710f1<>+0(SB), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	MOVQ    stencil_rows+0(AX), DI
-	MOVQ    stencil_rowCount+0(AX), R8
-	CMPQ    R8, $+1
-	JL      done1299
-
-loop1298:
+loop1193:
 	MOVQ tapRow_x+0(DI), R9
-	LEAQ (BX)(R9*4), R9
+	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1300:
+repeat1195:
 	LEAQ      (R9)(CX*2), R11
 	VMOVUPS.Z (R9), K1, Z4
 	VMAXPS    Z4, Z0, Z5
@@ -16243,18 +14712,18 @@ repeat1300:
 	VORPS     Z5, Z3, Z3
 	ADDQ      DX, R9
 	DECQ      R10
-	JG        repeat1300
+	JG        repeat1195
 	ADDQ      $+16, DI
 	SUBQ      $+1, R8
 	CMPQ      R8, $+1
-	JGE       loop1298
+	JGE       loop1193
 
-done1299:
+done1194:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1301
+	JZ           skip1196
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1302
+	JZ           skip1197
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -16270,9 +14739,9 @@ done1299:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1302:
+skip1197:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1303
+	JZ           skip1198
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -16293,9 +14762,9 @@ skip1302:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1303:
+skip1198:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1304
+	JZ           skip1199
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -16303,10 +14772,10 @@ skip1303:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1304:
-skip1301:
+skip1199:
+skip1196:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1305
+	JZ           skip1200
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -16318,11 +14787,11 @@ skip1301:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1305:
+skip1200:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    BX, DI
+	ADDQ    SI, DI
 	VMOVUPS Z0, K1, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, K1, (DI)
@@ -16331,54 +14800,30 @@ skip1305:
 	ADDQ    R8, DI
 	VMOVUPS Z3, K1, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1296
+	ADDQ    $+64, SI
 
-done1297:
-	ADDQ $+64, BX
+skip1192:
+	MOVQ   stencil_xStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, (SP)
+	MOVQ   stencil_yStep+0(AX), SI
+	IMUL3Q $+16, SI, SI
+	ADDQ   SI, 8(SP)
+	SUBQ   $+4, BX
+	CMPQ   BX, $+4
+	JGE    loop1170
 
-skip1295:
-skip1270:
-	MOVQ $+0, CX
-	MOVQ stencil_pixels+0(AX), BX
-	MOVQ BX, CX
-	ANDQ $-4, CX
-	SUBQ CX, BX
+done1171:
 	CMPQ BX, $+1
-	JL   skip1306
-	MOVQ CX, 32(SP)
-	MOVQ BX, CX
-	MOVQ CX, 40(SP)
+	JL   done1202
+
+loop1201:
 	MOVQ $+0, CX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+128
-	JL   done1308
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+128
+	JL   done1204
 
-loop1307:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1310
-
-loop1309:
+loop1203:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVUPS tablefb2710f1<>+0(SB), Z2
@@ -16390,15 +14835,15 @@ loop1309:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1312
+	JL      done1206
 
-loop1311:
+loop1205:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1313:
+repeat1207:
 	VMOVUPS (R9), Z8
 	VMAXPS  Z8, Z0, Z9
 	VMAXPS  Z0, Z8, Z0
@@ -16433,18 +14878,18 @@ repeat1313:
 	VORPS   Z9, Z7, Z7
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1313
+	JG      repeat1207
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1311
+	JGE     loop1205
 
-done1312:
+done1206:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1314
+	JZ           skip1208
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1315
+	JZ           skip1209
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -16472,9 +14917,9 @@ done1312:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1315:
+skip1209:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1316
+	JZ           skip1210
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -16511,9 +14956,9 @@ skip1315:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1316:
+skip1210:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1317
+	JZ           skip1211
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -16525,10 +14970,10 @@ skip1316:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1317:
-skip1314:
+skip1211:
+skip1208:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1318
+	JZ           skip1212
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -16548,7 +14993,7 @@ skip1314:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1318:
+skip1212:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -16562,44 +15007,16 @@ skip1318:
 	VMOVUPS Z6, 384(DI)
 	VMOVUPS Z7, 448(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1309
+	ADDQ    $+512, CX
+	SUBQ    $+128, SI
+	CMPQ    SI, $+128
+	JGE     loop1203
 
-done1310:
-	ADDQ $+512, CX
-	SUBQ $+128, BX
-	CMPQ BX, $+128
-	JGE  loop1307
+done1204:
+	CMPQ SI, $+64
+	JL   done1214
 
-done1308:
-	CMPQ BX, $+64
-	JL   done1320
-
-loop1319:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1322
-
-loop1321:
+loop1213:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVUPS tablefb2710f1<>+0(SB), Z2
@@ -16607,15 +15024,15 @@ loop1321:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1324
+	JL      done1216
 
-loop1323:
+loop1215:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1325:
+repeat1217:
 	VMOVUPS (R9), Z4
 	VMAXPS  Z4, Z0, Z5
 	VMAXPS  Z0, Z4, Z0
@@ -16634,18 +15051,18 @@ repeat1325:
 	VORPS   Z5, Z3, Z3
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1325
+	JG      repeat1217
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1323
+	JGE     loop1215
 
-done1324:
+done1216:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1326
+	JZ           skip1218
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1327
+	JZ           skip1219
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -16661,9 +15078,9 @@ done1324:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1327:
+skip1219:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1328
+	JZ           skip1220
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -16684,9 +15101,9 @@ skip1327:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1328:
+skip1220:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1329
+	JZ           skip1221
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -16694,10 +15111,10 @@ skip1328:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1329:
-skip1326:
+skip1221:
+skip1218:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1330
+	JZ           skip1222
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -16709,7 +15126,7 @@ skip1326:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1330:
+skip1222:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -16719,58 +15136,30 @@ skip1330:
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1321
+	ADDQ    $+256, CX
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop1213
 
-done1322:
-	ADDQ $+256, CX
-	SUBQ $+64, BX
-	CMPQ BX, $+64
-	JGE  loop1319
+done1214:
+	CMPQ SI, $+32
+	JL   done1224
 
-done1320:
-	CMPQ BX, $+32
-	JL   done1332
-
-loop1331:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1334
-
-loop1333:
+loop1223:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1336
+	JL      done1226
 
-loop1335:
+loop1225:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1337:
+repeat1227:
 	VMOVUPS (R9), Z2
 	VMAXPS  Z2, Z0, Z3
 	VMAXPS  Z0, Z2, Z0
@@ -16781,18 +15170,18 @@ repeat1337:
 	VORPS   Z3, Z1, Z1
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1337
+	JG      repeat1227
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1335
+	JGE     loop1225
 
-done1336:
+done1226:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1338
+	JZ           skip1228
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1339
+	JZ           skip1229
 	VBROADCASTSS Activation_Slope+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -16802,9 +15191,9 @@ done1336:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1339:
+skip1229:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1340
+	JZ           skip1230
 	VBROADCASTSS Activation_GateShift+0(DI), Z2
 	VBROADCASTSS Activation_GateMax+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -16817,18 +15206,18 @@ skip1339:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1340:
+skip1230:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1341
+	JZ           skip1231
 	VBROADCASTSS Activation_Scale+0(DI), Z2
 	VBROADCASTSS Activation_Shift+0(DI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1341:
-skip1338:
+skip1231:
+skip1228:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1342
+	JZ           skip1232
 	VBROADCASTSS Activation_Min+0(DI), Z2
 	VBROADCASTSS Activation_Max+0(DI), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -16836,7 +15225,7 @@ skip1338:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1342:
+skip1232:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -16844,84 +15233,56 @@ skip1342:
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1333
+	ADDQ    $+128, CX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1223
 
-done1334:
-	ADDQ $+128, CX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop1331
+done1224:
+	CMPQ SI, $+16
+	JL   done1234
 
-done1332:
-	CMPQ BX, $+16
-	JL   done1344
-
-loop1343:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 32(SP), SI
-	IMULQ 32(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  40(SP), SI
-	CMPQ  SI, $+1
-	JL    done1346
-
-loop1345:
+loop1233:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1348
+	JL      done1236
 
-loop1347:
+loop1235:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1349:
+repeat1237:
 	VMOVUPS (R9), Z1
 	VMAXPS  Z1, Z0, Z2
 	VMAXPS  Z0, Z1, Z0
 	VORPS   Z2, Z0, Z0
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1349
+	JG      repeat1237
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1347
+	JGE     loop1235
 
-done1348:
+done1236:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1350
+	JZ           skip1238
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1351
+	JZ           skip1239
 	VBROADCASTSS Activation_Slope+0(DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1351:
+skip1239:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1352
+	JZ           skip1240
 	VBROADCASTSS Activation_GateShift+0(DI), Z1
 	VBROADCASTSS Activation_GateMax+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -16930,108 +15291,80 @@ skip1351:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1352:
+skip1240:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1353
+	JZ           skip1241
 	VBROADCASTSS Activation_Scale+0(DI), Z1
 	VBROADCASTSS Activation_Shift+0(DI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1353:
-skip1350:
+skip1241:
+skip1238:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1354
+	JZ           skip1242
 	VBROADCASTSS Activation_Min+0(DI), Z1
 	VBROADCASTSS Activation_Max+0(DI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1354:
+skip1242:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
 	ADDQ    CX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+4, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+1, SI
-	CMPQ    SI, $+1
-	JGE     loop1345
+	ADDQ    $+64, CX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1233
 
-done1346:
-	ADDQ $+64, CX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop1343
-
-done1344:
-	TESTQ        BX, BX
-	JLE          skip1355
-	VMOVQ        BX, X0
+done1234:
+	TESTQ        SI, SI
+	JLE          skip1243
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        32(SP), BX
-	IMULQ        32(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         40(SP), BX
-	CMPQ         BX, $+1
-	JL           done1357
+	VMOVUPS      tablefb2710f1<>+0(SB), Z0
+	MOVQ         stencil_rows+0(AX), SI
+	MOVQ         stencil_rowCount+0(AX), DI
+	CMPQ         DI, $+1
+	JL           done1245
 
-loop1356:
-	VMOVUPS tablefb2710f1<>+0(SB), Z0
-	MOVQ    stencil_rows+0(AX), SI
-	MOVQ    stencil_rowCount+0(AX), DI
-	CMPQ    DI, $+1
-	JL      done1359
-
-loop1358:
+loop1244:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat1360:
+repeat1246:
 	VMOVUPS.Z (R8), K1, Z1
 	VMAXPS    Z1, Z0, Z2
 	VMAXPS    Z0, Z1, Z0
 	VORPS     Z2, Z0, Z0
 	ADDQ      DX, R8
 	DECQ      R9
-	JG        repeat1360
+	JG        repeat1246
 	ADDQ      $+16, SI
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1358
+	JGE       loop1244
 
-done1359:
+done1245:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1361
+	JZ           skip1247
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1362
+	JZ           skip1248
 	VBROADCASTSS Activation_Slope+0(SI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1362:
+skip1248:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1363
+	JZ           skip1249
 	VBROADCASTSS Activation_GateShift+0(SI), Z1
 	VBROADCASTSS Activation_GateMax+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -17040,96 +15373,81 @@ skip1362:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1363:
+skip1249:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1364
+	JZ           skip1250
 	VBROADCASTSS Activation_Scale+0(SI), Z1
 	VBROADCASTSS Activation_Shift+0(SI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1364:
-skip1361:
+skip1250:
+skip1247:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1365
+	JZ           skip1251
 	VBROADCASTSS Activation_Min+0(SI), Z1
 	VBROADCASTSS Activation_Max+0(SI), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1365:
+skip1251:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
 	ADDQ    CX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
-	MOVQ    stencil_xStep+0(AX), SI
-	IMUL3Q  $+4, SI, SI
-	ADDQ    SI, (SP)
-	MOVQ    stencil_yStep+0(AX), SI
-	IMUL3Q  $+4, SI, SI
-	ADDQ    SI, 8(SP)
-	SUBQ    $+1, BX
-	CMPQ    BX, $+1
-	JGE     loop1356
+	ADDQ    $+64, CX
 
-done1357:
-	ADDQ $+64, CX
+skip1243:
+	MOVQ   stencil_xStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, (SP)
+	MOVQ   stencil_yStep+0(AX), CX
+	IMUL3Q $+4, CX, CX
+	ADDQ   CX, 8(SP)
+	SUBQ   $+1, BX
+	CMPQ   BX, $+1
+	JGE    loop1201
 
-skip1355:
-skip1306:
+done1202:
 	VZEROUPPER
 	RET
 
 // func stencil3Stride1AVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencil3Stride1AVX512(SB), NOSPLIT, $32-8
+TEXT ·stencil3Stride1AVX512(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip1366
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+32
-	JL   done1368
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done1253
 
-loop1367:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1370
+loop1252:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+32
+	JL   done1255
 
-loop1369:
+loop1254:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1371
-	ADDQ    DX, DI
+	JZ      skip1256
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1371:
+skip1256:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -17139,14 +15457,14 @@ skip1371:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1373
+	JL      done1258
 
-loop1372:
+loop1257:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z8
 	VMOVUPS     (R10)(CX*1), Z9
@@ -17199,14 +15517,14 @@ loop1372:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1372
+	JGE         loop1257
 
-done1373:
+done1258:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1374
+	JZ           skip1259
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1375
+	JZ           skip1260
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -17234,9 +15552,9 @@ done1373:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1375:
+skip1260:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1376
+	JZ           skip1261
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -17273,9 +15591,9 @@ skip1375:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1376:
+skip1261:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1377
+	JZ           skip1262
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -17287,10 +15605,10 @@ skip1376:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1377:
-skip1374:
+skip1262:
+skip1259:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1378
+	JZ           skip1263
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -17310,11 +15628,11 @@ skip1374:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1378:
+skip1263:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
@@ -17327,66 +15645,38 @@ skip1378:
 	VMOVUPS Z6, (DI)
 	VMOVUPS Z7, 64(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1369
+	ADDQ    $+128, BX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1254
 
-done1370:
-	ADDQ $+128, DX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop1367
+done1255:
+	CMPQ SI, $+16
+	JL   done1265
 
-done1368:
-	CMPQ BX, $+16
-	JL   done1380
-
-loop1379:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1382
-
-loop1381:
+loop1264:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1383
-	ADDQ    DX, DI
+	JZ      skip1266
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1383:
+skip1266:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1385
+	JL      done1268
 
-loop1384:
+loop1267:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z4
 	VMOVUPS     (R10)(CX*1), Z5
@@ -17415,14 +15705,14 @@ loop1384:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1384
+	JGE         loop1267
 
-done1385:
+done1268:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1386
+	JZ           skip1269
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1387
+	JZ           skip1270
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -17438,9 +15728,9 @@ done1385:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1387:
+skip1270:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1388
+	JZ           skip1271
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -17461,9 +15751,9 @@ skip1387:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1388:
+skip1271:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1389
+	JZ           skip1272
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -17471,10 +15761,10 @@ skip1388:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1389:
-skip1386:
+skip1272:
+skip1269:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1390
+	JZ           skip1273
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -17486,11 +15776,11 @@ skip1386:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1390:
+skip1273:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, (DI)
@@ -17499,67 +15789,39 @@ skip1390:
 	ADDQ    R8, DI
 	VMOVUPS Z3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1381
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1264
 
-done1382:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop1379
-
-done1380:
-	TESTQ        BX, BX
-	JLE          skip1391
-	VMOVQ        BX, X0
+done1265:
+	TESTQ        SI, SI
+	JLE          skip1274
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done1393
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1275
+	ADDQ         BX, SI
+	VMOVUPS.Z    (SI), K1, Z0
 
-loop1392:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), SI
-	TESTQ     SI, SI
-	JZ        skip1394
-	ADDQ      DX, SI
-	VMOVUPS.Z (SI), K1, Z0
-
-skip1394:
+skip1275:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1396
+	JL      done1277
 
-loop1395:
+loop1276:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMOVUPS.Z   (R9), K1, Z4
 	VMOVUPS.Z   (R9)(CX*1), K1, Z5
@@ -17588,14 +15850,14 @@ loop1395:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1395
+	JGE         loop1276
 
-done1396:
+done1277:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1397
+	JZ           skip1278
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1398
+	JZ           skip1279
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -17611,9 +15873,9 @@ done1396:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1398:
+skip1279:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1399
+	JZ           skip1280
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -17634,9 +15896,9 @@ skip1398:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1399:
+skip1280:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1400
+	JZ           skip1281
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -17644,10 +15906,10 @@ skip1399:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1400:
-skip1397:
+skip1281:
+skip1278:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1401
+	JZ           skip1282
 	VBROADCASTSS Activation_Min+0(SI), Z4
 	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -17659,11 +15921,11 @@ skip1397:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1401:
+skip1282:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
-	ADDQ    DX, SI
+	ADDQ    BX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
 	VMOVUPS Z1, K1, (SI)
@@ -17672,73 +15934,58 @@ skip1401:
 	ADDQ    DI, SI
 	VMOVUPS Z3, K1, (SI)
 	ADDQ    DI, SI
-	MOVQ    stencil_xStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, (SP)
-	MOVQ    stencil_yStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, 8(SP)
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop1392
+	ADDQ    $+64, BX
 
-done1393:
-	ADDQ $+64, DX
+skip1274:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop1252
 
-skip1391:
-skip1366:
+done1253:
 	VZEROUPPER
 	RET
 
 // func stencil3Stride2AVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencil3Stride2AVX512(SB), NOSPLIT, $32-8
+TEXT ·stencil3Stride2AVX512(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip1402
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+32
-	JL   done1404
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done1284
 
-loop1403:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1406
+loop1283:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+32
+	JL   done1286
 
-loop1405:
+loop1285:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1407
-	ADDQ    DX, DI
+	JZ      skip1287
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1407:
+skip1287:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -17748,14 +15995,14 @@ skip1407:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1409
+	JL      done1289
 
-loop1408:
+loop1288:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z8
 	VMOVUPS     (R10)(CX*1), Z9
@@ -17818,14 +16065,14 @@ loop1408:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1408
+	JGE         loop1288
 
-done1409:
+done1289:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1410
+	JZ           skip1290
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1411
+	JZ           skip1291
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -17853,9 +16100,9 @@ done1409:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1411:
+skip1291:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1412
+	JZ           skip1292
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -17892,9 +16139,9 @@ skip1411:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1412:
+skip1292:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1413
+	JZ           skip1293
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -17906,10 +16153,10 @@ skip1412:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1413:
-skip1410:
+skip1293:
+skip1290:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1414
+	JZ           skip1294
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -17929,11 +16176,11 @@ skip1410:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1414:
+skip1294:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
@@ -17946,66 +16193,38 @@ skip1414:
 	VMOVUPS Z6, (DI)
 	VMOVUPS Z7, 64(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1405
+	ADDQ    $+128, BX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1285
 
-done1406:
-	ADDQ $+128, DX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop1403
+done1286:
+	CMPQ SI, $+16
+	JL   done1296
 
-done1404:
-	CMPQ BX, $+16
-	JL   done1416
-
-loop1415:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1418
-
-loop1417:
+loop1295:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1419
-	ADDQ    DX, DI
+	JZ      skip1297
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1419:
+skip1297:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1421
+	JL      done1299
 
-loop1420:
+loop1298:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z4
 	VMOVUPS     (R10)(CX*1), Z5
@@ -18039,14 +16258,14 @@ loop1420:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1420
+	JGE         loop1298
 
-done1421:
+done1299:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1422
+	JZ           skip1300
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1423
+	JZ           skip1301
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -18062,9 +16281,9 @@ done1421:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1423:
+skip1301:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1424
+	JZ           skip1302
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -18085,9 +16304,9 @@ skip1423:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1424:
+skip1302:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1425
+	JZ           skip1303
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -18095,10 +16314,10 @@ skip1424:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1425:
-skip1422:
+skip1303:
+skip1300:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1426
+	JZ           skip1304
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -18110,11 +16329,11 @@ skip1422:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1426:
+skip1304:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, (DI)
@@ -18123,67 +16342,39 @@ skip1426:
 	ADDQ    R8, DI
 	VMOVUPS Z3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1417
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1295
 
-done1418:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop1415
-
-done1416:
-	TESTQ        BX, BX
-	JLE          skip1427
-	VMOVQ        BX, X0
+done1296:
+	TESTQ        SI, SI
+	JLE          skip1305
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done1429
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1306
+	ADDQ         BX, SI
+	VMOVUPS.Z    (SI), K1, Z0
 
-loop1428:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), SI
-	TESTQ     SI, SI
-	JZ        skip1430
-	ADDQ      DX, SI
-	VMOVUPS.Z (SI), K1, Z0
-
-skip1430:
+skip1306:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1432
+	JL      done1308
 
-loop1431:
+loop1307:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMOVUPS.Z   (R9), K1, Z4
 	VMOVUPS.Z   (R9)(CX*1), K1, Z5
@@ -18217,14 +16408,14 @@ loop1431:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1431
+	JGE         loop1307
 
-done1432:
+done1308:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1433
+	JZ           skip1309
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1434
+	JZ           skip1310
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -18240,9 +16431,9 @@ done1432:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1434:
+skip1310:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1435
+	JZ           skip1311
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -18263,9 +16454,9 @@ skip1434:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1435:
+skip1311:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1436
+	JZ           skip1312
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -18273,10 +16464,10 @@ skip1435:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1436:
-skip1433:
+skip1312:
+skip1309:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1437
+	JZ           skip1313
 	VBROADCASTSS Activation_Min+0(SI), Z4
 	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -18288,11 +16479,11 @@ skip1433:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1437:
+skip1313:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
-	ADDQ    DX, SI
+	ADDQ    BX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
 	VMOVUPS Z1, K1, (SI)
@@ -18301,73 +16492,58 @@ skip1437:
 	ADDQ    DI, SI
 	VMOVUPS Z3, K1, (SI)
 	ADDQ    DI, SI
-	MOVQ    stencil_xStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, (SP)
-	MOVQ    stencil_yStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, 8(SP)
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop1428
+	ADDQ    $+64, BX
 
-done1429:
-	ADDQ $+64, DX
+skip1305:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop1283
 
-skip1427:
-skip1402:
+done1284:
 	VZEROUPPER
 	RET
 
 // func stencil5Stride1AVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencil5Stride1AVX512(SB), NOSPLIT, $32-8
+TEXT ·stencil5Stride1AVX512(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip1438
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+32
-	JL   done1440
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done1315
 
-loop1439:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1442
+loop1314:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+32
+	JL   done1317
 
-loop1441:
+loop1316:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1443
-	ADDQ    DX, DI
+	JZ      skip1318
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1443:
+skip1318:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -18377,14 +16553,14 @@ skip1443:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1445
+	JL      done1320
 
-loop1444:
+loop1319:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z8
 	VMOVUPS     (R10)(CX*1), Z9
@@ -18465,14 +16641,14 @@ loop1444:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1444
+	JGE         loop1319
 
-done1445:
+done1320:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1446
+	JZ           skip1321
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1447
+	JZ           skip1322
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -18500,9 +16676,9 @@ done1445:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1447:
+skip1322:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1448
+	JZ           skip1323
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -18539,9 +16715,9 @@ skip1447:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1448:
+skip1323:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1449
+	JZ           skip1324
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -18553,10 +16729,10 @@ skip1448:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1449:
-skip1446:
+skip1324:
+skip1321:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1450
+	JZ           skip1325
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -18576,11 +16752,11 @@ skip1446:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1450:
+skip1325:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
@@ -18593,66 +16769,38 @@ skip1450:
 	VMOVUPS Z6, (DI)
 	VMOVUPS Z7, 64(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1441
+	ADDQ    $+128, BX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1316
 
-done1442:
-	ADDQ $+128, DX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop1439
+done1317:
+	CMPQ SI, $+16
+	JL   done1327
 
-done1440:
-	CMPQ BX, $+16
-	JL   done1452
-
-loop1451:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1454
-
-loop1453:
+loop1326:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1455
-	ADDQ    DX, DI
+	JZ      skip1328
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1455:
+skip1328:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1457
+	JL      done1330
 
-loop1456:
+loop1329:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z4
 	VMOVUPS     (R10)(CX*1), Z5
@@ -18695,14 +16843,14 @@ loop1456:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1456
+	JGE         loop1329
 
-done1457:
+done1330:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1458
+	JZ           skip1331
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1459
+	JZ           skip1332
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -18718,9 +16866,9 @@ done1457:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1459:
+skip1332:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1460
+	JZ           skip1333
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -18741,9 +16889,9 @@ skip1459:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1460:
+skip1333:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1461
+	JZ           skip1334
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -18751,10 +16899,10 @@ skip1460:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1461:
-skip1458:
+skip1334:
+skip1331:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1462
+	JZ           skip1335
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -18766,11 +16914,11 @@ skip1458:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1462:
+skip1335:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, (DI)
@@ -18779,67 +16927,39 @@ skip1462:
 	ADDQ    R8, DI
 	VMOVUPS Z3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1453
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1326
 
-done1454:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop1451
-
-done1452:
-	TESTQ        BX, BX
-	JLE          skip1463
-	VMOVQ        BX, X0
+done1327:
+	TESTQ        SI, SI
+	JLE          skip1336
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done1465
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1337
+	ADDQ         BX, SI
+	VMOVUPS.Z    (SI), K1, Z0
 
-loop1464:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), SI
-	TESTQ     SI, SI
-	JZ        skip1466
-	ADDQ      DX, SI
-	VMOVUPS.Z (SI), K1, Z0
-
-skip1466:
+skip1337:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1468
+	JL      done1339
 
-loop1467:
+loop1338:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMOVUPS.Z   (R9), K1, Z4
 	VMOVUPS.Z   (R9)(CX*1), K1, Z5
@@ -18882,14 +17002,14 @@ loop1467:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1467
+	JGE         loop1338
 
-done1468:
+done1339:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1469
+	JZ           skip1340
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1470
+	JZ           skip1341
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -18905,9 +17025,9 @@ done1468:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1470:
+skip1341:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1471
+	JZ           skip1342
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -18928,9 +17048,9 @@ skip1470:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1471:
+skip1342:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1472
+	JZ           skip1343
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -18938,10 +17058,10 @@ skip1471:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1472:
-skip1469:
+skip1343:
+skip1340:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1473
+	JZ           skip1344
 	VBROADCASTSS Activation_Min+0(SI), Z4
 	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -18953,11 +17073,11 @@ skip1469:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1473:
+skip1344:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
-	ADDQ    DX, SI
+	ADDQ    BX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
 	VMOVUPS Z1, K1, (SI)
@@ -18966,73 +17086,58 @@ skip1473:
 	ADDQ    DI, SI
 	VMOVUPS Z3, K1, (SI)
 	ADDQ    DI, SI
-	MOVQ    stencil_xStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, (SP)
-	MOVQ    stencil_yStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, 8(SP)
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop1464
+	ADDQ    $+64, BX
 
-done1465:
-	ADDQ $+64, DX
+skip1336:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop1314
 
-skip1463:
-skip1438:
+done1315:
 	VZEROUPPER
 	RET
 
 // func stencil5Stride2AVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencil5Stride2AVX512(SB), NOSPLIT, $32-8
+TEXT ·stencil5Stride2AVX512(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip1474
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+32
-	JL   done1476
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done1346
 
-loop1475:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1478
+loop1345:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+32
+	JL   done1348
 
-loop1477:
+loop1347:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1479
-	ADDQ    DX, DI
+	JZ      skip1349
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1479:
+skip1349:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -19042,14 +17147,14 @@ skip1479:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1481
+	JL      done1351
 
-loop1480:
+loop1350:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z8
 	VMOVUPS     (R10)(CX*1), Z9
@@ -19140,14 +17245,14 @@ loop1480:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1480
+	JGE         loop1350
 
-done1481:
+done1351:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1482
+	JZ           skip1352
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1483
+	JZ           skip1353
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -19175,9 +17280,9 @@ done1481:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1483:
+skip1353:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1484
+	JZ           skip1354
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -19214,9 +17319,9 @@ skip1483:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1484:
+skip1354:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1485
+	JZ           skip1355
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -19228,10 +17333,10 @@ skip1484:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1485:
-skip1482:
+skip1355:
+skip1352:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1486
+	JZ           skip1356
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -19251,11 +17356,11 @@ skip1482:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1486:
+skip1356:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
@@ -19268,66 +17373,38 @@ skip1486:
 	VMOVUPS Z6, (DI)
 	VMOVUPS Z7, 64(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1477
+	ADDQ    $+128, BX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1347
 
-done1478:
-	ADDQ $+128, DX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop1475
+done1348:
+	CMPQ SI, $+16
+	JL   done1358
 
-done1476:
-	CMPQ BX, $+16
-	JL   done1488
-
-loop1487:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1490
-
-loop1489:
+loop1357:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1491
-	ADDQ    DX, DI
+	JZ      skip1359
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1491:
+skip1359:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1493
+	JL      done1361
 
-loop1492:
+loop1360:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z4
 	VMOVUPS     (R10)(CX*1), Z5
@@ -19375,14 +17452,14 @@ loop1492:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1492
+	JGE         loop1360
 
-done1493:
+done1361:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1494
+	JZ           skip1362
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1495
+	JZ           skip1363
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -19398,9 +17475,9 @@ done1493:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1495:
+skip1363:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1496
+	JZ           skip1364
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -19421,9 +17498,9 @@ skip1495:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1496:
+skip1364:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1497
+	JZ           skip1365
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -19431,10 +17508,10 @@ skip1496:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1497:
-skip1494:
+skip1365:
+skip1362:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1498
+	JZ           skip1366
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -19446,11 +17523,11 @@ skip1494:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1498:
+skip1366:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, (DI)
@@ -19459,67 +17536,39 @@ skip1498:
 	ADDQ    R8, DI
 	VMOVUPS Z3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1489
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1357
 
-done1490:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop1487
-
-done1488:
-	TESTQ        BX, BX
-	JLE          skip1499
-	VMOVQ        BX, X0
+done1358:
+	TESTQ        SI, SI
+	JLE          skip1367
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done1501
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1368
+	ADDQ         BX, SI
+	VMOVUPS.Z    (SI), K1, Z0
 
-loop1500:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), SI
-	TESTQ     SI, SI
-	JZ        skip1502
-	ADDQ      DX, SI
-	VMOVUPS.Z (SI), K1, Z0
-
-skip1502:
+skip1368:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1504
+	JL      done1370
 
-loop1503:
+loop1369:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMOVUPS.Z   (R9), K1, Z4
 	VMOVUPS.Z   (R9)(CX*1), K1, Z5
@@ -19567,14 +17616,14 @@ loop1503:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1503
+	JGE         loop1369
 
-done1504:
+done1370:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1505
+	JZ           skip1371
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1506
+	JZ           skip1372
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -19590,9 +17639,9 @@ done1504:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1506:
+skip1372:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1507
+	JZ           skip1373
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -19613,9 +17662,9 @@ skip1506:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1507:
+skip1373:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1508
+	JZ           skip1374
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -19623,10 +17672,10 @@ skip1507:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1508:
-skip1505:
+skip1374:
+skip1371:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1509
+	JZ           skip1375
 	VBROADCASTSS Activation_Min+0(SI), Z4
 	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -19638,11 +17687,11 @@ skip1505:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1509:
+skip1375:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
-	ADDQ    DX, SI
+	ADDQ    BX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
 	VMOVUPS Z1, K1, (SI)
@@ -19651,73 +17700,58 @@ skip1509:
 	ADDQ    DI, SI
 	VMOVUPS Z3, K1, (SI)
 	ADDQ    DI, SI
-	MOVQ    stencil_xStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, (SP)
-	MOVQ    stencil_yStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, 8(SP)
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop1500
+	ADDQ    $+64, BX
 
-done1501:
-	ADDQ $+64, DX
+skip1367:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop1345
 
-skip1499:
-skip1474:
+done1346:
 	VZEROUPPER
 	RET
 
 // func stencil7Stride1AVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencil7Stride1AVX512(SB), NOSPLIT, $32-8
+TEXT ·stencil7Stride1AVX512(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip1510
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+32
-	JL   done1512
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done1377
 
-loop1511:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1514
+loop1376:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+32
+	JL   done1379
 
-loop1513:
+loop1378:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1515
-	ADDQ    DX, DI
+	JZ      skip1380
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1515:
+skip1380:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -19727,14 +17761,14 @@ skip1515:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1517
+	JL      done1382
 
-loop1516:
+loop1381:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z8
 	VMOVUPS     (R10)(CX*1), Z9
@@ -19843,14 +17877,14 @@ loop1516:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1516
+	JGE         loop1381
 
-done1517:
+done1382:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1518
+	JZ           skip1383
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1519
+	JZ           skip1384
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -19878,9 +17912,9 @@ done1517:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1519:
+skip1384:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1520
+	JZ           skip1385
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -19917,9 +17951,9 @@ skip1519:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1520:
+skip1385:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1521
+	JZ           skip1386
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -19931,10 +17965,10 @@ skip1520:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1521:
-skip1518:
+skip1386:
+skip1383:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1522
+	JZ           skip1387
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -19954,11 +17988,11 @@ skip1518:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1522:
+skip1387:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
@@ -19971,66 +18005,38 @@ skip1522:
 	VMOVUPS Z6, (DI)
 	VMOVUPS Z7, 64(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1513
+	ADDQ    $+128, BX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1378
 
-done1514:
-	ADDQ $+128, DX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop1511
+done1379:
+	CMPQ SI, $+16
+	JL   done1389
 
-done1512:
-	CMPQ BX, $+16
-	JL   done1524
-
-loop1523:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1526
-
-loop1525:
+loop1388:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1527
-	ADDQ    DX, DI
+	JZ      skip1390
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1527:
+skip1390:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1529
+	JL      done1392
 
-loop1528:
+loop1391:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z4
 	VMOVUPS     (R10)(CX*1), Z5
@@ -20087,14 +18093,14 @@ loop1528:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1528
+	JGE         loop1391
 
-done1529:
+done1392:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1530
+	JZ           skip1393
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1531
+	JZ           skip1394
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -20110,9 +18116,9 @@ done1529:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1531:
+skip1394:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1532
+	JZ           skip1395
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -20133,9 +18139,9 @@ skip1531:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1532:
+skip1395:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1533
+	JZ           skip1396
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -20143,10 +18149,10 @@ skip1532:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1533:
-skip1530:
+skip1396:
+skip1393:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1534
+	JZ           skip1397
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -20158,11 +18164,11 @@ skip1530:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1534:
+skip1397:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, (DI)
@@ -20171,67 +18177,39 @@ skip1534:
 	ADDQ    R8, DI
 	VMOVUPS Z3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1525
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1388
 
-done1526:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop1523
-
-done1524:
-	TESTQ        BX, BX
-	JLE          skip1535
-	VMOVQ        BX, X0
+done1389:
+	TESTQ        SI, SI
+	JLE          skip1398
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done1537
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1399
+	ADDQ         BX, SI
+	VMOVUPS.Z    (SI), K1, Z0
 
-loop1536:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), SI
-	TESTQ     SI, SI
-	JZ        skip1538
-	ADDQ      DX, SI
-	VMOVUPS.Z (SI), K1, Z0
-
-skip1538:
+skip1399:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1540
+	JL      done1401
 
-loop1539:
+loop1400:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMOVUPS.Z   (R9), K1, Z4
 	VMOVUPS.Z   (R9)(CX*1), K1, Z5
@@ -20288,14 +18266,14 @@ loop1539:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1539
+	JGE         loop1400
 
-done1540:
+done1401:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1541
+	JZ           skip1402
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1542
+	JZ           skip1403
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -20311,9 +18289,9 @@ done1540:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1542:
+skip1403:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1543
+	JZ           skip1404
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -20334,9 +18312,9 @@ skip1542:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1543:
+skip1404:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1544
+	JZ           skip1405
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -20344,10 +18322,10 @@ skip1543:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1544:
-skip1541:
+skip1405:
+skip1402:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1545
+	JZ           skip1406
 	VBROADCASTSS Activation_Min+0(SI), Z4
 	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -20359,11 +18337,11 @@ skip1541:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1545:
+skip1406:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
-	ADDQ    DX, SI
+	ADDQ    BX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
 	VMOVUPS Z1, K1, (SI)
@@ -20372,73 +18350,58 @@ skip1545:
 	ADDQ    DI, SI
 	VMOVUPS Z3, K1, (SI)
 	ADDQ    DI, SI
-	MOVQ    stencil_xStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, (SP)
-	MOVQ    stencil_yStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, 8(SP)
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop1536
+	ADDQ    $+64, BX
 
-done1537:
-	ADDQ $+64, DX
+skip1398:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop1376
 
-skip1535:
-skip1510:
+done1377:
 	VZEROUPPER
 	RET
 
 // func stencil7Stride2AVX512(stencil *stencil)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·stencil7Stride2AVX512(SB), NOSPLIT, $32-8
+TEXT ·stencil7Stride2AVX512(SB), NOSPLIT, $16-8
 	MOVQ stencil+0(FP), AX
+	MOVQ stencil_x+0(AX), CX
+	MOVQ stencil_xAt+0(AX), DX
+	LEAQ (CX)(DX*4), CX
+	MOVQ CX, (SP)
+	MOVQ stencil_y+0(AX), CX
+	MOVQ CX, 8(SP)
 	MOVQ stencil_xStep+0(AX), CX
 	SHLQ $0x02, CX
 	MOVQ stencil_tapStep+0(AX), CX
 	SHLQ $0x02, CX
-	MOVQ $+0, DX
-	MOVQ stencil_pixels+0(AX), BX
-	SUBQ DX, BX
-	CMPQ BX, $+4
-	JL   skip1546
-	MOVQ DX, 16(SP)
-	MOVQ BX, DX
-	MOVQ DX, 24(SP)
-	MOVQ $+0, DX
-	MOVQ stencil_channels+0(AX), BX
-	CMPQ BX, $+32
-	JL   done1548
+	MOVQ stencil_pixels+0(AX), DX
+	CMPQ DX, $+4
+	JL   done1408
 
-loop1547:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1550
+loop1407:
+	MOVQ $+0, BX
+	MOVQ stencil_channels+0(AX), SI
+	CMPQ SI, $+32
+	JL   done1410
 
-loop1549:
+loop1409:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1551
-	ADDQ    DX, DI
+	JZ      skip1411
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1551:
+skip1411:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -20448,14 +18411,14 @@ skip1551:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1553
+	JL      done1413
 
-loop1552:
+loop1412:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z8
 	VMOVUPS     (R10)(CX*1), Z9
@@ -20574,14 +18537,14 @@ loop1552:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1552
+	JGE         loop1412
 
-done1553:
+done1413:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1554
+	JZ           skip1414
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1555
+	JZ           skip1415
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -20609,9 +18572,9 @@ done1553:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1555:
+skip1415:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1556
+	JZ           skip1416
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -20648,9 +18611,9 @@ skip1555:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1556:
+skip1416:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1557
+	JZ           skip1417
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -20662,10 +18625,10 @@ skip1556:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1557:
-skip1554:
+skip1417:
+skip1414:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1558
+	JZ           skip1418
 	VBROADCASTSS Activation_Min+0(DI), Z8
 	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
@@ -20685,11 +18648,11 @@ skip1554:
 	VMAXPS       Z7, Z8, Z7
 	VMINPS       Z7, Z9, Z7
 
-skip1558:
+skip1418:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	ADDQ    R8, DI
@@ -20702,66 +18665,38 @@ skip1558:
 	VMOVUPS Z6, (DI)
 	VMOVUPS Z7, 64(DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1549
+	ADDQ    $+128, BX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1409
 
-done1550:
-	ADDQ $+128, DX
-	SUBQ $+32, BX
-	CMPQ BX, $+32
-	JGE  loop1547
+done1410:
+	CMPQ SI, $+16
+	JL   done1420
 
-done1548:
-	CMPQ BX, $+16
-	JL   done1560
-
-loop1559:
-	MOVQ  stencil_xStep+0(AX), SI
-	SHLQ  $0x02, SI
-	MOVQ  stencil_yStep+0(AX), DI
-	SHLQ  $0x02, DI
-	IMULQ 16(SP), SI
-	IMULQ 16(SP), DI
-	ADDQ  stencil_x+0(AX), SI
-	ADDQ  stencil_y+0(AX), DI
-	MOVQ  stencil_xAt+0(AX), R8
-	LEAQ  (SI)(R8*4), SI
-	MOVQ  SI, (SP)
-	MOVQ  DI, 8(SP)
-	MOVQ  24(SP), SI
-	CMPQ  SI, $+4
-	JL    done1562
-
-loop1561:
+loop1419:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1563
-	ADDQ    DX, DI
+	JZ      skip1421
+	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1563:
+skip1421:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1565
+	JL      done1423
 
-loop1564:
+loop1422:
 	MOVQ        tapRow_x+0(DI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
 	MOVQ        tapRow_weights+0(DI), R10
-	LEAQ        (DX)(R10*4), R10
+	LEAQ        (BX)(R10*4), R10
 	ADDQ        stencil_weights+0(AX), R10
 	VMOVUPS     (R10), Z4
 	VMOVUPS     (R10)(CX*1), Z5
@@ -20823,14 +18758,14 @@ loop1564:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1564
+	JGE         loop1422
 
-done1565:
+done1423:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1566
+	JZ           skip1424
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1567
+	JZ           skip1425
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -20846,9 +18781,9 @@ done1565:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1567:
+skip1425:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1568
+	JZ           skip1426
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -20869,9 +18804,9 @@ skip1567:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1568:
+skip1426:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1569
+	JZ           skip1427
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -20879,10 +18814,10 @@ skip1568:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1569:
-skip1566:
+skip1427:
+skip1424:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1570
+	JZ           skip1428
 	VBROADCASTSS Activation_Min+0(DI), Z4
 	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -20894,11 +18829,11 @@ skip1566:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1570:
+skip1428:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
-	ADDQ    DX, DI
+	ADDQ    BX, DI
 	VMOVUPS Z0, (DI)
 	ADDQ    R8, DI
 	VMOVUPS Z1, (DI)
@@ -20907,67 +18842,39 @@ skip1570:
 	ADDQ    R8, DI
 	VMOVUPS Z3, (DI)
 	ADDQ    R8, DI
-	MOVQ    stencil_xStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, (SP)
-	MOVQ    stencil_yStep+0(AX), DI
-	IMUL3Q  $+16, DI, DI
-	ADDQ    DI, 8(SP)
-	SUBQ    $+4, SI
-	CMPQ    SI, $+4
-	JGE     loop1561
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1419
 
-done1562:
-	ADDQ $+64, DX
-	SUBQ $+16, BX
-	CMPQ BX, $+16
-	JGE  loop1559
-
-done1560:
-	TESTQ        BX, BX
-	JLE          skip1571
-	VMOVQ        BX, X0
+done1420:
+	TESTQ        SI, SI
+	JLE          skip1429
+	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	MOVQ         stencil_xStep+0(AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         stencil_yStep+0(AX), SI
-	SHLQ         $0x02, SI
-	IMULQ        16(SP), BX
-	IMULQ        16(SP), SI
-	ADDQ         stencil_x+0(AX), BX
-	ADDQ         stencil_y+0(AX), SI
-	MOVQ         stencil_xAt+0(AX), DI
-	LEAQ         (BX)(DI*4), BX
-	MOVQ         BX, (SP)
-	MOVQ         SI, 8(SP)
-	MOVQ         24(SP), BX
-	CMPQ         BX, $+4
-	JL           done1573
+	VXORPS       Z0, Z0, Z0
+	MOVQ         stencil_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1430
+	ADDQ         BX, SI
+	VMOVUPS.Z    (SI), K1, Z0
 
-loop1572:
-	VXORPS    Z0, Z0, Z0
-	MOVQ      stencil_bias+0(AX), SI
-	TESTQ     SI, SI
-	JZ        skip1574
-	ADDQ      DX, SI
-	VMOVUPS.Z (SI), K1, Z0
-
-skip1574:
+skip1430:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1576
+	JL      done1432
 
-loop1575:
+loop1431:
 	MOVQ        tapRow_x+0(SI), R8
-	LEAQ        (DX)(R8*4), R8
+	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
 	MOVQ        tapRow_weights+0(SI), R9
-	LEAQ        (DX)(R9*4), R9
+	LEAQ        (BX)(R9*4), R9
 	ADDQ        stencil_weights+0(AX), R9
 	VMOVUPS.Z   (R9), K1, Z4
 	VMOVUPS.Z   (R9)(CX*1), K1, Z5
@@ -21029,14 +18936,14 @@ loop1575:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1575
+	JGE         loop1431
 
-done1576:
+done1432:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1577
+	JZ           skip1433
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1578
+	JZ           skip1434
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -21052,9 +18959,9 @@ done1576:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1578:
+skip1434:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1579
+	JZ           skip1435
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -21075,9 +18982,9 @@ skip1578:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1579:
+skip1435:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1580
+	JZ           skip1436
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -21085,10 +18992,10 @@ skip1579:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1580:
-skip1577:
+skip1436:
+skip1433:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1581
+	JZ           skip1437
 	VBROADCASTSS Activation_Min+0(SI), Z4
 	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
@@ -21100,11 +19007,11 @@ skip1577:
 	VMAXPS       Z3, Z4, Z3
 	VMINPS       Z3, Z5, Z3
 
-skip1581:
+skip1437:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
-	ADDQ    DX, SI
+	ADDQ    BX, SI
 	VMOVUPS Z0, K1, (SI)
 	ADDQ    DI, SI
 	VMOVUPS Z1, K1, (SI)
@@ -21113,21 +19020,20 @@ skip1581:
 	ADDQ    DI, SI
 	VMOVUPS Z3, K1, (SI)
 	ADDQ    DI, SI
-	MOVQ    stencil_xStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, (SP)
-	MOVQ    stencil_yStep+0(AX), SI
-	IMUL3Q  $+16, SI, SI
-	ADDQ    SI, 8(SP)
-	SUBQ    $+4, BX
-	CMPQ    BX, $+4
-	JGE     loop1572
+	ADDQ    $+64, BX
 
-done1573:
-	ADDQ $+64, DX
+skip1429:
+	MOVQ   stencil_xStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, (SP)
+	MOVQ   stencil_yStep+0(AX), BX
+	IMUL3Q $+16, BX, BX
+	ADDQ   BX, 8(SP)
+	SUBQ   $+4, DX
+	CMPQ   DX, $+4
+	JGE    loop1407
 
-skip1571:
-skip1546:
+done1408:
 	VZEROUPPER
 	RET
 
@@ -21149,56 +19055,56 @@ TEXT ·identityAVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R9
 	MOVQ R9, (SP)
 
-repeat1582:
+repeat1438:
 	MOVQ $+0, R9
 	MOVQ transform_length+0(AX), R10
 	CMPQ R10, $+16
-	JL   done1584
+	JL   done1440
 
-loop1583:
+loop1439:
 	VXORPS  Z0, Z0, Z0
 	LEAQ    (CX)(R9*1), R11
 	TESTB   $0x01, DI
-	JZ      skip1585
+	JZ      skip1441
 	VMOVUPS (R11), Z0
 
-skip1585:
+skip1441:
 	ADDQ    BX, R11
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    transform_bias+0(AX), R12
 	TESTQ   R12, R12
-	JZ      skip1586
+	JZ      skip1442
 	ADDQ    R9, R12
 	VMOVUPS (R12), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip1586:
+skip1442:
 	MOVQ   transform_residual+0(AX), R12
 	TESTQ  R12, R12
-	JZ     skip1587
+	JZ     skip1443
 	ADDQ   R11, R12
 	TESTB  $0x01, R8
-	JZ     skip1588
+	JZ     skip1444
 	VADDPS (R12), Z0, Z0
 
-skip1588:
+skip1444:
 	ADDQ SI, R12
 
-skip1587:
+skip1443:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1589
+	JZ           skip1445
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1590
+	JZ           skip1446
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1590:
+skip1446:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1591
+	JZ           skip1447
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z2
 	VXORPS       Z3, Z3, Z3
@@ -21207,85 +19113,85 @@ skip1590:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1591:
+skip1447:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1592
+	JZ           skip1448
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1592:
-skip1589:
+skip1448:
+skip1445:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1593
+	JZ           skip1449
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1593:
+skip1449:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R8
-	JZ      skip1594
+	JZ      skip1450
 	VMOVUPS Z0, (R11)
 
-skip1594:
+skip1450:
 	ADDQ SI, R11
 	ADDQ $+64, R9
 	SUBQ $+16, R10
 	CMPQ R10, $+16
-	JGE  loop1583
+	JGE  loop1439
 
-done1584:
+done1440:
 	TESTQ        R10, R10
-	JLE          skip1595
+	JLE          skip1451
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	LEAQ         (CX)(R9*1), R10
 	TESTB        $0x01, DI
-	JZ           skip1596
+	JZ           skip1452
 	VMOVUPS.Z    (R10), K1, Z0
 
-skip1596:
+skip1452:
 	ADDQ      BX, R10
 	LEAQ      (DX)(R9*1), R10
 	MOVQ      transform_bias+0(AX), R11
 	TESTQ     R11, R11
-	JZ        skip1597
+	JZ        skip1453
 	ADDQ      R9, R11
 	VMOVUPS.Z (R11), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1597:
+skip1453:
 	MOVQ      transform_residual+0(AX), R11
 	TESTQ     R11, R11
-	JZ        skip1598
+	JZ        skip1454
 	ADDQ      R10, R11
 	TESTB     $0x01, R8
-	JZ        skip1599
+	JZ        skip1455
 	VMOVUPS.Z (R11), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1599:
+skip1455:
 	ADDQ SI, R11
 
-skip1598:
+skip1454:
 	MOVQ         transform_activation+0(AX), R11
 	TESTB        $0x07, Activation_Stages+0(R11)
-	JZ           skip1600
+	JZ           skip1456
 	TESTB        $0x01, Activation_Stages+0(R11)
-	JZ           skip1601
+	JZ           skip1457
 	VBROADCASTSS Activation_Slope+0(R11), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1601:
+skip1457:
 	TESTB        $0x02, Activation_Stages+0(R11)
-	JZ           skip1602
+	JZ           skip1458
 	VBROADCASTSS Activation_GateShift+0(R11), Z1
 	VBROADCASTSS Activation_GateMax+0(R11), Z2
 	VXORPS       Z3, Z3, Z3
@@ -21294,33 +19200,33 @@ skip1601:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1602:
+skip1458:
 	TESTB        $0x04, Activation_Stages+0(R11)
-	JZ           skip1603
+	JZ           skip1459
 	VBROADCASTSS Activation_Scale+0(R11), Z1
 	VBROADCASTSS Activation_Shift+0(R11), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1603:
-skip1600:
+skip1459:
+skip1456:
 	TESTB        $0x08, Activation_Stages+0(R11)
-	JZ           skip1604
+	JZ           skip1460
 	VBROADCASTSS Activation_Min+0(R11), Z1
 	VBROADCASTSS Activation_Max+0(R11), Z2
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-skip1604:
+skip1460:
 	ADDQ    transform_dst+0(AX), R10
 	TESTB   $0x01, R8
-	JZ      skip1605
+	JZ      skip1461
 	VMOVUPS Z0, K1, (R10)
 
-skip1605:
+skip1461:
 	ADDQ SI, R10
 	ADDQ $+64, R9
 
-skip1595:
+skip1451:
 	MOVQ transform_srcStep+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, CX
@@ -21328,7 +19234,7 @@ skip1595:
 	SHLQ $0x02, R9
 	ADDQ R9, DX
 	DECQ (SP)
-	JG   repeat1582
+	JG   repeat1438
 	VZEROUPPER
 	RET
 
@@ -21350,41 +19256,41 @@ TEXT ·input4AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1606:
+repeat1462:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1608
+	JL   done1464
 
-loop1607:
+loop1463:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1609
+	JZ      skip1465
 	VMOVUPS (R12), Z0
 
-skip1609:
+skip1465:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1610
+	JZ      skip1466
 	VMOVUPS (R12), Z1
 
-skip1610:
+skip1466:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1611
+	JZ      skip1467
 	VMOVUPS (R12), Z2
 
-skip1611:
+skip1467:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1612
+	JZ      skip1468
 	VMOVUPS (R12), Z3
 
-skip1612:
+skip1468:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z4
 	VFMADD213PS  Z2, Z0, Z4
@@ -21397,37 +19303,37 @@ skip1612:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1613
+	JZ           skip1469
 	VMOVUPS      Z4, (R12)
 
-skip1613:
+skip1469:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1614
+	JZ      skip1470
 	VMOVUPS Z1, (R12)
 
-skip1614:
+skip1470:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1615
+	JZ      skip1471
 	VMOVUPS Z2, (R12)
 
-skip1615:
+skip1471:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1616
+	JZ      skip1472
 	VMOVUPS Z0, (R12)
 
-skip1616:
+skip1472:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1607
+	JGE  loop1463
 
-done1608:
+done1464:
 	TESTQ        R11, R11
-	JLE          skip1617
+	JLE          skip1473
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -21437,28 +19343,28 @@ done1608:
 	VXORPS       Z3, Z3, Z3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1618
+	JZ           skip1474
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1618:
+skip1474:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1619
+	JZ        skip1475
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1619:
+skip1475:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1620
+	JZ        skip1476
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1620:
+skip1476:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1621
+	JZ        skip1477
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1621:
+skip1477:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z4
 	VFMADD213PS  Z2, Z0, Z4
@@ -21471,32 +19377,32 @@ skip1621:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1622
+	JZ           skip1478
 	VMOVUPS      Z4, K1, (R11)
 
-skip1622:
+skip1478:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1623
+	JZ      skip1479
 	VMOVUPS Z1, K1, (R11)
 
-skip1623:
+skip1479:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1624
+	JZ      skip1480
 	VMOVUPS Z2, K1, (R11)
 
-skip1624:
+skip1480:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1625
+	JZ      skip1481
 	VMOVUPS Z0, K1, (R11)
 
-skip1625:
+skip1481:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1617:
+skip1473:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -21504,7 +19410,7 @@ skip1617:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1606
+	JG   repeat1462
 	VZEROUPPER
 	RET
 
@@ -21526,34 +19432,34 @@ TEXT ·filter3of4AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1626:
+repeat1482:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1628
+	JL   done1484
 
-loop1627:
+loop1483:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1629
+	JZ      skip1485
 	VMOVUPS (R12), Z0
 
-skip1629:
+skip1485:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1630
+	JZ      skip1486
 	VMOVUPS (R12), Z1
 
-skip1630:
+skip1486:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1631
+	JZ      skip1487
 	VMOVUPS (R12), Z2
 
-skip1631:
+skip1487:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -21568,37 +19474,37 @@ skip1631:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1632
+	JZ           skip1488
 	VMOVUPS      Z3, (R12)
 
-skip1632:
+skip1488:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1633
+	JZ      skip1489
 	VMOVUPS Z1, (R12)
 
-skip1633:
+skip1489:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1634
+	JZ      skip1490
 	VMOVUPS Z0, (R12)
 
-skip1634:
+skip1490:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1635
+	JZ      skip1491
 	VMOVUPS Z2, (R12)
 
-skip1635:
+skip1491:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1627
+	JGE  loop1483
 
-done1628:
+done1484:
 	TESTQ        R11, R11
-	JLE          skip1636
+	JLE          skip1492
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -21607,22 +19513,22 @@ done1628:
 	VXORPS       Z2, Z2, Z2
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1637
+	JZ           skip1493
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1637:
+skip1493:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1638
+	JZ        skip1494
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1638:
+skip1494:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1639
+	JZ        skip1495
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1639:
+skip1495:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -21637,32 +19543,32 @@ skip1639:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1640
+	JZ           skip1496
 	VMOVUPS      Z3, K1, (R11)
 
-skip1640:
+skip1496:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1641
+	JZ      skip1497
 	VMOVUPS Z1, K1, (R11)
 
-skip1641:
+skip1497:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1642
+	JZ      skip1498
 	VMOVUPS Z0, K1, (R11)
 
-skip1642:
+skip1498:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1643
+	JZ      skip1499
 	VMOVUPS Z2, K1, (R11)
 
-skip1643:
+skip1499:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1636:
+skip1492:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -21670,7 +19576,7 @@ skip1636:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1626
+	JG   repeat1482
 	VZEROUPPER
 	RET
 
@@ -21692,41 +19598,41 @@ TEXT ·output2of4AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1644:
+repeat1500:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1646
+	JL   done1502
 
-loop1645:
+loop1501:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1647
+	JZ      skip1503
 	VMOVUPS (R12), Z0
 
-skip1647:
+skip1503:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1648
+	JZ      skip1504
 	VMOVUPS (R12), Z1
 
-skip1648:
+skip1504:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1649
+	JZ      skip1505
 	VMOVUPS (R12), Z2
 
-skip1649:
+skip1505:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1650
+	JZ      skip1506
 	VMOVUPS (R12), Z3
 
-skip1650:
+skip1506:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z4
 	VSUBPS       Z2, Z1, Z1
@@ -21736,36 +19642,36 @@ skip1650:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1651
+	JZ           skip1507
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip1651:
+skip1507:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1652
+	JZ     skip1508
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1653
+	JZ     skip1509
 	VADDPS (R13), Z0, Z0
 
-skip1653:
+skip1509:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1654
+	JZ     skip1510
 	VADDPS (R13), Z2, Z2
 
-skip1654:
+skip1510:
 	ADDQ DI, R13
 
-skip1652:
+skip1508:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1655
+	JZ           skip1511
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1656
+	JZ           skip1512
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -21775,9 +19681,9 @@ skip1652:
 	VCMPPS       $0x11, Z3, Z2, K1
 	VBLENDMPS    Z4, Z2, K1, Z2
 
-skip1656:
+skip1512:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1657
+	JZ           skip1513
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -21790,18 +19696,18 @@ skip1656:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip1657:
+skip1513:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1658
+	JZ           skip1514
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip1658:
-skip1655:
+skip1514:
+skip1511:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1659
+	JZ           skip1515
 	VBROADCASTSS Activation_Min+0(R13), Z1
 	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z1, Z0
@@ -21809,28 +19715,28 @@ skip1655:
 	VMAXPS       Z2, Z1, Z2
 	VMINPS       Z2, Z3, Z2
 
-skip1659:
+skip1515:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1660
+	JZ      skip1516
 	VMOVUPS Z0, (R12)
 
-skip1660:
+skip1516:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1661
+	JZ      skip1517
 	VMOVUPS Z2, (R12)
 
-skip1661:
+skip1517:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1645
+	JGE  loop1501
 
-done1646:
+done1502:
 	TESTQ        R11, R11
-	JLE          skip1662
+	JLE          skip1518
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -21840,28 +19746,28 @@ done1646:
 	VXORPS       Z3, Z3, Z3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1663
+	JZ           skip1519
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1663:
+skip1519:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1664
+	JZ        skip1520
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1664:
+skip1520:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1665
+	JZ        skip1521
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1665:
+skip1521:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1666
+	JZ        skip1522
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1666:
+skip1522:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z4
 	VSUBPS       Z2, Z1, Z1
@@ -21871,38 +19777,38 @@ skip1666:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1667
+	JZ           skip1523
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip1667:
+skip1523:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1668
+	JZ        skip1524
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1669
+	JZ        skip1525
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1669:
+skip1525:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1670
+	JZ        skip1526
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip1670:
+skip1526:
 	ADDQ DI, R12
 
-skip1668:
+skip1524:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1671
+	JZ           skip1527
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1672
+	JZ           skip1528
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -21912,9 +19818,9 @@ skip1668:
 	VCMPPS       $0x11, Z3, Z2, K2
 	VBLENDMPS    Z4, Z2, K2, Z2
 
-skip1672:
+skip1528:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1673
+	JZ           skip1529
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -21927,18 +19833,18 @@ skip1672:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip1673:
+skip1529:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1674
+	JZ           skip1530
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip1674:
-skip1671:
+skip1530:
+skip1527:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1675
+	JZ           skip1531
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z1, Z0
@@ -21946,23 +19852,23 @@ skip1671:
 	VMAXPS       Z2, Z1, Z2
 	VMINPS       Z2, Z3, Z2
 
-skip1675:
+skip1531:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1676
+	JZ      skip1532
 	VMOVUPS Z0, K1, (R11)
 
-skip1676:
+skip1532:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1677
+	JZ      skip1533
 	VMOVUPS Z2, K1, (R11)
 
-skip1677:
+skip1533:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1662:
+skip1518:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -21970,7 +19876,7 @@ skip1662:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1644
+	JG   repeat1500
 	VZEROUPPER
 	RET
 
@@ -21992,13 +19898,13 @@ TEXT ·input6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1678:
+repeat1534:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1680
+	JL   done1536
 
-loop1679:
+loop1535:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -22007,40 +19913,40 @@ loop1679:
 	VXORPS  Z5, Z5, Z5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1681
+	JZ      skip1537
 	VMOVUPS (R12), Z0
 
-skip1681:
+skip1537:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1682
+	JZ      skip1538
 	VMOVUPS (R12), Z1
 
-skip1682:
+skip1538:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1683
+	JZ      skip1539
 	VMOVUPS (R12), Z2
 
-skip1683:
+skip1539:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1684
+	JZ      skip1540
 	VMOVUPS (R12), Z3
 
-skip1684:
+skip1540:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1685
+	JZ      skip1541
 	VMOVUPS (R12), Z4
 
-skip1685:
+skip1541:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1686
+	JZ      skip1542
 	VMOVUPS (R12), Z5
 
-skip1686:
+skip1542:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z6
 	VFMADD213PS  Z4, Z0, Z6
@@ -22069,49 +19975,49 @@ skip1686:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1687
+	JZ           skip1543
 	VMOVUPS      Z0, (R12)
 
-skip1687:
+skip1543:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1688
+	JZ      skip1544
 	VMOVUPS Z7, (R12)
 
-skip1688:
+skip1544:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1689
+	JZ      skip1545
 	VMOVUPS Z6, (R12)
 
-skip1689:
+skip1545:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1690
+	JZ      skip1546
 	VMOVUPS Z2, (R12)
 
-skip1690:
+skip1546:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1691
+	JZ      skip1547
 	VMOVUPS Z1, (R12)
 
-skip1691:
+skip1547:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1692
+	JZ      skip1548
 	VMOVUPS Z5, (R12)
 
-skip1692:
+skip1548:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1679
+	JGE  loop1535
 
-done1680:
+done1536:
 	TESTQ        R11, R11
-	JLE          skip1693
+	JLE          skip1549
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -22123,40 +20029,40 @@ done1680:
 	VXORPS       Z5, Z5, Z5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1694
+	JZ           skip1550
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1694:
+skip1550:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1695
+	JZ        skip1551
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1695:
+skip1551:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1696
+	JZ        skip1552
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1696:
+skip1552:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1697
+	JZ        skip1553
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1697:
+skip1553:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1698
+	JZ        skip1554
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1698:
+skip1554:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1699
+	JZ        skip1555
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1699:
+skip1555:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z6
 	VFMADD213PS  Z4, Z0, Z6
@@ -22185,44 +20091,44 @@ skip1699:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1700
+	JZ           skip1556
 	VMOVUPS      Z0, K1, (R11)
 
-skip1700:
+skip1556:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1701
+	JZ      skip1557
 	VMOVUPS Z7, K1, (R11)
 
-skip1701:
+skip1557:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1702
+	JZ      skip1558
 	VMOVUPS Z6, K1, (R11)
 
-skip1702:
+skip1558:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1703
+	JZ      skip1559
 	VMOVUPS Z2, K1, (R11)
 
-skip1703:
+skip1559:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1704
+	JZ      skip1560
 	VMOVUPS Z1, K1, (R11)
 
-skip1704:
+skip1560:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1705
+	JZ      skip1561
 	VMOVUPS Z5, K1, (R11)
 
-skip1705:
+skip1561:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1693:
+skip1549:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -22230,7 +20136,7 @@ skip1693:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1678
+	JG   repeat1534
 	VZEROUPPER
 	RET
 
@@ -22252,34 +20158,34 @@ TEXT ·filter3of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1706:
+repeat1562:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1708
+	JL   done1564
 
-loop1707:
+loop1563:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1709
+	JZ      skip1565
 	VMOVUPS (R12), Z0
 
-skip1709:
+skip1565:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1710
+	JZ      skip1566
 	VMOVUPS (R12), Z1
 
-skip1710:
+skip1566:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1711
+	JZ      skip1567
 	VMOVUPS (R12), Z2
 
-skip1711:
+skip1567:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -22302,49 +20208,49 @@ skip1711:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1712
+	JZ           skip1568
 	VMOVUPS      Z3, (R12)
 
-skip1712:
+skip1568:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1713
+	JZ      skip1569
 	VMOVUPS Z6, (R12)
 
-skip1713:
+skip1569:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1714
+	JZ      skip1570
 	VMOVUPS Z4, (R12)
 
-skip1714:
+skip1570:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1715
+	JZ      skip1571
 	VMOVUPS Z1, (R12)
 
-skip1715:
+skip1571:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1716
+	JZ      skip1572
 	VMOVUPS Z0, (R12)
 
-skip1716:
+skip1572:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1717
+	JZ      skip1573
 	VMOVUPS Z2, (R12)
 
-skip1717:
+skip1573:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1707
+	JGE  loop1563
 
-done1708:
+done1564:
 	TESTQ        R11, R11
-	JLE          skip1718
+	JLE          skip1574
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -22353,22 +20259,22 @@ done1708:
 	VXORPS       Z2, Z2, Z2
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1719
+	JZ           skip1575
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1719:
+skip1575:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1720
+	JZ        skip1576
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1720:
+skip1576:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1721
+	JZ        skip1577
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1721:
+skip1577:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -22391,44 +20297,44 @@ skip1721:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1722
+	JZ           skip1578
 	VMOVUPS      Z3, K1, (R11)
 
-skip1722:
+skip1578:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1723
+	JZ      skip1579
 	VMOVUPS Z6, K1, (R11)
 
-skip1723:
+skip1579:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1724
+	JZ      skip1580
 	VMOVUPS Z4, K1, (R11)
 
-skip1724:
+skip1580:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1725
+	JZ      skip1581
 	VMOVUPS Z1, K1, (R11)
 
-skip1725:
+skip1581:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1726
+	JZ      skip1582
 	VMOVUPS Z0, K1, (R11)
 
-skip1726:
+skip1582:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1727
+	JZ      skip1583
 	VMOVUPS Z2, K1, (R11)
 
-skip1727:
+skip1583:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1718:
+skip1574:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -22436,7 +20342,7 @@ skip1718:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1706
+	JG   repeat1562
 	VZEROUPPER
 	RET
 
@@ -22458,13 +20364,13 @@ TEXT ·output4of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1728:
+repeat1584:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1730
+	JL   done1586
 
-loop1729:
+loop1585:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -22473,40 +20379,40 @@ loop1729:
 	VXORPS  Z5, Z5, Z5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1731
+	JZ      skip1587
 	VMOVUPS (R12), Z0
 
-skip1731:
+skip1587:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1732
+	JZ      skip1588
 	VMOVUPS (R12), Z1
 
-skip1732:
+skip1588:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1733
+	JZ      skip1589
 	VMOVUPS (R12), Z2
 
-skip1733:
+skip1589:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1734
+	JZ      skip1590
 	VMOVUPS (R12), Z3
 
-skip1734:
+skip1590:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1735
+	JZ      skip1591
 	VMOVUPS (R12), Z4
 
-skip1735:
+skip1591:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1736
+	JZ      skip1592
 	VMOVUPS (R12), Z5
 
-skip1736:
+skip1592:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -22529,7 +20435,7 @@ skip1736:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1737
+	JZ           skip1593
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z2
 	VADDPS       Z2, Z0, Z0
@@ -22537,42 +20443,42 @@ skip1736:
 	VADDPS       Z2, Z6, Z6
 	VADDPS       Z2, Z1, Z1
 
-skip1737:
+skip1593:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1738
+	JZ     skip1594
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1739
+	JZ     skip1595
 	VADDPS (R13), Z0, Z0
 
-skip1739:
+skip1595:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1740
+	JZ     skip1596
 	VADDPS (R13), Z7, Z7
 
-skip1740:
+skip1596:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip1741
+	JZ     skip1597
 	VADDPS (R13), Z6, Z6
 
-skip1741:
+skip1597:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip1742
+	JZ     skip1598
 	VADDPS (R13), Z1, Z1
 
-skip1742:
+skip1598:
 	ADDQ DI, R13
 
-skip1738:
+skip1594:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1743
+	JZ           skip1599
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1744
+	JZ           skip1600
 	VBROADCASTSS Activation_Slope+0(R13), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -22588,9 +20494,9 @@ skip1738:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1744:
+skip1600:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1745
+	JZ           skip1601
 	VBROADCASTSS Activation_GateShift+0(R13), Z2
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -22611,9 +20517,9 @@ skip1744:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1745:
+skip1601:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1746
+	JZ           skip1602
 	VBROADCASTSS Activation_Scale+0(R13), Z2
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z2, Z0
@@ -22621,10 +20527,10 @@ skip1745:
 	VFMADD213PS  Z3, Z2, Z6
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1746:
-skip1743:
+skip1602:
+skip1599:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1747
+	JZ           skip1603
 	VBROADCASTSS Activation_Min+0(R13), Z2
 	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -22636,40 +20542,40 @@ skip1743:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1747:
+skip1603:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1748
+	JZ      skip1604
 	VMOVUPS Z0, (R12)
 
-skip1748:
+skip1604:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1749
+	JZ      skip1605
 	VMOVUPS Z7, (R12)
 
-skip1749:
+skip1605:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1750
+	JZ      skip1606
 	VMOVUPS Z6, (R12)
 
-skip1750:
+skip1606:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1751
+	JZ      skip1607
 	VMOVUPS Z1, (R12)
 
-skip1751:
+skip1607:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1729
+	JGE  loop1585
 
-done1730:
+done1586:
 	TESTQ        R11, R11
-	JLE          skip1752
+	JLE          skip1608
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -22681,40 +20587,40 @@ done1730:
 	VXORPS       Z5, Z5, Z5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1753
+	JZ           skip1609
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1753:
+skip1609:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1754
+	JZ        skip1610
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1754:
+skip1610:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1755
+	JZ        skip1611
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1755:
+skip1611:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1756
+	JZ        skip1612
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1756:
+skip1612:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1757
+	JZ        skip1613
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1757:
+skip1613:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1758
+	JZ        skip1614
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1758:
+skip1614:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -22737,7 +20643,7 @@ skip1758:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1759
+	JZ           skip1615
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z2
 	VADDPS       Z2, Z0, Z0
@@ -22745,46 +20651,46 @@ skip1758:
 	VADDPS       Z2, Z6, Z6
 	VADDPS       Z2, Z1, Z1
 
-skip1759:
+skip1615:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1760
+	JZ        skip1616
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1761
+	JZ        skip1617
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z0, Z0
 
-skip1761:
+skip1617:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1762
+	JZ        skip1618
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z7, Z7
 
-skip1762:
+skip1618:
 	ADDQ      DI, R12
 	TESTB     $0x04, R9
-	JZ        skip1763
+	JZ        skip1619
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z6, Z6
 
-skip1763:
+skip1619:
 	ADDQ      DI, R12
 	TESTB     $0x08, R9
-	JZ        skip1764
+	JZ        skip1620
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip1764:
+skip1620:
 	ADDQ DI, R12
 
-skip1760:
+skip1616:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1765
+	JZ           skip1621
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1766
+	JZ           skip1622
 	VBROADCASTSS Activation_Slope+0(R12), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -22800,9 +20706,9 @@ skip1760:
 	VCMPPS       $0x11, Z3, Z1, K2
 	VBLENDMPS    Z4, Z1, K2, Z1
 
-skip1766:
+skip1622:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1767
+	JZ           skip1623
 	VBROADCASTSS Activation_GateShift+0(R12), Z2
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -22823,9 +20729,9 @@ skip1766:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1767:
+skip1623:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1768
+	JZ           skip1624
 	VBROADCASTSS Activation_Scale+0(R12), Z2
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z2, Z0
@@ -22833,10 +20739,10 @@ skip1767:
 	VFMADD213PS  Z3, Z2, Z6
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1768:
-skip1765:
+skip1624:
+skip1621:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1769
+	JZ           skip1625
 	VBROADCASTSS Activation_Min+0(R12), Z2
 	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -22848,35 +20754,35 @@ skip1765:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1769:
+skip1625:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1770
+	JZ      skip1626
 	VMOVUPS Z0, K1, (R11)
 
-skip1770:
+skip1626:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1771
+	JZ      skip1627
 	VMOVUPS Z7, K1, (R11)
 
-skip1771:
+skip1627:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1772
+	JZ      skip1628
 	VMOVUPS Z6, K1, (R11)
 
-skip1772:
+skip1628:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1773
+	JZ      skip1629
 	VMOVUPS Z1, K1, (R11)
 
-skip1773:
+skip1629:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1752:
+skip1608:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -22884,7 +20790,7 @@ skip1752:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1728
+	JG   repeat1584
 	VZEROUPPER
 	RET
 
@@ -22906,13 +20812,13 @@ TEXT ·filter5of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1774:
+repeat1630:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1776
+	JL   done1632
 
-loop1775:
+loop1631:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -22920,34 +20826,34 @@ loop1775:
 	VXORPS  Z4, Z4, Z4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1777
+	JZ      skip1633
 	VMOVUPS (R12), Z0
 
-skip1777:
+skip1633:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1778
+	JZ      skip1634
 	VMOVUPS (R12), Z1
 
-skip1778:
+skip1634:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1779
+	JZ      skip1635
 	VMOVUPS (R12), Z2
 
-skip1779:
+skip1635:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1780
+	JZ      skip1636
 	VMOVUPS (R12), Z3
 
-skip1780:
+skip1636:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1781
+	JZ      skip1637
 	VMOVUPS (R12), Z4
 
-skip1781:
+skip1637:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -22978,49 +20884,49 @@ skip1781:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1782
+	JZ           skip1638
 	VMOVUPS      Z5, (R12)
 
-skip1782:
+skip1638:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1783
+	JZ      skip1639
 	VMOVUPS Z7, (R12)
 
-skip1783:
+skip1639:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1784
+	JZ      skip1640
 	VMOVUPS Z6, (R12)
 
-skip1784:
+skip1640:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1785
+	JZ      skip1641
 	VMOVUPS Z0, (R12)
 
-skip1785:
+skip1641:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1786
+	JZ      skip1642
 	VMOVUPS Z1, (R12)
 
-skip1786:
+skip1642:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1787
+	JZ      skip1643
 	VMOVUPS Z4, (R12)
 
-skip1787:
+skip1643:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1775
+	JGE  loop1631
 
-done1776:
+done1632:
 	TESTQ        R11, R11
-	JLE          skip1788
+	JLE          skip1644
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -23031,34 +20937,34 @@ done1776:
 	VXORPS       Z4, Z4, Z4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1789
+	JZ           skip1645
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1789:
+skip1645:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1790
+	JZ        skip1646
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1790:
+skip1646:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1791
+	JZ        skip1647
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1791:
+skip1647:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1792
+	JZ        skip1648
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1792:
+skip1648:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1793
+	JZ        skip1649
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1793:
+skip1649:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -23089,44 +20995,44 @@ skip1793:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1794
+	JZ           skip1650
 	VMOVUPS      Z5, K1, (R11)
 
-skip1794:
+skip1650:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1795
+	JZ      skip1651
 	VMOVUPS Z7, K1, (R11)
 
-skip1795:
+skip1651:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1796
+	JZ      skip1652
 	VMOVUPS Z6, K1, (R11)
 
-skip1796:
+skip1652:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1797
+	JZ      skip1653
 	VMOVUPS Z0, K1, (R11)
 
-skip1797:
+skip1653:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1798
+	JZ      skip1654
 	VMOVUPS Z1, K1, (R11)
 
-skip1798:
+skip1654:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1799
+	JZ      skip1655
 	VMOVUPS Z4, K1, (R11)
 
-skip1799:
+skip1655:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1788:
+skip1644:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -23134,7 +21040,7 @@ skip1788:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1774
+	JG   repeat1630
 	VZEROUPPER
 	RET
 
@@ -23156,13 +21062,13 @@ TEXT ·output2of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1800:
+repeat1656:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1802
+	JL   done1658
 
-loop1801:
+loop1657:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -23171,40 +21077,40 @@ loop1801:
 	VXORPS  Z5, Z5, Z5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1803
+	JZ      skip1659
 	VMOVUPS (R12), Z0
 
-skip1803:
+skip1659:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1804
+	JZ      skip1660
 	VMOVUPS (R12), Z1
 
-skip1804:
+skip1660:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1805
+	JZ      skip1661
 	VMOVUPS (R12), Z2
 
-skip1805:
+skip1661:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1806
+	JZ      skip1662
 	VMOVUPS (R12), Z3
 
-skip1806:
+skip1662:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1807
+	JZ      skip1663
 	VMOVUPS (R12), Z4
 
-skip1807:
+skip1663:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1808
+	JZ      skip1664
 	VMOVUPS (R12), Z5
 
-skip1808:
+skip1664:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -23219,36 +21125,36 @@ skip1808:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1809
+	JZ           skip1665
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip1809:
+skip1665:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1810
+	JZ     skip1666
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1811
+	JZ     skip1667
 	VADDPS (R13), Z0, Z0
 
-skip1811:
+skip1667:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1812
+	JZ     skip1668
 	VADDPS (R13), Z1, Z1
 
-skip1812:
+skip1668:
 	ADDQ DI, R13
 
-skip1810:
+skip1666:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1813
+	JZ           skip1669
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1814
+	JZ           skip1670
 	VBROADCASTSS Activation_Slope+0(R13), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -23258,9 +21164,9 @@ skip1810:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1814:
+skip1670:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1815
+	JZ           skip1671
 	VBROADCASTSS Activation_GateShift+0(R13), Z2
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -23273,18 +21179,18 @@ skip1814:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1815:
+skip1671:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1816
+	JZ           skip1672
 	VBROADCASTSS Activation_Scale+0(R13), Z2
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1816:
-skip1813:
+skip1672:
+skip1669:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1817
+	JZ           skip1673
 	VBROADCASTSS Activation_Min+0(R13), Z2
 	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -23292,28 +21198,28 @@ skip1813:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1817:
+skip1673:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1818
+	JZ      skip1674
 	VMOVUPS Z0, (R12)
 
-skip1818:
+skip1674:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1819
+	JZ      skip1675
 	VMOVUPS Z1, (R12)
 
-skip1819:
+skip1675:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1801
+	JGE  loop1657
 
-done1802:
+done1658:
 	TESTQ        R11, R11
-	JLE          skip1820
+	JLE          skip1676
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -23325,40 +21231,40 @@ done1802:
 	VXORPS       Z5, Z5, Z5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1821
+	JZ           skip1677
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1821:
+skip1677:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1822
+	JZ        skip1678
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1822:
+skip1678:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1823
+	JZ        skip1679
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1823:
+skip1679:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1824
+	JZ        skip1680
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1824:
+skip1680:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1825
+	JZ        skip1681
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1825:
+skip1681:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1826
+	JZ        skip1682
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1826:
+skip1682:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -23373,38 +21279,38 @@ skip1826:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1827
+	JZ           skip1683
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip1827:
+skip1683:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1828
+	JZ        skip1684
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1829
+	JZ        skip1685
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z0, Z0
 
-skip1829:
+skip1685:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1830
+	JZ        skip1686
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip1830:
+skip1686:
 	ADDQ DI, R12
 
-skip1828:
+skip1684:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1831
+	JZ           skip1687
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1832
+	JZ           skip1688
 	VBROADCASTSS Activation_Slope+0(R12), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -23414,9 +21320,9 @@ skip1828:
 	VCMPPS       $0x11, Z3, Z1, K2
 	VBLENDMPS    Z4, Z1, K2, Z1
 
-skip1832:
+skip1688:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1833
+	JZ           skip1689
 	VBROADCASTSS Activation_GateShift+0(R12), Z2
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -23429,18 +21335,18 @@ skip1832:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1833:
+skip1689:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1834
+	JZ           skip1690
 	VBROADCASTSS Activation_Scale+0(R12), Z2
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1834:
-skip1831:
+skip1690:
+skip1687:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1835
+	JZ           skip1691
 	VBROADCASTSS Activation_Min+0(R12), Z2
 	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z2, Z0
@@ -23448,23 +21354,23 @@ skip1831:
 	VMAXPS       Z1, Z2, Z1
 	VMINPS       Z1, Z3, Z1
 
-skip1835:
+skip1691:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1836
+	JZ      skip1692
 	VMOVUPS Z0, K1, (R11)
 
-skip1836:
+skip1692:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1837
+	JZ      skip1693
 	VMOVUPS Z1, K1, (R11)
 
-skip1837:
+skip1693:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1820:
+skip1676:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -23472,7 +21378,7 @@ skip1820:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1800
+	JG   repeat1656
 	VZEROUPPER
 	RET
 
@@ -23494,13 +21400,13 @@ TEXT ·input8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1838:
+repeat1694:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1840
+	JL   done1696
 
-loop1839:
+loop1695:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -23511,52 +21417,52 @@ loop1839:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1841
+	JZ      skip1697
 	VMOVUPS (R12), Z0
 
-skip1841:
+skip1697:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1842
+	JZ      skip1698
 	VMOVUPS (R12), Z1
 
-skip1842:
+skip1698:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1843
+	JZ      skip1699
 	VMOVUPS (R12), Z2
 
-skip1843:
+skip1699:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1844
+	JZ      skip1700
 	VMOVUPS (R12), Z3
 
-skip1844:
+skip1700:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1845
+	JZ      skip1701
 	VMOVUPS (R12), Z4
 
-skip1845:
+skip1701:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1846
+	JZ      skip1702
 	VMOVUPS (R12), Z5
 
-skip1846:
+skip1702:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1847
+	JZ      skip1703
 	VMOVUPS (R12), Z6
 
-skip1847:
+skip1703:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1848
+	JZ      skip1704
 	VMOVUPS (R12), Z7
 
-skip1848:
+skip1704:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z8
 	VFMADD213PS  Z6, Z0, Z8
@@ -23609,61 +21515,61 @@ skip1848:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1849
+	JZ           skip1705
 	VMOVUPS      Z8, (R12)
 
-skip1849:
+skip1705:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1850
+	JZ      skip1706
 	VMOVUPS Z10, (R12)
 
-skip1850:
+skip1706:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1851
+	JZ      skip1707
 	VMOVUPS Z7, (R12)
 
-skip1851:
+skip1707:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1852
+	JZ      skip1708
 	VMOVUPS Z12, (R12)
 
-skip1852:
+skip1708:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1853
+	JZ      skip1709
 	VMOVUPS Z9, (R12)
 
-skip1853:
+skip1709:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1854
+	JZ      skip1710
 	VMOVUPS Z1, (R12)
 
-skip1854:
+skip1710:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1855
+	JZ      skip1711
 	VMOVUPS Z2, (R12)
 
-skip1855:
+skip1711:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1856
+	JZ      skip1712
 	VMOVUPS Z0, (R12)
 
-skip1856:
+skip1712:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1839
+	JGE  loop1695
 
-done1840:
+done1696:
 	TESTQ        R11, R11
-	JLE          skip1857
+	JLE          skip1713
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -23677,52 +21583,52 @@ done1840:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1858
+	JZ           skip1714
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1858:
+skip1714:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1859
+	JZ        skip1715
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1859:
+skip1715:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1860
+	JZ        skip1716
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1860:
+skip1716:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1861
+	JZ        skip1717
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1861:
+skip1717:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1862
+	JZ        skip1718
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1862:
+skip1718:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1863
+	JZ        skip1719
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1863:
+skip1719:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1864
+	JZ        skip1720
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1864:
+skip1720:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1865
+	JZ        skip1721
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1865:
+skip1721:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z8
 	VFMADD213PS  Z6, Z0, Z8
@@ -23775,56 +21681,56 @@ skip1865:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1866
+	JZ           skip1722
 	VMOVUPS      Z8, K1, (R11)
 
-skip1866:
+skip1722:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1867
+	JZ      skip1723
 	VMOVUPS Z10, K1, (R11)
 
-skip1867:
+skip1723:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1868
+	JZ      skip1724
 	VMOVUPS Z7, K1, (R11)
 
-skip1868:
+skip1724:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1869
+	JZ      skip1725
 	VMOVUPS Z12, K1, (R11)
 
-skip1869:
+skip1725:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1870
+	JZ      skip1726
 	VMOVUPS Z9, K1, (R11)
 
-skip1870:
+skip1726:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1871
+	JZ      skip1727
 	VMOVUPS Z1, K1, (R11)
 
-skip1871:
+skip1727:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1872
+	JZ      skip1728
 	VMOVUPS Z2, K1, (R11)
 
-skip1872:
+skip1728:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1873
+	JZ      skip1729
 	VMOVUPS Z0, K1, (R11)
 
-skip1873:
+skip1729:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1857:
+skip1713:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -23832,7 +21738,7 @@ skip1857:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1838
+	JG   repeat1694
 	VZEROUPPER
 	RET
 
@@ -23854,34 +21760,34 @@ TEXT ·filter3of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1874:
+repeat1730:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1876
+	JL   done1732
 
-loop1875:
+loop1731:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1877
+	JZ      skip1733
 	VMOVUPS (R12), Z0
 
-skip1877:
+skip1733:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1878
+	JZ      skip1734
 	VMOVUPS (R12), Z1
 
-skip1878:
+skip1734:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1879
+	JZ      skip1735
 	VMOVUPS (R12), Z2
 
-skip1879:
+skip1735:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -23912,61 +21818,61 @@ skip1879:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1880
+	JZ           skip1736
 	VMOVUPS      Z3, (R12)
 
-skip1880:
+skip1736:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1881
+	JZ      skip1737
 	VMOVUPS Z6, (R12)
 
-skip1881:
+skip1737:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1882
+	JZ      skip1738
 	VMOVUPS Z4, (R12)
 
-skip1882:
+skip1738:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1883
+	JZ      skip1739
 	VMOVUPS Z8, (R12)
 
-skip1883:
+skip1739:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1884
+	JZ      skip1740
 	VMOVUPS Z5, (R12)
 
-skip1884:
+skip1740:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1885
+	JZ      skip1741
 	VMOVUPS Z1, (R12)
 
-skip1885:
+skip1741:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1886
+	JZ      skip1742
 	VMOVUPS Z0, (R12)
 
-skip1886:
+skip1742:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1887
+	JZ      skip1743
 	VMOVUPS Z2, (R12)
 
-skip1887:
+skip1743:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1875
+	JGE  loop1731
 
-done1876:
+done1732:
 	TESTQ        R11, R11
-	JLE          skip1888
+	JLE          skip1744
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -23975,22 +21881,22 @@ done1876:
 	VXORPS       Z2, Z2, Z2
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1889
+	JZ           skip1745
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1889:
+skip1745:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1890
+	JZ        skip1746
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1890:
+skip1746:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1891
+	JZ        skip1747
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1891:
+skip1747:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -24021,56 +21927,56 @@ skip1891:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1892
+	JZ           skip1748
 	VMOVUPS      Z3, K1, (R11)
 
-skip1892:
+skip1748:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1893
+	JZ      skip1749
 	VMOVUPS Z6, K1, (R11)
 
-skip1893:
+skip1749:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1894
+	JZ      skip1750
 	VMOVUPS Z4, K1, (R11)
 
-skip1894:
+skip1750:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1895
+	JZ      skip1751
 	VMOVUPS Z8, K1, (R11)
 
-skip1895:
+skip1751:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1896
+	JZ      skip1752
 	VMOVUPS Z5, K1, (R11)
 
-skip1896:
+skip1752:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1897
+	JZ      skip1753
 	VMOVUPS Z1, K1, (R11)
 
-skip1897:
+skip1753:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1898
+	JZ      skip1754
 	VMOVUPS Z0, K1, (R11)
 
-skip1898:
+skip1754:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1899
+	JZ      skip1755
 	VMOVUPS Z2, K1, (R11)
 
-skip1899:
+skip1755:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1888:
+skip1744:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -24078,7 +21984,7 @@ skip1888:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1874
+	JG   repeat1730
 	VZEROUPPER
 	RET
 
@@ -24100,13 +22006,13 @@ TEXT ·output6of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1900:
+repeat1756:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1902
+	JL   done1758
 
-loop1901:
+loop1757:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -24117,52 +22023,52 @@ loop1901:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1903
+	JZ      skip1759
 	VMOVUPS (R12), Z0
 
-skip1903:
+skip1759:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1904
+	JZ      skip1760
 	VMOVUPS (R12), Z1
 
-skip1904:
+skip1760:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1905
+	JZ      skip1761
 	VMOVUPS (R12), Z2
 
-skip1905:
+skip1761:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1906
+	JZ      skip1762
 	VMOVUPS (R12), Z3
 
-skip1906:
+skip1762:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1907
+	JZ      skip1763
 	VMOVUPS (R12), Z4
 
-skip1907:
+skip1763:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1908
+	JZ      skip1764
 	VMOVUPS (R12), Z5
 
-skip1908:
+skip1764:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1909
+	JZ      skip1765
 	VMOVUPS (R12), Z6
 
-skip1909:
+skip1765:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1910
+	JZ      skip1766
 	VMOVUPS (R12), Z7
 
-skip1910:
+skip1766:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -24206,7 +22112,7 @@ skip1910:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1911
+	JZ           skip1767
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
@@ -24216,54 +22122,54 @@ skip1910:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1911:
+skip1767:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1912
+	JZ     skip1768
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1913
+	JZ     skip1769
 	VADDPS (R13), Z0, Z0
 
-skip1913:
+skip1769:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1914
+	JZ     skip1770
 	VADDPS (R13), Z6, Z6
 
-skip1914:
+skip1770:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip1915
+	JZ     skip1771
 	VADDPS (R13), Z9, Z9
 
-skip1915:
+skip1771:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip1916
+	JZ     skip1772
 	VADDPS (R13), Z10, Z10
 
-skip1916:
+skip1772:
 	ADDQ   DI, R13
 	TESTB  $0x10, R9
-	JZ     skip1917
+	JZ     skip1773
 	VADDPS (R13), Z2, Z2
 
-skip1917:
+skip1773:
 	ADDQ   DI, R13
 	TESTB  $0x20, R9
-	JZ     skip1918
+	JZ     skip1774
 	VADDPS (R13), Z3, Z3
 
-skip1918:
+skip1774:
 	ADDQ DI, R13
 
-skip1912:
+skip1768:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1919
+	JZ           skip1775
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1920
+	JZ           skip1776
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -24285,9 +22191,9 @@ skip1912:
 	VCMPPS       $0x11, Z4, Z3, K1
 	VBLENDMPS    Z5, Z3, K1, Z3
 
-skip1920:
+skip1776:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1921
+	JZ           skip1777
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z4
 	VXORPS       Z5, Z5, Z5
@@ -24316,9 +22222,9 @@ skip1920:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1921:
+skip1777:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1922
+	JZ           skip1778
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -24328,10 +22234,10 @@ skip1921:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1922:
-skip1919:
+skip1778:
+skip1775:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1923
+	JZ           skip1779
 	VBROADCASTSS Activation_Min+0(R13), Z1
 	VBROADCASTSS Activation_Max+0(R13), Z4
 	VMAXPS       Z0, Z1, Z0
@@ -24347,52 +22253,52 @@ skip1919:
 	VMAXPS       Z3, Z1, Z3
 	VMINPS       Z3, Z4, Z3
 
-skip1923:
+skip1779:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1924
+	JZ      skip1780
 	VMOVUPS Z0, (R12)
 
-skip1924:
+skip1780:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1925
+	JZ      skip1781
 	VMOVUPS Z6, (R12)
 
-skip1925:
+skip1781:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1926
+	JZ      skip1782
 	VMOVUPS Z9, (R12)
 
-skip1926:
+skip1782:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1927
+	JZ      skip1783
 	VMOVUPS Z10, (R12)
 
-skip1927:
+skip1783:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1928
+	JZ      skip1784
 	VMOVUPS Z2, (R12)
 
-skip1928:
+skip1784:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1929
+	JZ      skip1785
 	VMOVUPS Z3, (R12)
 
-skip1929:
+skip1785:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1901
+	JGE  loop1757
 
-done1902:
+done1758:
 	TESTQ        R11, R11
-	JLE          skip1930
+	JLE          skip1786
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -24406,52 +22312,52 @@ done1902:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1931
+	JZ           skip1787
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1931:
+skip1787:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1932
+	JZ        skip1788
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1932:
+skip1788:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1933
+	JZ        skip1789
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1933:
+skip1789:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1934
+	JZ        skip1790
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1934:
+skip1790:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1935
+	JZ        skip1791
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1935:
+skip1791:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1936
+	JZ        skip1792
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1936:
+skip1792:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1937
+	JZ        skip1793
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1937:
+skip1793:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1938
+	JZ        skip1794
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1938:
+skip1794:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -24495,7 +22401,7 @@ skip1938:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1939
+	JZ           skip1795
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
@@ -24505,60 +22411,60 @@ skip1938:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1939:
+skip1795:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1940
+	JZ        skip1796
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1941
+	JZ        skip1797
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1941:
+skip1797:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1942
+	JZ        skip1798
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip1942:
+skip1798:
 	ADDQ      DI, R12
 	TESTB     $0x04, R9
-	JZ        skip1943
+	JZ        skip1799
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip1943:
+skip1799:
 	ADDQ      DI, R12
 	TESTB     $0x08, R9
-	JZ        skip1944
+	JZ        skip1800
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z10, Z10
 
-skip1944:
+skip1800:
 	ADDQ      DI, R12
 	TESTB     $0x10, R9
-	JZ        skip1945
+	JZ        skip1801
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip1945:
+skip1801:
 	ADDQ      DI, R12
 	TESTB     $0x20, R9
-	JZ        skip1946
+	JZ        skip1802
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1946:
+skip1802:
 	ADDQ DI, R12
 
-skip1940:
+skip1796:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1947
+	JZ           skip1803
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1948
+	JZ           skip1804
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -24580,9 +22486,9 @@ skip1940:
 	VCMPPS       $0x11, Z4, Z3, K2
 	VBLENDMPS    Z5, Z3, K2, Z3
 
-skip1948:
+skip1804:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1949
+	JZ           skip1805
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z4
 	VXORPS       Z5, Z5, Z5
@@ -24611,9 +22517,9 @@ skip1948:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1949:
+skip1805:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1950
+	JZ           skip1806
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -24623,10 +22529,10 @@ skip1949:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1950:
-skip1947:
+skip1806:
+skip1803:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1951
+	JZ           skip1807
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z4
 	VMAXPS       Z0, Z1, Z0
@@ -24642,47 +22548,47 @@ skip1947:
 	VMAXPS       Z3, Z1, Z3
 	VMINPS       Z3, Z4, Z3
 
-skip1951:
+skip1807:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1952
+	JZ      skip1808
 	VMOVUPS Z0, K1, (R11)
 
-skip1952:
+skip1808:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1953
+	JZ      skip1809
 	VMOVUPS Z6, K1, (R11)
 
-skip1953:
+skip1809:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1954
+	JZ      skip1810
 	VMOVUPS Z9, K1, (R11)
 
-skip1954:
+skip1810:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1955
+	JZ      skip1811
 	VMOVUPS Z10, K1, (R11)
 
-skip1955:
+skip1811:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1956
+	JZ      skip1812
 	VMOVUPS Z2, K1, (R11)
 
-skip1956:
+skip1812:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1957
+	JZ      skip1813
 	VMOVUPS Z3, K1, (R11)
 
-skip1957:
+skip1813:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1930:
+skip1786:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -24690,7 +22596,7 @@ skip1930:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1900
+	JG   repeat1756
 	VZEROUPPER
 	RET
 
@@ -24712,13 +22618,13 @@ TEXT ·filter5of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1958:
+repeat1814:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1960
+	JL   done1816
 
-loop1959:
+loop1815:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -24726,34 +22632,34 @@ loop1959:
 	VXORPS  Z4, Z4, Z4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1961
+	JZ      skip1817
 	VMOVUPS (R12), Z0
 
-skip1961:
+skip1817:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1962
+	JZ      skip1818
 	VMOVUPS (R12), Z1
 
-skip1962:
+skip1818:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1963
+	JZ      skip1819
 	VMOVUPS (R12), Z2
 
-skip1963:
+skip1819:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1964
+	JZ      skip1820
 	VMOVUPS (R12), Z3
 
-skip1964:
+skip1820:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1965
+	JZ      skip1821
 	VMOVUPS (R12), Z4
 
-skip1965:
+skip1821:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -24796,61 +22702,61 @@ skip1965:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1966
+	JZ           skip1822
 	VMOVUPS      Z5, (R12)
 
-skip1966:
+skip1822:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1967
+	JZ      skip1823
 	VMOVUPS Z7, (R12)
 
-skip1967:
+skip1823:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1968
+	JZ      skip1824
 	VMOVUPS Z6, (R12)
 
-skip1968:
+skip1824:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1969
+	JZ      skip1825
 	VMOVUPS Z9, (R12)
 
-skip1969:
+skip1825:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1970
+	JZ      skip1826
 	VMOVUPS Z8, (R12)
 
-skip1970:
+skip1826:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1971
+	JZ      skip1827
 	VMOVUPS Z0, (R12)
 
-skip1971:
+skip1827:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1972
+	JZ      skip1828
 	VMOVUPS Z1, (R12)
 
-skip1972:
+skip1828:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1973
+	JZ      skip1829
 	VMOVUPS Z4, (R12)
 
-skip1973:
+skip1829:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1959
+	JGE  loop1815
 
-done1960:
+done1816:
 	TESTQ        R11, R11
-	JLE          skip1974
+	JLE          skip1830
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -24861,34 +22767,34 @@ done1960:
 	VXORPS       Z4, Z4, Z4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1975
+	JZ           skip1831
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1975:
+skip1831:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1976
+	JZ        skip1832
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1976:
+skip1832:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1977
+	JZ        skip1833
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1977:
+skip1833:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1978
+	JZ        skip1834
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1978:
+skip1834:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1979
+	JZ        skip1835
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1979:
+skip1835:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -24931,56 +22837,56 @@ skip1979:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1980
+	JZ           skip1836
 	VMOVUPS      Z5, K1, (R11)
 
-skip1980:
+skip1836:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1981
+	JZ      skip1837
 	VMOVUPS Z7, K1, (R11)
 
-skip1981:
+skip1837:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1982
+	JZ      skip1838
 	VMOVUPS Z6, K1, (R11)
 
-skip1982:
+skip1838:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1983
+	JZ      skip1839
 	VMOVUPS Z9, K1, (R11)
 
-skip1983:
+skip1839:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1984
+	JZ      skip1840
 	VMOVUPS Z8, K1, (R11)
 
-skip1984:
+skip1840:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1985
+	JZ      skip1841
 	VMOVUPS Z0, K1, (R11)
 
-skip1985:
+skip1841:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1986
+	JZ      skip1842
 	VMOVUPS Z1, K1, (R11)
 
-skip1986:
+skip1842:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1987
+	JZ      skip1843
 	VMOVUPS Z4, K1, (R11)
 
-skip1987:
+skip1843:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1974:
+skip1830:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -24988,7 +22894,7 @@ skip1974:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1958
+	JG   repeat1814
 	VZEROUPPER
 	RET
 
@@ -25010,13 +22916,13 @@ TEXT ·output4of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1988:
+repeat1844:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1990
+	JL   done1846
 
-loop1989:
+loop1845:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -25027,52 +22933,52 @@ loop1989:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1991
+	JZ      skip1847
 	VMOVUPS (R12), Z0
 
-skip1991:
+skip1847:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1992
+	JZ      skip1848
 	VMOVUPS (R12), Z1
 
-skip1992:
+skip1848:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1993
+	JZ      skip1849
 	VMOVUPS (R12), Z2
 
-skip1993:
+skip1849:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1994
+	JZ      skip1850
 	VMOVUPS (R12), Z3
 
-skip1994:
+skip1850:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1995
+	JZ      skip1851
 	VMOVUPS (R12), Z4
 
-skip1995:
+skip1851:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1996
+	JZ      skip1852
 	VMOVUPS (R12), Z5
 
-skip1996:
+skip1852:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1997
+	JZ      skip1853
 	VMOVUPS (R12), Z6
 
-skip1997:
+skip1853:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1998
+	JZ      skip1854
 	VMOVUPS (R12), Z7
 
-skip1998:
+skip1854:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -25104,7 +23010,7 @@ skip1998:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1999
+	JZ           skip1855
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
@@ -25112,42 +23018,42 @@ skip1998:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1999:
+skip1855:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip2000
+	JZ     skip1856
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip2001
+	JZ     skip1857
 	VADDPS (R13), Z0, Z0
 
-skip2001:
+skip1857:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip2002
+	JZ     skip1858
 	VADDPS (R13), Z6, Z6
 
-skip2002:
+skip1858:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip2003
+	JZ     skip1859
 	VADDPS (R13), Z2, Z2
 
-skip2003:
+skip1859:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip2004
+	JZ     skip1860
 	VADDPS (R13), Z3, Z3
 
-skip2004:
+skip1860:
 	ADDQ DI, R13
 
-skip2000:
+skip1856:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip2005
+	JZ           skip1861
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip2006
+	JZ           skip1862
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -25163,9 +23069,9 @@ skip2000:
 	VCMPPS       $0x11, Z4, Z3, K1
 	VBLENDMPS    Z5, Z3, K1, Z3
 
-skip2006:
+skip1862:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip2007
+	JZ           skip1863
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z4
 	VXORPS       Z5, Z5, Z5
@@ -25186,9 +23092,9 @@ skip2006:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip2007:
+skip1863:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip2008
+	JZ           skip1864
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -25196,10 +23102,10 @@ skip2007:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip2008:
-skip2005:
+skip1864:
+skip1861:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip2009
+	JZ           skip1865
 	VBROADCASTSS Activation_Min+0(R13), Z1
 	VBROADCASTSS Activation_Max+0(R13), Z4
 	VMAXPS       Z0, Z1, Z0
@@ -25211,40 +23117,40 @@ skip2005:
 	VMAXPS       Z3, Z1, Z3
 	VMINPS       Z3, Z4, Z3
 
-skip2009:
+skip1865:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip2010
+	JZ      skip1866
 	VMOVUPS Z0, (R12)
 
-skip2010:
+skip1866:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip2011
+	JZ      skip1867
 	VMOVUPS Z6, (R12)
 
-skip2011:
+skip1867:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip2012
+	JZ      skip1868
 	VMOVUPS Z2, (R12)
 
-skip2012:
+skip1868:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip2013
+	JZ      skip1869
 	VMOVUPS Z3, (R12)
 
-skip2013:
+skip1869:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1989
+	JGE  loop1845
 
-done1990:
+done1846:
 	TESTQ        R11, R11
-	JLE          skip2014
+	JLE          skip1870
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -25258,52 +23164,52 @@ done1990:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip2015
+	JZ           skip1871
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip2015:
+skip1871:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip2016
+	JZ        skip1872
 	VMOVUPS.Z (R11), K1, Z1
 
-skip2016:
+skip1872:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip2017
+	JZ        skip1873
 	VMOVUPS.Z (R11), K1, Z2
 
-skip2017:
+skip1873:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip2018
+	JZ        skip1874
 	VMOVUPS.Z (R11), K1, Z3
 
-skip2018:
+skip1874:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip2019
+	JZ        skip1875
 	VMOVUPS.Z (R11), K1, Z4
 
-skip2019:
+skip1875:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip2020
+	JZ        skip1876
 	VMOVUPS.Z (R11), K1, Z5
 
-skip2020:
+skip1876:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip2021
+	JZ        skip1877
 	VMOVUPS.Z (R11), K1, Z6
 
-skip2021:
+skip1877:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip2022
+	JZ        skip1878
 	VMOVUPS.Z (R11), K1, Z7
 
-skip2022:
+skip1878:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -25335,7 +23241,7 @@ skip2022:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip2023
+	JZ           skip1879
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
@@ -25343,46 +23249,46 @@ skip2022:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip2023:
+skip1879:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip2024
+	JZ        skip1880
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip2025
+	JZ        skip1881
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip2025:
+skip1881:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip2026
+	JZ        skip1882
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip2026:
+skip1882:
 	ADDQ      DI, R12
 	TESTB     $0x04, R9
-	JZ        skip2027
+	JZ        skip1883
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip2027:
+skip1883:
 	ADDQ      DI, R12
 	TESTB     $0x08, R9
-	JZ        skip2028
+	JZ        skip1884
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip2028:
+skip1884:
 	ADDQ DI, R12
 
-skip2024:
+skip1880:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip2029
+	JZ           skip1885
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip2030
+	JZ           skip1886
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -25398,9 +23304,9 @@ skip2024:
 	VCMPPS       $0x11, Z4, Z3, K2
 	VBLENDMPS    Z5, Z3, K2, Z3
 
-skip2030:
+skip1886:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip2031
+	JZ           skip1887
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z4
 	VXORPS       Z5, Z5, Z5
@@ -25421,9 +23327,9 @@ skip2030:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip2031:
+skip1887:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip2032
+	JZ           skip1888
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -25431,10 +23337,10 @@ skip2031:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip2032:
-skip2029:
+skip1888:
+skip1885:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip2033
+	JZ           skip1889
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z4
 	VMAXPS       Z0, Z1, Z0
@@ -25446,35 +23352,35 @@ skip2029:
 	VMAXPS       Z3, Z1, Z3
 	VMINPS       Z3, Z4, Z3
 
-skip2033:
+skip1889:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip2034
+	JZ      skip1890
 	VMOVUPS Z0, K1, (R11)
 
-skip2034:
+skip1890:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip2035
+	JZ      skip1891
 	VMOVUPS Z6, K1, (R11)
 
-skip2035:
+skip1891:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip2036
+	JZ      skip1892
 	VMOVUPS Z2, K1, (R11)
 
-skip2036:
+skip1892:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip2037
+	JZ      skip1893
 	VMOVUPS Z3, K1, (R11)
 
-skip2037:
+skip1893:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip2014:
+skip1870:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -25482,7 +23388,7 @@ skip2014:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1988
+	JG   repeat1844
 	VZEROUPPER
 	RET
 
@@ -25504,13 +23410,13 @@ TEXT ·filter7of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat2038:
+repeat1894:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done2040
+	JL   done1896
 
-loop2039:
+loop1895:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -25520,46 +23426,46 @@ loop2039:
 	VXORPS  Z6, Z6, Z6
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip2041
+	JZ      skip1897
 	VMOVUPS (R12), Z0
 
-skip2041:
+skip1897:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip2042
+	JZ      skip1898
 	VMOVUPS (R12), Z1
 
-skip2042:
+skip1898:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip2043
+	JZ      skip1899
 	VMOVUPS (R12), Z2
 
-skip2043:
+skip1899:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip2044
+	JZ      skip1900
 	VMOVUPS (R12), Z3
 
-skip2044:
+skip1900:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip2045
+	JZ      skip1901
 	VMOVUPS (R12), Z4
 
-skip2045:
+skip1901:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip2046
+	JZ      skip1902
 	VMOVUPS (R12), Z5
 
-skip2046:
+skip1902:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip2047
+	JZ      skip1903
 	VMOVUPS (R12), Z6
 
-skip2047:
+skip1903:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z7
 	VMULPS       Z0, Z7, Z7
@@ -25614,61 +23520,61 @@ skip2047:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip2048
+	JZ           skip1904
 	VMOVUPS      Z7, (R12)
 
-skip2048:
+skip1904:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip2049
+	JZ      skip1905
 	VMOVUPS Z10, (R12)
 
-skip2049:
+skip1905:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip2050
+	JZ      skip1906
 	VMOVUPS Z8, (R12)
 
-skip2050:
+skip1906:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip2051
+	JZ      skip1907
 	VMOVUPS Z12, (R12)
 
-skip2051:
+skip1907:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip2052
+	JZ      skip1908
 	VMOVUPS Z9, (R12)
 
-skip2052:
+skip1908:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip2053
+	JZ      skip1909
 	VMOVUPS Z1, (R12)
 
-skip2053:
+skip1909:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip2054
+	JZ      skip1910
 	VMOVUPS Z0, (R12)
 
-skip2054:
+skip1910:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip2055
+	JZ      skip1911
 	VMOVUPS Z6, (R12)
 
-skip2055:
+skip1911:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop2039
+	JGE  loop1895
 
-done2040:
+done1896:
 	TESTQ        R11, R11
-	JLE          skip2056
+	JLE          skip1912
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -25681,46 +23587,46 @@ done2040:
 	VXORPS       Z6, Z6, Z6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip2057
+	JZ           skip1913
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip2057:
+skip1913:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip2058
+	JZ        skip1914
 	VMOVUPS.Z (R11), K1, Z1
 
-skip2058:
+skip1914:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip2059
+	JZ        skip1915
 	VMOVUPS.Z (R11), K1, Z2
 
-skip2059:
+skip1915:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip2060
+	JZ        skip1916
 	VMOVUPS.Z (R11), K1, Z3
 
-skip2060:
+skip1916:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip2061
+	JZ        skip1917
 	VMOVUPS.Z (R11), K1, Z4
 
-skip2061:
+skip1917:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip2062
+	JZ        skip1918
 	VMOVUPS.Z (R11), K1, Z5
 
-skip2062:
+skip1918:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip2063
+	JZ        skip1919
 	VMOVUPS.Z (R11), K1, Z6
 
-skip2063:
+skip1919:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z7
 	VMULPS       Z0, Z7, Z7
@@ -25775,56 +23681,56 @@ skip2063:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip2064
+	JZ           skip1920
 	VMOVUPS      Z7, K1, (R11)
 
-skip2064:
+skip1920:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip2065
+	JZ      skip1921
 	VMOVUPS Z10, K1, (R11)
 
-skip2065:
+skip1921:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip2066
+	JZ      skip1922
 	VMOVUPS Z8, K1, (R11)
 
-skip2066:
+skip1922:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip2067
+	JZ      skip1923
 	VMOVUPS Z12, K1, (R11)
 
-skip2067:
+skip1923:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip2068
+	JZ      skip1924
 	VMOVUPS Z9, K1, (R11)
 
-skip2068:
+skip1924:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip2069
+	JZ      skip1925
 	VMOVUPS Z1, K1, (R11)
 
-skip2069:
+skip1925:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip2070
+	JZ      skip1926
 	VMOVUPS Z0, K1, (R11)
 
-skip2070:
+skip1926:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip2071
+	JZ      skip1927
 	VMOVUPS Z6, K1, (R11)
 
-skip2071:
+skip1927:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip2056:
+skip1912:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -25832,7 +23738,7 @@ skip2056:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat2038
+	JG   repeat1894
 	VZEROUPPER
 	RET
 
@@ -25854,13 +23760,13 @@ TEXT ·output2of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat2072:
+repeat1928:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done2074
+	JL   done1930
 
-loop2073:
+loop1929:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -25871,52 +23777,52 @@ loop2073:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip2075
+	JZ      skip1931
 	VMOVUPS (R12), Z0
 
-skip2075:
+skip1931:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip2076
+	JZ      skip1932
 	VMOVUPS (R12), Z1
 
-skip2076:
+skip1932:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip2077
+	JZ      skip1933
 	VMOVUPS (R12), Z2
 
-skip2077:
+skip1933:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip2078
+	JZ      skip1934
 	VMOVUPS (R12), Z3
 
-skip2078:
+skip1934:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip2079
+	JZ      skip1935
 	VMOVUPS (R12), Z4
 
-skip2079:
+skip1935:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip2080
+	JZ      skip1936
 	VMOVUPS (R12), Z5
 
-skip2080:
+skip1936:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip2081
+	JZ      skip1937
 	VMOVUPS (R12), Z6
 
-skip2081:
+skip1937:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip2082
+	JZ      skip1938
 	VMOVUPS (R12), Z7
 
-skip2082:
+skip1938:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -25936,36 +23842,36 @@ skip2082:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip2083
+	JZ           skip1939
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip2083:
+skip1939:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip2084
+	JZ     skip1940
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip2085
+	JZ     skip1941
 	VADDPS (R13), Z0, Z0
 
-skip2085:
+skip1941:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip2086
+	JZ     skip1942
 	VADDPS (R13), Z2, Z2
 
-skip2086:
+skip1942:
 	ADDQ DI, R13
 
-skip2084:
+skip1940:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip2087
+	JZ           skip1943
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip2088
+	JZ           skip1944
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -25975,9 +23881,9 @@ skip2084:
 	VCMPPS       $0x11, Z3, Z2, K1
 	VBLENDMPS    Z4, Z2, K1, Z2
 
-skip2088:
+skip1944:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip2089
+	JZ           skip1945
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -25990,18 +23896,18 @@ skip2088:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip2089:
+skip1945:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip2090
+	JZ           skip1946
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip2090:
-skip2087:
+skip1946:
+skip1943:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip2091
+	JZ           skip1947
 	VBROADCASTSS Activation_Min+0(R13), Z1
 	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z1, Z0
@@ -26009,28 +23915,28 @@ skip2087:
 	VMAXPS       Z2, Z1, Z2
 	VMINPS       Z2, Z3, Z2
 
-skip2091:
+skip1947:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip2092
+	JZ      skip1948
 	VMOVUPS Z0, (R12)
 
-skip2092:
+skip1948:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip2093
+	JZ      skip1949
 	VMOVUPS Z2, (R12)
 
-skip2093:
+skip1949:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop2073
+	JGE  loop1929
 
-done2074:
+done1930:
 	TESTQ        R11, R11
-	JLE          skip2094
+	JLE          skip1950
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -26044,52 +23950,52 @@ done2074:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip2095
+	JZ           skip1951
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip2095:
+skip1951:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip2096
+	JZ        skip1952
 	VMOVUPS.Z (R11), K1, Z1
 
-skip2096:
+skip1952:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip2097
+	JZ        skip1953
 	VMOVUPS.Z (R11), K1, Z2
 
-skip2097:
+skip1953:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip2098
+	JZ        skip1954
 	VMOVUPS.Z (R11), K1, Z3
 
-skip2098:
+skip1954:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip2099
+	JZ        skip1955
 	VMOVUPS.Z (R11), K1, Z4
 
-skip2099:
+skip1955:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip2100
+	JZ        skip1956
 	VMOVUPS.Z (R11), K1, Z5
 
-skip2100:
+skip1956:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip2101
+	JZ        skip1957
 	VMOVUPS.Z (R11), K1, Z6
 
-skip2101:
+skip1957:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip2102
+	JZ        skip1958
 	VMOVUPS.Z (R11), K1, Z7
 
-skip2102:
+skip1958:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -26109,38 +24015,38 @@ skip2102:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip2103
+	JZ           skip1959
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip2103:
+skip1959:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip2104
+	JZ        skip1960
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip2105
+	JZ        skip1961
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip2105:
+skip1961:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip2106
+	JZ        skip1962
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip2106:
+skip1962:
 	ADDQ DI, R12
 
-skip2104:
+skip1960:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip2107
+	JZ           skip1963
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip2108
+	JZ           skip1964
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -26150,9 +24056,9 @@ skip2104:
 	VCMPPS       $0x11, Z3, Z2, K2
 	VBLENDMPS    Z4, Z2, K2, Z2
 
-skip2108:
+skip1964:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip2109
+	JZ           skip1965
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -26165,18 +24071,18 @@ skip2108:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip2109:
+skip1965:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip2110
+	JZ           skip1966
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip2110:
-skip2107:
+skip1966:
+skip1963:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip2111
+	JZ           skip1967
 	VBROADCASTSS Activation_Min+0(R12), Z1
 	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z1, Z0
@@ -26184,23 +24090,23 @@ skip2107:
 	VMAXPS       Z2, Z1, Z2
 	VMINPS       Z2, Z3, Z2
 
-skip2111:
+skip1967:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip2112
+	JZ      skip1968
 	VMOVUPS Z0, K1, (R11)
 
-skip2112:
+skip1968:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip2113
+	JZ      skip1969
 	VMOVUPS Z2, K1, (R11)
 
-skip2113:
+skip1969:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip2094:
+skip1950:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -26208,7 +24114,7 @@ skip2094:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat2072
+	JG   repeat1928
 	VZEROUPPER
 	RET
 
@@ -26221,12 +24127,12 @@ TEXT ·blendAVX512(SB), NOSPLIT, $0-8
 	MOVQ blend_samples+0(AX), BX
 	MOVQ blend_count+0(AX), SI
 
-repeat2114:
+repeat1970:
 	MOVLQSX      sample_low+0(BX), DI
 	IMULQ        blend_length+0(AX), DI
 	LEAQ         (DX)(DI*4), DI
 	CMPL         sample_weight+0(BX), $0x00
-	JEQ          taken2115
+	JEQ          taken1971
 	MOVLQSX      sample_high+0(BX), R8
 	IMULQ        blend_length+0(AX), R8
 	LEAQ         (DX)(R8*4), R8
@@ -26236,9 +24142,9 @@ repeat2114:
 	MOVQ         $+0, R9
 	MOVQ         blend_length+0(AX), R10
 	CMPQ         R10, $+16
-	JL           done2118
+	JL           done1974
 
-loop2117:
+loop1973:
 	VMOVUPS     (DI)(R9*1), Z2
 	VMULPS      Z1, Z2, Z2
 	VFMADD231PS (R8)(R9*1), Z0, Z2
@@ -26246,11 +24152,11 @@ loop2117:
 	ADDQ        $+64, R9
 	SUBQ        $+16, R10
 	CMPQ        R10, $+16
-	JGE         loop2117
+	JGE         loop1973
 
-done2118:
+done1974:
 	TESTQ        R10, R10
-	JLE          skip2119
+	JLE          skip1975
 	VMOVQ        R10, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     table978975db<>+0(SB), Z2, K1
@@ -26261,26 +24167,26 @@ done2118:
 	VMOVUPS      Z2, K1, (CX)(R9*1)
 	ADDQ         $+64, R9
 
-skip2119:
-	JMP done2116
+skip1975:
+	JMP done1972
 
-taken2115:
+taken1971:
 	MOVQ $+0, R8
 	MOVQ blend_length+0(AX), R9
 	CMPQ R9, $+16
-	JL   done2121
+	JL   done1977
 
-loop2120:
+loop1976:
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	SUBQ    $+16, R9
 	CMPQ    R9, $+16
-	JGE     loop2120
+	JGE     loop1976
 
-done2121:
+done1977:
 	TESTQ        R9, R9
-	JLE          skip2122
+	JLE          skip1978
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -26288,13 +24194,13 @@ done2121:
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 	ADDQ         $+64, R8
 
-skip2122:
-done2116:
+skip1978:
+done1972:
 	MOVQ blend_length+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, CX
 	ADDQ $+12, BX
 	DECQ SI
-	JG   repeat2114
+	JG   repeat1970
 	VZEROUPPER
 	RET
