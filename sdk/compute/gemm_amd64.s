@@ -175,13 +175,16 @@ skip15:
 	TESTB        $0x08, Activation_Stages+0(BX)
 	JZ           skip19
 	VBROADCASTSS Activation_Min+0(BX), Y1
-	VBROADCASTSS Activation_Max+0(BX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip20
+	VBROADCASTSS Activation_Max+0(BX), Y1
+	VMINPS       Y0, Y1, Y0
 
+skip20:
 skip19:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken20
+	JEQ          taken21
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -191,34 +194,34 @@ skip19:
 	ADDQ         $+0, SI
 	MOVQ         tiles_lastLanes+0(AX), DI
 	TESTB        $0x04, DI
-	JZ           skip22
+	JZ           skip23
 	MOVQ         SI, R8
 	VMOVUPS      X0, (R8)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         BX, R8
 	ADDQ         $+16, SI
 
-skip22:
+skip23:
 	TESTB     $0x02, DI
-	JZ        skip23
+	JZ        skip24
 	MOVQ      SI, R8
 	VMOVSD    X0, (R8)
 	VUNPCKHPD X0, X0, X0
 	ADDQ      BX, R8
 	ADDQ      $+8, SI
 
-skip23:
+skip24:
 	TESTB  $0x01, DI
-	JZ     skip24
+	JZ     skip25
 	MOVQ   SI, DI
 	VMOVSS X0, (DI)
 	ADDQ   BX, DI
 	ADDQ   $+4, SI
 
-skip24:
-	JMP done21
+skip25:
+	JMP done22
 
-taken20:
+taken21:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -227,7 +230,7 @@ taken20:
 	ADDQ    (SP), SI
 	VMOVUPS Y0, (SI)
 
-done21:
+done22:
 	MOVQ   tiles_panelStride+0(AX), BX
 	SHLQ   $0x02, BX
 	IMUL3Q $+1, BX, BX
@@ -269,55 +272,55 @@ TEXT ·tiles2x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat25:
+repeat26:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken26
+	JZ      taken27
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done27
+	JMP     done28
 
-taken26:
+taken27:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done27:
+done28:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat28:
+repeat29:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip29
+	JZ           skip30
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken30
+	JEQ          taken31
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (SI), Y0, Y0
-	JMP          done31
+	JMP          done32
 
-taken30:
+taken31:
 	VMOVUPS (SI), Y0
 
-done31:
+done32:
 	VMOVAPS Y0, Y1
 
-skip29:
+skip30:
 	MOVQ   24(SP), SI
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -330,9 +333,9 @@ skip29:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done33
+	JL     done34
 
-loop32:
+loop33:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -364,13 +367,13 @@ loop32:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop32
+	JGE          loop33
 
-done33:
+done34:
 	CMPQ R9, $+1
-	JL   done35
+	JL   done36
 
-loop34:
+loop35:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Y8
 	VBROADCASTSS (DX)(R10*4), Y9
@@ -381,9 +384,9 @@ loop34:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop34
+	JGE          loop35
 
-done35:
+done36:
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y1, Y1
 	VADDPS       Y4, Y0, Y0
@@ -391,9 +394,9 @@ done35:
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y7, Y1, Y1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip36
+	JEQ          skip37
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken37
+	JEQ          taken38
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X2
 	VPBROADCASTD X2, Y2
@@ -409,9 +412,9 @@ done35:
 	ADDQ         SI, DI
 	VMASKMOVPS   (DI), Y2, Y2
 	VADDPS       Y2, Y1, Y1
-	JMP          done38
+	JMP          done39
 
-taken37:
+taken38:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -422,13 +425,13 @@ taken37:
 	ADDQ   SI, DI
 	VADDPS (DI), Y1, Y1
 
-done38:
-skip36:
+done39:
+skip37:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip39
-	TESTB        $0x01, Activation_Stages+0(SI)
 	JZ           skip40
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip41
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -438,9 +441,9 @@ skip36:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip40:
+skip41:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip41
+	JZ           skip42
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -453,28 +456,31 @@ skip40:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip41:
+skip42:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip42
+	JZ           skip43
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip42:
-skip39:
-	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip43
-	VBROADCASTSS Activation_Min+0(SI), Y2
-	VBROADCASTSS Activation_Max+0(SI), Y3
-	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
-	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
-
 skip43:
+skip40:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip44
+	VBROADCASTSS Activation_Min+0(SI), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip45
+	VBROADCASTSS Activation_Max+0(SI), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+
+skip45:
+skip44:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken44
+	JEQ          taken46
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -484,7 +490,7 @@ skip43:
 	ADDQ         $+0, DI
 	MOVQ         tiles_lastLanes+0(AX), R8
 	TESTB        $0x04, R8
-	JZ           skip46
+	JZ           skip48
 	MOVQ         DI, R9
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
@@ -494,9 +500,9 @@ skip43:
 	ADDQ         SI, R9
 	ADDQ         $+16, DI
 
-skip46:
+skip48:
 	TESTB     $0x02, R8
-	JZ        skip47
+	JZ        skip49
 	MOVQ      DI, R9
 	VMOVSD    X0, (R9)
 	VUNPCKHPD X0, X0, X0
@@ -506,9 +512,9 @@ skip46:
 	ADDQ      SI, R9
 	ADDQ      $+8, DI
 
-skip47:
+skip49:
 	TESTB  $0x01, R8
-	JZ     skip48
+	JZ     skip50
 	MOVQ   DI, R8
 	VMOVSS X0, (R8)
 	ADDQ   SI, R8
@@ -516,10 +522,10 @@ skip47:
 	ADDQ   SI, R8
 	ADDQ   $+4, DI
 
-skip48:
-	JMP done45
+skip50:
+	JMP done47
 
-taken44:
+taken46:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -530,17 +536,17 @@ taken44:
 	ADDQ    SI, DI
 	VMOVUPS Y1, (DI)
 
-done45:
+done47:
 	MOVQ   tiles_panelStride+0(AX), SI
 	SHLQ   $0x02, SI
 	IMUL3Q $+1, SI, SI
 	ADDQ   SI, 24(SP)
 	ADDQ   $+32, (SP)
 	DECQ   32(SP)
-	JG     repeat28
+	JG     repeat29
 	ADDQ   $+2, 8(SP)
 	DECQ   16(SP)
-	JG     repeat25
+	JG     repeat26
 	VZEROUPPER
 	RET
 
@@ -554,21 +560,21 @@ TEXT ·tiles3x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat49:
+repeat51:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken50
+	JZ      taken52
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done51
+	JMP     done53
 
-taken50:
+taken52:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -576,38 +582,38 @@ taken50:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done51:
+done53:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat52:
+repeat54:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip53
+	JZ           skip55
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken54
+	JEQ          taken56
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (DI), Y0, Y0
-	JMP          done55
+	JMP          done57
 
-taken54:
+taken56:
 	VMOVUPS (DI), Y0
 
-done55:
+done57:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 
-skip53:
+skip55:
 	MOVQ   24(SP), DI
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
@@ -620,9 +626,9 @@ skip53:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done57
+	JL     done59
 
-loop56:
+loop58:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -662,13 +668,13 @@ loop56:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop56
+	JGE          loop58
 
-done57:
+done59:
 	CMPQ R10, $+1
-	JL   done59
+	JL   done61
 
-loop58:
+loop60:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Y9
 	VBROADCASTSS (DX)(R11*4), Y10
@@ -681,9 +687,9 @@ loop58:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop58
+	JGE          loop60
 
-done59:
+done61:
 	VADDPS       Y3, Y0, Y0
 	VADDPS       Y4, Y1, Y1
 	VADDPS       Y5, Y2, Y2
@@ -691,9 +697,9 @@ done59:
 	VADDPS       Y7, Y1, Y1
 	VADDPS       Y8, Y2, Y2
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip60
+	JEQ          skip62
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken61
+	JEQ          taken63
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X3
 	VPBROADCASTD X3, Y3
@@ -712,9 +718,9 @@ done59:
 	ADDQ         DI, R8
 	VMASKMOVPS   (R8), Y3, Y3
 	VADDPS       Y3, Y2, Y2
-	JMP          done62
+	JMP          done64
 
-taken61:
+taken63:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -727,13 +733,13 @@ taken61:
 	ADDQ   DI, R8
 	VADDPS (R8), Y2, Y2
 
-done62:
-skip60:
+done64:
+skip62:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip63
+	JZ           skip65
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip64
+	JZ           skip66
 	VBROADCASTSS Activation_Slope+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y3, Y0, Y5
@@ -746,9 +752,9 @@ skip60:
 	VCMPPS       $0x11, Y4, Y2, Y3
 	VBLENDVPS    Y3, Y5, Y2, Y2
 
-skip64:
+skip66:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip65
+	JZ           skip67
 	VBROADCASTSS Activation_GateShift+0(DI), Y3
 	VBROADCASTSS Activation_GateMax+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
@@ -765,31 +771,34 @@ skip64:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y2, Y2
 
-skip65:
+skip67:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip66
+	JZ           skip68
 	VBROADCASTSS Activation_Scale+0(DI), Y3
 	VBROADCASTSS Activation_Shift+0(DI), Y4
 	VFMADD213PS  Y4, Y3, Y0
 	VFMADD213PS  Y4, Y3, Y1
 	VFMADD213PS  Y4, Y3, Y2
 
-skip66:
-skip63:
+skip68:
+skip65:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip67
+	JZ           skip69
 	VBROADCASTSS Activation_Min+0(DI), Y3
-	VBROADCASTSS Activation_Max+0(DI), Y4
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y4, Y2
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip70
+	VBROADCASTSS Activation_Max+0(DI), Y3
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
 
-skip67:
+skip70:
+skip69:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken68
+	JEQ          taken71
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -799,7 +808,7 @@ skip67:
 	ADDQ         $+0, R8
 	MOVQ         tiles_lastLanes+0(AX), R9
 	TESTB        $0x04, R9
-	JZ           skip70
+	JZ           skip73
 	MOVQ         R8, R10
 	VMOVUPS      X0, (R10)
 	VEXTRACTF128 $0x01, Y0, X0
@@ -812,9 +821,9 @@ skip67:
 	ADDQ         DI, R10
 	ADDQ         $+16, R8
 
-skip70:
+skip73:
 	TESTB     $0x02, R9
-	JZ        skip71
+	JZ        skip74
 	MOVQ      R8, R10
 	VMOVSD    X0, (R10)
 	VUNPCKHPD X0, X0, X0
@@ -827,9 +836,9 @@ skip70:
 	ADDQ      DI, R10
 	ADDQ      $+8, R8
 
-skip71:
+skip74:
 	TESTB  $0x01, R9
-	JZ     skip72
+	JZ     skip75
 	MOVQ   R8, R9
 	VMOVSS X0, (R9)
 	ADDQ   DI, R9
@@ -839,10 +848,10 @@ skip71:
 	ADDQ   DI, R9
 	ADDQ   $+4, R8
 
-skip72:
-	JMP done69
+skip75:
+	JMP done72
 
-taken68:
+taken71:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -855,17 +864,17 @@ taken68:
 	ADDQ    DI, R8
 	VMOVUPS Y2, (R8)
 
-done69:
+done72:
 	MOVQ   tiles_panelStride+0(AX), DI
 	SHLQ   $0x02, DI
 	IMUL3Q $+1, DI, DI
 	ADDQ   DI, 24(SP)
 	ADDQ   $+32, (SP)
 	DECQ   32(SP)
-	JG     repeat52
+	JG     repeat54
 	ADDQ   $+3, 8(SP)
 	DECQ   16(SP)
-	JG     repeat49
+	JG     repeat51
 	VZEROUPPER
 	RET
 
@@ -879,12 +888,12 @@ TEXT ·tiles4x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat73:
+repeat76:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken74
+	JZ      taken77
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -893,9 +902,9 @@ repeat73:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done75
+	JMP     done78
 
-taken74:
+taken77:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -904,40 +913,40 @@ taken74:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done75:
+done78:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat76:
+repeat79:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip77
+	JZ           skip80
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken78
+	JEQ          taken81
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (R8), Y0, Y0
-	JMP          done79
+	JMP          done82
 
-taken78:
+taken81:
 	VMOVUPS (R8), Y0
 
-done79:
+done82:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 
-skip77:
+skip80:
 	MOVQ   24(SP), R8
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -948,9 +957,9 @@ skip77:
 	MOVQ   tiles_offsets+0(AX), R10
 	MOVQ   tiles_depth+0(AX), R11
 	CMPQ   R11, $+4
-	JL     done81
+	JL     done84
 
-loop80:
+loop83:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -998,13 +1007,13 @@ loop80:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop80
+	JGE          loop83
 
-done81:
+done84:
 	CMPQ R11, $+1
-	JL   done83
+	JL   done86
 
-loop82:
+loop85:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Y8
 	VBROADCASTSS (DX)(R12*4), Y9
@@ -1019,17 +1028,17 @@ loop82:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop82
+	JGE          loop85
 
-done83:
+done86:
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y5, Y1, Y1
 	VADDPS       Y6, Y2, Y2
 	VADDPS       Y7, Y3, Y3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip84
+	JEQ          skip87
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken85
+	JEQ          taken88
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X4
 	VPBROADCASTD X4, Y4
@@ -1051,9 +1060,9 @@ done83:
 	ADDQ         R8, R9
 	VMASKMOVPS   (R9), Y4, Y4
 	VADDPS       Y4, Y3, Y3
-	JMP          done86
+	JMP          done89
 
-taken85:
+taken88:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -1068,13 +1077,13 @@ taken85:
 	ADDQ   R8, R9
 	VADDPS (R9), Y3, Y3
 
-done86:
-skip84:
+done89:
+skip87:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip87
+	JZ           skip90
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip88
+	JZ           skip91
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -1090,9 +1099,9 @@ skip84:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip88:
+skip91:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip89
+	JZ           skip92
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -1113,9 +1122,9 @@ skip88:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip89:
+skip92:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip90
+	JZ           skip93
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -1123,24 +1132,27 @@ skip89:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
+skip93:
 skip90:
-skip87:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip91
+	JZ           skip94
 	VBROADCASTSS Activation_Min+0(R8), Y4
-	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip95
+	VBROADCASTSS Activation_Max+0(R8), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip91:
+skip95:
+skip94:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken92
+	JEQ          taken96
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -1150,7 +1162,7 @@ skip91:
 	ADDQ         $+0, R9
 	MOVQ         tiles_lastLanes+0(AX), R10
 	TESTB        $0x04, R10
-	JZ           skip94
+	JZ           skip98
 	MOVQ         R9, R11
 	VMOVUPS      X0, (R11)
 	VEXTRACTF128 $0x01, Y0, X0
@@ -1166,9 +1178,9 @@ skip91:
 	ADDQ         R8, R11
 	ADDQ         $+16, R9
 
-skip94:
+skip98:
 	TESTB     $0x02, R10
-	JZ        skip95
+	JZ        skip99
 	MOVQ      R9, R11
 	VMOVSD    X0, (R11)
 	VUNPCKHPD X0, X0, X0
@@ -1184,9 +1196,9 @@ skip94:
 	ADDQ      R8, R11
 	ADDQ      $+8, R9
 
-skip95:
+skip99:
 	TESTB  $0x01, R10
-	JZ     skip96
+	JZ     skip100
 	MOVQ   R9, R10
 	VMOVSS X0, (R10)
 	ADDQ   R8, R10
@@ -1198,10 +1210,10 @@ skip95:
 	ADDQ   R8, R10
 	ADDQ   $+4, R9
 
-skip96:
-	JMP done93
+skip100:
+	JMP done97
 
-taken92:
+taken96:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -1216,17 +1228,17 @@ taken92:
 	ADDQ    R8, R9
 	VMOVUPS Y3, (R9)
 
-done93:
+done97:
 	MOVQ   tiles_panelStride+0(AX), R8
 	SHLQ   $0x02, R8
 	IMUL3Q $+1, R8, R8
 	ADDQ   R8, 24(SP)
 	ADDQ   $+32, (SP)
 	DECQ   32(SP)
-	JG     repeat76
+	JG     repeat79
 	ADDQ   $+4, 8(SP)
 	DECQ   16(SP)
-	JG     repeat73
+	JG     repeat76
 	VZEROUPPER
 	RET
 
@@ -1240,12 +1252,12 @@ TEXT ·tiles5x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat97:
+repeat101:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken98
+	JZ      taken102
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -1256,9 +1268,9 @@ repeat97:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done99
+	JMP     done103
 
-taken98:
+taken102:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -1268,14 +1280,14 @@ taken98:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done99:
+done103:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat100:
+repeat104:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -1283,27 +1295,27 @@ repeat100:
 	VXORPS       Y4, Y4, Y4
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip101
+	JZ           skip105
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken102
+	JEQ          taken106
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (R9), Y0, Y0
-	JMP          done103
+	JMP          done107
 
-taken102:
+taken106:
 	VMOVUPS (R9), Y0
 
-done103:
+done107:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 
-skip101:
+skip105:
 	MOVQ   24(SP), R9
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
@@ -1315,9 +1327,9 @@ skip101:
 	MOVQ   tiles_offsets+0(AX), R11
 	MOVQ   tiles_depth+0(AX), R12
 	CMPQ   R12, $+4
-	JL     done105
+	JL     done109
 
-loop104:
+loop108:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -1373,13 +1385,13 @@ loop104:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop104
+	JGE          loop108
 
-done105:
+done109:
 	CMPQ R12, $+1
-	JL   done107
+	JL   done111
 
-loop106:
+loop110:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Y10
 	VBROADCASTSS (DX)(R13*4), Y11
@@ -1396,18 +1408,18 @@ loop106:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop106
+	JGE          loop110
 
-done107:
+done111:
 	VADDPS       Y5, Y0, Y0
 	VADDPS       Y6, Y1, Y1
 	VADDPS       Y7, Y2, Y2
 	VADDPS       Y8, Y3, Y3
 	VADDPS       Y9, Y4, Y4
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip108
+	JEQ          skip112
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken109
+	JEQ          taken113
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X5
 	VPBROADCASTD X5, Y5
@@ -1432,9 +1444,9 @@ done107:
 	ADDQ         R9, R10
 	VMASKMOVPS   (R10), Y5, Y5
 	VADDPS       Y5, Y4, Y4
-	JMP          done110
+	JMP          done114
 
-taken109:
+taken113:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -1451,13 +1463,13 @@ taken109:
 	ADDQ   R9, R10
 	VADDPS (R10), Y4, Y4
 
-done110:
-skip108:
+done114:
+skip112:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip111
+	JZ           skip115
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip112
+	JZ           skip116
 	VBROADCASTSS Activation_Slope+0(R9), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y0, Y7
@@ -1476,9 +1488,9 @@ skip108:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip112:
+skip116:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip113
+	JZ           skip117
 	VBROADCASTSS Activation_GateShift+0(R9), Y5
 	VBROADCASTSS Activation_GateMax+0(R9), Y6
 	VXORPS       Y7, Y7, Y7
@@ -1503,9 +1515,9 @@ skip112:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip113:
+skip117:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip114
+	JZ           skip118
 	VBROADCASTSS Activation_Scale+0(R9), Y5
 	VBROADCASTSS Activation_Shift+0(R9), Y6
 	VFMADD213PS  Y6, Y5, Y0
@@ -1514,26 +1526,29 @@ skip113:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip114:
-skip111:
-	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip115
-	VBROADCASTSS Activation_Min+0(R9), Y5
-	VBROADCASTSS Activation_Max+0(R9), Y6
-	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y0, Y6, Y0
-	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
-	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
-	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
-	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
-
+skip118:
 skip115:
+	TESTB        $0x08, Activation_Stages+0(R9)
+	JZ           skip119
+	VBROADCASTSS Activation_Min+0(R9), Y5
+	VMAXPS       Y0, Y5, Y0
+	VMAXPS       Y1, Y5, Y1
+	VMAXPS       Y2, Y5, Y2
+	VMAXPS       Y3, Y5, Y3
+	VMAXPS       Y4, Y5, Y4
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip120
+	VBROADCASTSS Activation_Max+0(R9), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
+
+skip120:
+skip119:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken116
+	JEQ          taken121
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -1543,7 +1558,7 @@ skip115:
 	ADDQ         $+0, R10
 	MOVQ         tiles_lastLanes+0(AX), R11
 	TESTB        $0x04, R11
-	JZ           skip118
+	JZ           skip123
 	MOVQ         R10, R12
 	VMOVUPS      X0, (R12)
 	VEXTRACTF128 $0x01, Y0, X0
@@ -1562,9 +1577,9 @@ skip115:
 	ADDQ         R9, R12
 	ADDQ         $+16, R10
 
-skip118:
+skip123:
 	TESTB     $0x02, R11
-	JZ        skip119
+	JZ        skip124
 	MOVQ      R10, R12
 	VMOVSD    X0, (R12)
 	VUNPCKHPD X0, X0, X0
@@ -1583,9 +1598,9 @@ skip118:
 	ADDQ      R9, R12
 	ADDQ      $+8, R10
 
-skip119:
+skip124:
 	TESTB  $0x01, R11
-	JZ     skip120
+	JZ     skip125
 	MOVQ   R10, R11
 	VMOVSS X0, (R11)
 	ADDQ   R9, R11
@@ -1599,10 +1614,10 @@ skip119:
 	ADDQ   R9, R11
 	ADDQ   $+4, R10
 
-skip120:
-	JMP done117
+skip125:
+	JMP done122
 
-taken116:
+taken121:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -1619,17 +1634,17 @@ taken116:
 	ADDQ    R9, R10
 	VMOVUPS Y4, (R10)
 
-done117:
+done122:
 	MOVQ   tiles_panelStride+0(AX), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $+1, R9, R9
 	ADDQ   R9, 24(SP)
 	ADDQ   $+32, (SP)
 	DECQ   32(SP)
-	JG     repeat100
+	JG     repeat104
 	ADDQ   $+5, 8(SP)
 	DECQ   16(SP)
-	JG     repeat97
+	JG     repeat101
 	VZEROUPPER
 	RET
 
@@ -1643,12 +1658,12 @@ TEXT ·tiles6x1AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat121:
+repeat126:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken122
+	JZ      taken127
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -1661,9 +1676,9 @@ repeat121:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done123
+	JMP     done128
 
-taken122:
+taken127:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -1674,14 +1689,14 @@ taken122:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done123:
+done128:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat124:
+repeat129:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -1690,28 +1705,28 @@ repeat124:
 	VXORPS       Y5, Y5, Y5
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip125
+	JZ           skip130
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken126
+	JEQ          taken131
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VMASKMOVPS   (R10), Y0, Y0
-	JMP          done127
+	JMP          done132
 
-taken126:
+taken131:
 	VMOVUPS (R10), Y0
 
-done127:
+done132:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
 
-skip125:
+skip130:
 	MOVQ   24(SP), R10
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -1724,9 +1739,9 @@ skip125:
 	MOVQ   tiles_offsets+0(AX), R12
 	MOVQ   tiles_depth+0(AX), R13
 	CMPQ   R13, $+4
-	JL     done129
+	JL     done134
 
-loop128:
+loop133:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -1790,13 +1805,13 @@ loop128:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop128
+	JGE          loop133
 
-done129:
+done134:
 	CMPQ R13, $+1
-	JL   done131
+	JL   done136
 
-loop130:
+loop135:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Y12
 	VBROADCASTSS (DX)(R14*4), Y13
@@ -1815,9 +1830,9 @@ loop130:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop130
+	JGE          loop135
 
-done131:
+done136:
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y7, Y1, Y1
 	VADDPS       Y8, Y2, Y2
@@ -1825,9 +1840,9 @@ done131:
 	VADDPS       Y10, Y4, Y4
 	VADDPS       Y11, Y5, Y5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip132
+	JEQ          skip137
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken133
+	JEQ          taken138
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X6
 	VPBROADCASTD X6, Y6
@@ -1855,9 +1870,9 @@ done131:
 	ADDQ         R10, R11
 	VMASKMOVPS   (R11), Y6, Y6
 	VADDPS       Y6, Y5, Y5
-	JMP          done134
+	JMP          done139
 
-taken133:
+taken138:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -1876,13 +1891,13 @@ taken133:
 	ADDQ   R10, R11
 	VADDPS (R11), Y5, Y5
 
-done134:
-skip132:
+done139:
+skip137:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip135
+	JZ           skip140
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip136
+	JZ           skip141
 	VBROADCASTSS Activation_Slope+0(R10), Y6
 	VXORPS       Y7, Y7, Y7
 	VMULPS       Y6, Y0, Y8
@@ -1904,9 +1919,9 @@ skip132:
 	VCMPPS       $0x11, Y7, Y5, Y6
 	VBLENDVPS    Y6, Y8, Y5, Y5
 
-skip136:
+skip141:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip137
+	JZ           skip142
 	VBROADCASTSS Activation_GateShift+0(R10), Y6
 	VBROADCASTSS Activation_GateMax+0(R10), Y7
 	VXORPS       Y8, Y8, Y8
@@ -1935,9 +1950,9 @@ skip136:
 	VMINPS       Y7, Y9, Y9
 	VMULPS       Y9, Y5, Y5
 
-skip137:
+skip142:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip138
+	JZ           skip143
 	VBROADCASTSS Activation_Scale+0(R10), Y6
 	VBROADCASTSS Activation_Shift+0(R10), Y7
 	VFMADD213PS  Y7, Y6, Y0
@@ -1947,28 +1962,31 @@ skip137:
 	VFMADD213PS  Y7, Y6, Y4
 	VFMADD213PS  Y7, Y6, Y5
 
-skip138:
-skip135:
+skip143:
+skip140:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip139
+	JZ           skip144
 	VBROADCASTSS Activation_Min+0(R10), Y6
-	VBROADCASTSS Activation_Max+0(R10), Y7
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip145
+	VBROADCASTSS Activation_Max+0(R10), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
 
-skip139:
+skip145:
+skip144:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken140
+	JEQ          taken146
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -1978,7 +1996,7 @@ skip139:
 	ADDQ         $+0, R11
 	MOVQ         tiles_lastLanes+0(AX), R12
 	TESTB        $0x04, R12
-	JZ           skip142
+	JZ           skip148
 	MOVQ         R11, R13
 	VMOVUPS      X0, (R13)
 	VEXTRACTF128 $0x01, Y0, X0
@@ -2000,9 +2018,9 @@ skip139:
 	ADDQ         R10, R13
 	ADDQ         $+16, R11
 
-skip142:
+skip148:
 	TESTB     $0x02, R12
-	JZ        skip143
+	JZ        skip149
 	MOVQ      R11, R13
 	VMOVSD    X0, (R13)
 	VUNPCKHPD X0, X0, X0
@@ -2024,9 +2042,9 @@ skip142:
 	ADDQ      R10, R13
 	ADDQ      $+8, R11
 
-skip143:
+skip149:
 	TESTB  $0x01, R12
-	JZ     skip144
+	JZ     skip150
 	MOVQ   R11, R12
 	VMOVSS X0, (R12)
 	ADDQ   R10, R12
@@ -2042,10 +2060,10 @@ skip143:
 	ADDQ   R10, R12
 	ADDQ   $+4, R11
 
-skip144:
-	JMP done141
+skip150:
+	JMP done147
 
-taken140:
+taken146:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -2064,17 +2082,17 @@ taken140:
 	ADDQ    R10, R11
 	VMOVUPS Y5, (R11)
 
-done141:
+done147:
 	MOVQ   tiles_panelStride+0(AX), R10
 	SHLQ   $0x02, R10
 	IMUL3Q $+1, R10, R10
 	ADDQ   R10, 24(SP)
 	ADDQ   $+32, (SP)
 	DECQ   32(SP)
-	JG     repeat124
+	JG     repeat129
 	ADDQ   $+6, 8(SP)
 	DECQ   16(SP)
-	JG     repeat121
+	JG     repeat126
 	VZEROUPPER
 	RET
 
@@ -2088,52 +2106,52 @@ TEXT ·tiles1x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat145:
+repeat151:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken146
+	JZ      taken152
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done147
+	JMP     done153
 
-taken146:
+taken152:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done147:
+done153:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat148:
+repeat154:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip149
+	JZ           skip155
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken150
+	JEQ          taken156
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   32(BX), Y1, Y1
-	JMP          done151
+	JMP          done157
 
-taken150:
+taken156:
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 
-done151:
-skip149:
+done157:
+skip155:
 	MOVQ   24(SP), BX
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -2146,9 +2164,9 @@ skip149:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done153
+	JL     done159
 
-loop152:
+loop158:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -2180,13 +2198,13 @@ loop152:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop152
+	JGE          loop158
 
-done153:
+done159:
 	CMPQ R8, $+1
-	JL   done155
+	JL   done161
 
-loop154:
+loop160:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
@@ -2197,9 +2215,9 @@ loop154:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop154
+	JGE          loop160
 
-done155:
+done161:
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y1, Y1
 	VADDPS       Y4, Y0, Y0
@@ -2207,9 +2225,9 @@ done155:
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y7, Y1, Y1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip156
+	JEQ          skip162
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken157
+	JEQ          taken163
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X2
 	VPBROADCASTD X2, Y2
@@ -2223,9 +2241,9 @@ done155:
 	VADDPS       (SI), Y0, Y0
 	VMASKMOVPS   32(SI), Y2, Y2
 	VADDPS       Y2, Y1, Y1
-	JMP          done158
+	JMP          done164
 
-taken157:
+taken163:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -2235,13 +2253,13 @@ taken157:
 	VADDPS (SI), Y0, Y0
 	VADDPS 32(SI), Y1, Y1
 
-done158:
-skip156:
+done164:
+skip162:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip159
+	JZ           skip165
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip160
+	JZ           skip166
 	VBROADCASTSS Activation_Slope+0(BX), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -2251,9 +2269,9 @@ skip156:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip160:
+skip166:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip161
+	JZ           skip167
 	VBROADCASTSS Activation_GateShift+0(BX), Y2
 	VBROADCASTSS Activation_GateMax+0(BX), Y3
 	VXORPS       Y4, Y4, Y4
@@ -2266,28 +2284,31 @@ skip160:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip161:
+skip167:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip162
+	JZ           skip168
 	VBROADCASTSS Activation_Scale+0(BX), Y2
 	VBROADCASTSS Activation_Shift+0(BX), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip162:
-skip159:
+skip168:
+skip165:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip163
+	JZ           skip169
 	VBROADCASTSS Activation_Min+0(BX), Y2
-	VBROADCASTSS Activation_Max+0(BX), Y3
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip170
+	VBROADCASTSS Activation_Max+0(BX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip163:
+skip170:
+skip169:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken164
+	JEQ          taken171
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -2304,34 +2325,34 @@ skip163:
 	ADDQ         $+32, SI
 	MOVQ         tiles_lastLanes+0(AX), DI
 	TESTB        $0x04, DI
-	JZ           skip166
+	JZ           skip173
 	MOVQ         SI, R8
 	VMOVUPS      X1, (R8)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         BX, R8
 	ADDQ         $+16, SI
 
-skip166:
+skip173:
 	TESTB     $0x02, DI
-	JZ        skip167
+	JZ        skip174
 	MOVQ      SI, R8
 	VMOVSD    X1, (R8)
 	VUNPCKHPD X1, X1, X1
 	ADDQ      BX, R8
 	ADDQ      $+8, SI
 
-skip167:
+skip174:
 	TESTB  $0x01, DI
-	JZ     skip168
+	JZ     skip175
 	MOVQ   SI, DI
 	VMOVSS X1, (DI)
 	ADDQ   BX, DI
 	ADDQ   $+4, SI
 
-skip168:
-	JMP done165
+skip175:
+	JMP done172
 
-taken164:
+taken171:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -2341,17 +2362,17 @@ taken164:
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 
-done165:
+done172:
 	MOVQ   tiles_panelStride+0(AX), BX
 	SHLQ   $0x02, BX
 	IMUL3Q $+1, BX, BX
 	ADDQ   BX, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat148
+	JG     repeat154
 	ADDQ   $+1, 8(SP)
 	DECQ   16(SP)
-	JG     repeat145
+	JG     repeat151
 	VZEROUPPER
 	RET
 
@@ -2365,60 +2386,60 @@ TEXT ·tiles2x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat169:
+repeat176:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken170
+	JZ      taken177
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done171
+	JMP     done178
 
-taken170:
+taken177:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done171:
+done178:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat172:
+repeat179:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip173
+	JZ           skip180
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken174
+	JEQ          taken181
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (SI), Y0
 	VMASKMOVPS   32(SI), Y1, Y1
-	JMP          done175
+	JMP          done182
 
-taken174:
+taken181:
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
 
-done175:
+done182:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 
-skip173:
+skip180:
 	MOVQ   24(SP), SI
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -2429,9 +2450,9 @@ skip173:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done177
+	JL     done184
 
-loop176:
+loop183:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -2475,13 +2496,13 @@ loop176:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop176
+	JGE          loop183
 
-done177:
+done184:
 	CMPQ R9, $+1
-	JL   done179
+	JL   done186
 
-loop178:
+loop185:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Y8
 	VMOVUPS      32(SI), Y9
@@ -2495,17 +2516,17 @@ loop178:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop178
+	JGE          loop185
 
-done179:
+done186:
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y5, Y1, Y1
 	VADDPS       Y6, Y2, Y2
 	VADDPS       Y7, Y3, Y3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip180
+	JEQ          skip187
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken181
+	JEQ          taken188
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X4
 	VPBROADCASTD X4, Y4
@@ -2523,9 +2544,9 @@ done179:
 	VADDPS       (DI), Y2, Y2
 	VMASKMOVPS   32(DI), Y4, Y4
 	VADDPS       Y4, Y3, Y3
-	JMP          done182
+	JMP          done189
 
-taken181:
+taken188:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -2538,13 +2559,13 @@ taken181:
 	VADDPS (DI), Y2, Y2
 	VADDPS 32(DI), Y3, Y3
 
-done182:
-skip180:
+done189:
+skip187:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip183
+	JZ           skip190
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip184
+	JZ           skip191
 	VBROADCASTSS Activation_Slope+0(SI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -2560,9 +2581,9 @@ skip180:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip184:
+skip191:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip185
+	JZ           skip192
 	VBROADCASTSS Activation_GateShift+0(SI), Y4
 	VBROADCASTSS Activation_GateMax+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -2583,9 +2604,9 @@ skip184:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip185:
+skip192:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip186
+	JZ           skip193
 	VBROADCASTSS Activation_Scale+0(SI), Y4
 	VBROADCASTSS Activation_Shift+0(SI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -2593,24 +2614,27 @@ skip185:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip186:
-skip183:
+skip193:
+skip190:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip187
+	JZ           skip194
 	VBROADCASTSS Activation_Min+0(SI), Y4
-	VBROADCASTSS Activation_Max+0(SI), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip195
+	VBROADCASTSS Activation_Max+0(SI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip187:
+skip195:
+skip194:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken188
+	JEQ          taken196
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -2629,7 +2653,7 @@ skip187:
 	ADDQ         $+32, DI
 	MOVQ         tiles_lastLanes+0(AX), R8
 	TESTB        $0x04, R8
-	JZ           skip190
+	JZ           skip198
 	MOVQ         DI, R9
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -2639,9 +2663,9 @@ skip187:
 	ADDQ         SI, R9
 	ADDQ         $+16, DI
 
-skip190:
+skip198:
 	TESTB     $0x02, R8
-	JZ        skip191
+	JZ        skip199
 	MOVQ      DI, R9
 	VMOVSD    X1, (R9)
 	VUNPCKHPD X1, X1, X1
@@ -2651,9 +2675,9 @@ skip190:
 	ADDQ      SI, R9
 	ADDQ      $+8, DI
 
-skip191:
+skip199:
 	TESTB  $0x01, R8
-	JZ     skip192
+	JZ     skip200
 	MOVQ   DI, R8
 	VMOVSS X1, (R8)
 	ADDQ   SI, R8
@@ -2661,10 +2685,10 @@ skip191:
 	ADDQ   SI, R8
 	ADDQ   $+4, DI
 
-skip192:
-	JMP done189
+skip200:
+	JMP done197
 
-taken188:
+taken196:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -2677,17 +2701,17 @@ taken188:
 	VMOVUPS Y2, (DI)
 	VMOVUPS Y3, 32(DI)
 
-done189:
+done197:
 	MOVQ   tiles_panelStride+0(AX), SI
 	SHLQ   $0x02, SI
 	IMUL3Q $+1, SI, SI
 	ADDQ   SI, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat172
+	JG     repeat179
 	ADDQ   $+2, 8(SP)
 	DECQ   16(SP)
-	JG     repeat169
+	JG     repeat176
 	VZEROUPPER
 	RET
 
@@ -2701,21 +2725,21 @@ TEXT ·tiles3x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat193:
+repeat201:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken194
+	JZ      taken202
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done195
+	JMP     done203
 
-taken194:
+taken202:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -2723,14 +2747,14 @@ taken194:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done195:
+done203:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat196:
+repeat204:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -2739,29 +2763,29 @@ repeat196:
 	VXORPS       Y5, Y5, Y5
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip197
+	JZ           skip205
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken198
+	JEQ          taken206
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (DI), Y0
 	VMASKMOVPS   32(DI), Y1, Y1
-	JMP          done199
+	JMP          done207
 
-taken198:
+taken206:
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-done199:
+done207:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y1, Y5
 
-skip197:
+skip205:
 	MOVQ   24(SP), DI
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -2774,9 +2798,9 @@ skip197:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done201
+	JL     done209
 
-loop200:
+loop208:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -2832,13 +2856,13 @@ loop200:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop200
+	JGE          loop208
 
-done201:
+done209:
 	CMPQ R10, $+1
-	JL   done203
+	JL   done211
 
-loop202:
+loop210:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Y12
 	VMOVUPS      32(DI), Y13
@@ -2855,9 +2879,9 @@ loop202:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop202
+	JGE          loop210
 
-done203:
+done211:
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y7, Y1, Y1
 	VADDPS       Y8, Y2, Y2
@@ -2865,9 +2889,9 @@ done203:
 	VADDPS       Y10, Y4, Y4
 	VADDPS       Y11, Y5, Y5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip204
+	JEQ          skip212
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken205
+	JEQ          taken213
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X6
 	VPBROADCASTD X6, Y6
@@ -2889,9 +2913,9 @@ done203:
 	VADDPS       (R8), Y4, Y4
 	VMASKMOVPS   32(R8), Y6, Y6
 	VADDPS       Y6, Y5, Y5
-	JMP          done206
+	JMP          done214
 
-taken205:
+taken213:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -2907,13 +2931,13 @@ taken205:
 	VADDPS (R8), Y4, Y4
 	VADDPS 32(R8), Y5, Y5
 
-done206:
-skip204:
+done214:
+skip212:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip207
+	JZ           skip215
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip208
+	JZ           skip216
 	VBROADCASTSS Activation_Slope+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
 	VMULPS       Y6, Y0, Y8
@@ -2935,9 +2959,9 @@ skip204:
 	VCMPPS       $0x11, Y7, Y5, Y6
 	VBLENDVPS    Y6, Y8, Y5, Y5
 
-skip208:
+skip216:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip209
+	JZ           skip217
 	VBROADCASTSS Activation_GateShift+0(DI), Y6
 	VBROADCASTSS Activation_GateMax+0(DI), Y7
 	VXORPS       Y8, Y8, Y8
@@ -2966,9 +2990,9 @@ skip208:
 	VMINPS       Y7, Y9, Y9
 	VMULPS       Y9, Y5, Y5
 
-skip209:
+skip217:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip210
+	JZ           skip218
 	VBROADCASTSS Activation_Scale+0(DI), Y6
 	VBROADCASTSS Activation_Shift+0(DI), Y7
 	VFMADD213PS  Y7, Y6, Y0
@@ -2978,28 +3002,31 @@ skip209:
 	VFMADD213PS  Y7, Y6, Y4
 	VFMADD213PS  Y7, Y6, Y5
 
-skip210:
-skip207:
+skip218:
+skip215:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip211
+	JZ           skip219
 	VBROADCASTSS Activation_Min+0(DI), Y6
-	VBROADCASTSS Activation_Max+0(DI), Y7
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip220
+	VBROADCASTSS Activation_Max+0(DI), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
 
-skip211:
+skip220:
+skip219:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken212
+	JEQ          taken221
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -3020,7 +3047,7 @@ skip211:
 	ADDQ         $+32, R8
 	MOVQ         tiles_lastLanes+0(AX), R9
 	TESTB        $0x04, R9
-	JZ           skip214
+	JZ           skip223
 	MOVQ         R8, R10
 	VMOVUPS      X1, (R10)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -3033,9 +3060,9 @@ skip211:
 	ADDQ         DI, R10
 	ADDQ         $+16, R8
 
-skip214:
+skip223:
 	TESTB     $0x02, R9
-	JZ        skip215
+	JZ        skip224
 	MOVQ      R8, R10
 	VMOVSD    X1, (R10)
 	VUNPCKHPD X1, X1, X1
@@ -3048,9 +3075,9 @@ skip214:
 	ADDQ      DI, R10
 	ADDQ      $+8, R8
 
-skip215:
+skip224:
 	TESTB  $0x01, R9
-	JZ     skip216
+	JZ     skip225
 	MOVQ   R8, R9
 	VMOVSS X1, (R9)
 	ADDQ   DI, R9
@@ -3060,10 +3087,10 @@ skip215:
 	ADDQ   DI, R9
 	ADDQ   $+4, R8
 
-skip216:
-	JMP done213
+skip225:
+	JMP done222
 
-taken212:
+taken221:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -3079,17 +3106,17 @@ taken212:
 	VMOVUPS Y4, (R8)
 	VMOVUPS Y5, 32(R8)
 
-done213:
+done222:
 	MOVQ   tiles_panelStride+0(AX), DI
 	SHLQ   $0x02, DI
 	IMUL3Q $+1, DI, DI
 	ADDQ   DI, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat196
+	JG     repeat204
 	ADDQ   $+3, 8(SP)
 	DECQ   16(SP)
-	JG     repeat193
+	JG     repeat201
 	VZEROUPPER
 	RET
 
@@ -3103,12 +3130,12 @@ TEXT ·tiles4x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat217:
+repeat226:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken218
+	JZ      taken227
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -3117,9 +3144,9 @@ repeat217:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done219
+	JMP     done228
 
-taken218:
+taken227:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -3128,14 +3155,14 @@ taken218:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done219:
+done228:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat220:
+repeat229:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -3146,23 +3173,23 @@ repeat220:
 	VXORPS       Y7, Y7, Y7
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip221
+	JZ           skip230
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken222
+	JEQ          taken231
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (R8), Y0
 	VMASKMOVPS   32(R8), Y1, Y1
-	JMP          done223
+	JMP          done232
 
-taken222:
+taken231:
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 
-done223:
+done232:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -3170,16 +3197,16 @@ done223:
 	VMOVAPS Y0, Y6
 	VMOVAPS Y1, Y7
 
-skip221:
+skip230:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done225
+	JL   done234
 
-loop224:
+loop233:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -3247,13 +3274,13 @@ loop224:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop224
+	JGE          loop233
 
-done225:
+done234:
 	CMPQ R11, $+1
-	JL   done227
+	JL   done236
 
-loop226:
+loop235:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
@@ -3273,13 +3300,13 @@ loop226:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop226
+	JGE          loop235
 
-done227:
+done236:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip228
+	JEQ          skip237
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken229
+	JEQ          taken238
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X8
 	VPBROADCASTD X8, Y8
@@ -3305,9 +3332,9 @@ done227:
 	VADDPS       (R9), Y6, Y6
 	VMASKMOVPS   32(R9), Y8, Y8
 	VADDPS       Y8, Y7, Y7
-	JMP          done230
+	JMP          done239
 
-taken229:
+taken238:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -3326,13 +3353,13 @@ taken229:
 	VADDPS (R9), Y6, Y6
 	VADDPS 32(R9), Y7, Y7
 
-done230:
-skip228:
+done239:
+skip237:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip231
+	JZ           skip240
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip232
+	JZ           skip241
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -3360,9 +3387,9 @@ skip228:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip232:
+skip241:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip233
+	JZ           skip242
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -3399,9 +3426,9 @@ skip232:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip233:
+skip242:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip234
+	JZ           skip243
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -3413,32 +3440,35 @@ skip233:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip234:
-skip231:
+skip243:
+skip240:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip235
+	JZ           skip244
 	VBROADCASTSS Activation_Min+0(R8), Y8
-	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip245
+	VBROADCASTSS Activation_Max+0(R8), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip235:
+skip245:
+skip244:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken236
+	JEQ          taken246
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -3461,7 +3491,7 @@ skip235:
 	ADDQ         $+32, R9
 	MOVQ         tiles_lastLanes+0(AX), R10
 	TESTB        $0x04, R10
-	JZ           skip238
+	JZ           skip248
 	MOVQ         R9, R11
 	VMOVUPS      X1, (R11)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -3477,9 +3507,9 @@ skip235:
 	ADDQ         R8, R11
 	ADDQ         $+16, R9
 
-skip238:
+skip248:
 	TESTB     $0x02, R10
-	JZ        skip239
+	JZ        skip249
 	MOVQ      R9, R11
 	VMOVSD    X1, (R11)
 	VUNPCKHPD X1, X1, X1
@@ -3495,9 +3525,9 @@ skip238:
 	ADDQ      R8, R11
 	ADDQ      $+8, R9
 
-skip239:
+skip249:
 	TESTB  $0x01, R10
-	JZ     skip240
+	JZ     skip250
 	MOVQ   R9, R10
 	VMOVSS X1, (R10)
 	ADDQ   R8, R10
@@ -3509,10 +3539,10 @@ skip239:
 	ADDQ   R8, R10
 	ADDQ   $+4, R9
 
-skip240:
-	JMP done237
+skip250:
+	JMP done247
 
-taken236:
+taken246:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -3531,17 +3561,17 @@ taken236:
 	VMOVUPS Y6, (R9)
 	VMOVUPS Y7, 32(R9)
 
-done237:
+done247:
 	MOVQ   tiles_panelStride+0(AX), R8
 	SHLQ   $0x02, R8
 	IMUL3Q $+1, R8, R8
 	ADDQ   R8, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat220
+	JG     repeat229
 	ADDQ   $+4, 8(SP)
 	DECQ   16(SP)
-	JG     repeat217
+	JG     repeat226
 	VZEROUPPER
 	RET
 
@@ -3555,12 +3585,12 @@ TEXT ·tiles5x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat241:
+repeat251:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken242
+	JZ      taken252
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -3571,9 +3601,9 @@ repeat241:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done243
+	JMP     done253
 
-taken242:
+taken252:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -3583,14 +3613,14 @@ taken242:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done243:
+done253:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat244:
+repeat254:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -3603,23 +3633,23 @@ repeat244:
 	VXORPS       Y9, Y9, Y9
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip245
+	JZ           skip255
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken246
+	JEQ          taken256
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (R9), Y0
 	VMASKMOVPS   32(R9), Y1, Y1
-	JMP          done247
+	JMP          done257
 
-taken246:
+taken256:
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
 
-done247:
+done257:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -3629,16 +3659,16 @@ done247:
 	VMOVAPS Y0, Y8
 	VMOVAPS Y1, Y9
 
-skip245:
+skip255:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done249
+	JL   done259
 
-loop248:
+loop258:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -3718,13 +3748,13 @@ loop248:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop248
+	JGE          loop258
 
-done249:
+done259:
 	CMPQ R12, $+1
-	JL   done251
+	JL   done261
 
-loop250:
+loop260:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
@@ -3747,13 +3777,13 @@ loop250:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop250
+	JGE          loop260
 
-done251:
+done261:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip252
+	JEQ          skip262
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken253
+	JEQ          taken263
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X10
 	VPBROADCASTD X10, Y10
@@ -3783,9 +3813,9 @@ done251:
 	VADDPS       (R10), Y8, Y8
 	VMASKMOVPS   32(R10), Y10, Y10
 	VADDPS       Y10, Y9, Y9
-	JMP          done254
+	JMP          done264
 
-taken253:
+taken263:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -3807,13 +3837,13 @@ taken253:
 	VADDPS (R10), Y8, Y8
 	VADDPS 32(R10), Y9, Y9
 
-done254:
-skip252:
+done264:
+skip262:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip255
+	JZ           skip265
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip256
+	JZ           skip266
 	VBROADCASTSS Activation_Slope+0(R9), Y10
 	VXORPS       Y11, Y11, Y11
 	VMULPS       Y10, Y0, Y12
@@ -3847,9 +3877,9 @@ skip252:
 	VCMPPS       $0x11, Y11, Y9, Y10
 	VBLENDVPS    Y10, Y12, Y9, Y9
 
-skip256:
+skip266:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip257
+	JZ           skip267
 	VBROADCASTSS Activation_GateShift+0(R9), Y10
 	VBROADCASTSS Activation_GateMax+0(R9), Y11
 	VXORPS       Y12, Y12, Y12
@@ -3894,9 +3924,9 @@ skip256:
 	VMINPS       Y11, Y13, Y13
 	VMULPS       Y13, Y9, Y9
 
-skip257:
+skip267:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip258
+	JZ           skip268
 	VBROADCASTSS Activation_Scale+0(R9), Y10
 	VBROADCASTSS Activation_Shift+0(R9), Y11
 	VFMADD213PS  Y11, Y10, Y0
@@ -3910,36 +3940,39 @@ skip257:
 	VFMADD213PS  Y11, Y10, Y8
 	VFMADD213PS  Y11, Y10, Y9
 
-skip258:
-skip255:
+skip268:
+skip265:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip259
+	JZ           skip269
 	VBROADCASTSS Activation_Min+0(R9), Y10
-	VBROADCASTSS Activation_Max+0(R9), Y11
 	VMAXPS       Y0, Y10, Y0
-	VMINPS       Y0, Y11, Y0
 	VMAXPS       Y1, Y10, Y1
-	VMINPS       Y1, Y11, Y1
 	VMAXPS       Y2, Y10, Y2
-	VMINPS       Y2, Y11, Y2
 	VMAXPS       Y3, Y10, Y3
-	VMINPS       Y3, Y11, Y3
 	VMAXPS       Y4, Y10, Y4
-	VMINPS       Y4, Y11, Y4
 	VMAXPS       Y5, Y10, Y5
-	VMINPS       Y5, Y11, Y5
 	VMAXPS       Y6, Y10, Y6
-	VMINPS       Y6, Y11, Y6
 	VMAXPS       Y7, Y10, Y7
-	VMINPS       Y7, Y11, Y7
 	VMAXPS       Y8, Y10, Y8
-	VMINPS       Y8, Y11, Y8
 	VMAXPS       Y9, Y10, Y9
-	VMINPS       Y9, Y11, Y9
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip270
+	VBROADCASTSS Activation_Max+0(R9), Y10
+	VMINPS       Y0, Y10, Y0
+	VMINPS       Y1, Y10, Y1
+	VMINPS       Y2, Y10, Y2
+	VMINPS       Y3, Y10, Y3
+	VMINPS       Y4, Y10, Y4
+	VMINPS       Y5, Y10, Y5
+	VMINPS       Y6, Y10, Y6
+	VMINPS       Y7, Y10, Y7
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y9, Y10, Y9
 
-skip259:
+skip270:
+skip269:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken260
+	JEQ          taken271
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -3964,7 +3997,7 @@ skip259:
 	ADDQ         $+32, R10
 	MOVQ         tiles_lastLanes+0(AX), R11
 	TESTB        $0x04, R11
-	JZ           skip262
+	JZ           skip273
 	MOVQ         R10, R12
 	VMOVUPS      X1, (R12)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -3983,9 +4016,9 @@ skip259:
 	ADDQ         R9, R12
 	ADDQ         $+16, R10
 
-skip262:
+skip273:
 	TESTB     $0x02, R11
-	JZ        skip263
+	JZ        skip274
 	MOVQ      R10, R12
 	VMOVSD    X1, (R12)
 	VUNPCKHPD X1, X1, X1
@@ -4004,9 +4037,9 @@ skip262:
 	ADDQ      R9, R12
 	ADDQ      $+8, R10
 
-skip263:
+skip274:
 	TESTB  $0x01, R11
-	JZ     skip264
+	JZ     skip275
 	MOVQ   R10, R11
 	VMOVSS X1, (R11)
 	ADDQ   R9, R11
@@ -4020,10 +4053,10 @@ skip263:
 	ADDQ   R9, R11
 	ADDQ   $+4, R10
 
-skip264:
-	JMP done261
+skip275:
+	JMP done272
 
-taken260:
+taken271:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -4045,17 +4078,17 @@ taken260:
 	VMOVUPS Y8, (R10)
 	VMOVUPS Y9, 32(R10)
 
-done261:
+done272:
 	MOVQ   tiles_panelStride+0(AX), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $+1, R9, R9
 	ADDQ   R9, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat244
+	JG     repeat254
 	ADDQ   $+5, 8(SP)
 	DECQ   16(SP)
-	JG     repeat241
+	JG     repeat251
 	VZEROUPPER
 	RET
 
@@ -4069,12 +4102,12 @@ TEXT ·tiles6x2AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat265:
+repeat276:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken266
+	JZ      taken277
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -4087,9 +4120,9 @@ repeat265:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done267
+	JMP     done278
 
-taken266:
+taken277:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -4100,14 +4133,14 @@ taken266:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done267:
+done278:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat268:
+repeat279:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -4122,23 +4155,23 @@ repeat268:
 	VXORPS       Y11, Y11, Y11
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip269
+	JZ           skip280
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken270
+	JEQ          taken281
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y1
 	VMOVUPS      (R10), Y0
 	VMASKMOVPS   32(R10), Y1, Y1
-	JMP          done271
+	JMP          done282
 
-taken270:
+taken281:
 	VMOVUPS (R10), Y0
 	VMOVUPS 32(R10), Y1
 
-done271:
+done282:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -4150,16 +4183,16 @@ done271:
 	VMOVAPS Y0, Y10
 	VMOVAPS Y1, Y11
 
-skip269:
+skip280:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done273
+	JL   done284
 
-loop272:
+loop283:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -4251,13 +4284,13 @@ loop272:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop272
+	JGE          loop283
 
-done273:
+done284:
 	CMPQ R13, $+1
-	JL   done275
+	JL   done286
 
-loop274:
+loop285:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
@@ -4283,13 +4316,13 @@ loop274:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop274
+	JGE          loop285
 
-done275:
+done286:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip276
+	JEQ          skip287
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken277
+	JEQ          taken288
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X12
 	VPBROADCASTD X12, Y12
@@ -4323,9 +4356,9 @@ done275:
 	VADDPS       (R11), Y10, Y10
 	VMASKMOVPS   32(R11), Y12, Y12
 	VADDPS       Y12, Y11, Y11
-	JMP          done278
+	JMP          done289
 
-taken277:
+taken288:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -4350,13 +4383,13 @@ taken277:
 	VADDPS (R11), Y10, Y10
 	VADDPS 32(R11), Y11, Y11
 
-done278:
-skip276:
+done289:
+skip287:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip279
+	JZ           skip290
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip280
+	JZ           skip291
 	VBROADCASTSS Activation_Slope+0(R10), Y12
 	VXORPS       Y13, Y13, Y13
 	VMULPS       Y12, Y0, Y14
@@ -4396,9 +4429,9 @@ skip276:
 	VCMPPS       $0x11, Y13, Y11, Y12
 	VBLENDVPS    Y12, Y14, Y11, Y11
 
-skip280:
+skip291:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip281
+	JZ           skip292
 	VBROADCASTSS Activation_GateShift+0(R10), Y12
 	VBROADCASTSS Activation_GateMax+0(R10), Y13
 	VXORPS       Y14, Y14, Y14
@@ -4451,9 +4484,9 @@ skip280:
 	VMINPS       Y13, Y15, Y15
 	VMULPS       Y15, Y11, Y11
 
-skip281:
+skip292:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip282
+	JZ           skip293
 	VBROADCASTSS Activation_Scale+0(R10), Y12
 	VBROADCASTSS Activation_Shift+0(R10), Y13
 	VFMADD213PS  Y13, Y12, Y0
@@ -4469,40 +4502,43 @@ skip281:
 	VFMADD213PS  Y13, Y12, Y10
 	VFMADD213PS  Y13, Y12, Y11
 
-skip282:
-skip279:
+skip293:
+skip290:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip283
+	JZ           skip294
 	VBROADCASTSS Activation_Min+0(R10), Y12
-	VBROADCASTSS Activation_Max+0(R10), Y13
 	VMAXPS       Y0, Y12, Y0
-	VMINPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y12, Y1
-	VMINPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y12, Y2
-	VMINPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y12, Y3
-	VMINPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y12, Y4
-	VMINPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y12, Y5
-	VMINPS       Y5, Y13, Y5
 	VMAXPS       Y6, Y12, Y6
-	VMINPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y12, Y7
-	VMINPS       Y7, Y13, Y7
 	VMAXPS       Y8, Y12, Y8
-	VMINPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y12, Y9
-	VMINPS       Y9, Y13, Y9
 	VMAXPS       Y10, Y12, Y10
-	VMINPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y12, Y11
-	VMINPS       Y11, Y13, Y11
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip295
+	VBROADCASTSS Activation_Max+0(R10), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
 
-skip283:
+skip295:
+skip294:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken284
+	JEQ          taken296
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -4529,7 +4565,7 @@ skip283:
 	ADDQ         $+32, R11
 	MOVQ         tiles_lastLanes+0(AX), R12
 	TESTB        $0x04, R12
-	JZ           skip286
+	JZ           skip298
 	MOVQ         R11, R13
 	VMOVUPS      X1, (R13)
 	VEXTRACTF128 $0x01, Y1, X1
@@ -4551,9 +4587,9 @@ skip283:
 	ADDQ         R10, R13
 	ADDQ         $+16, R11
 
-skip286:
+skip298:
 	TESTB     $0x02, R12
-	JZ        skip287
+	JZ        skip299
 	MOVQ      R11, R13
 	VMOVSD    X1, (R13)
 	VUNPCKHPD X1, X1, X1
@@ -4575,9 +4611,9 @@ skip286:
 	ADDQ      R10, R13
 	ADDQ      $+8, R11
 
-skip287:
+skip299:
 	TESTB  $0x01, R12
-	JZ     skip288
+	JZ     skip300
 	MOVQ   R11, R12
 	VMOVSS X1, (R12)
 	ADDQ   R10, R12
@@ -4593,10 +4629,10 @@ skip287:
 	ADDQ   R10, R12
 	ADDQ   $+4, R11
 
-skip288:
-	JMP done285
+skip300:
+	JMP done297
 
-taken284:
+taken296:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -4621,17 +4657,17 @@ taken284:
 	VMOVUPS Y10, (R11)
 	VMOVUPS Y11, 32(R11)
 
-done285:
+done297:
 	MOVQ   tiles_panelStride+0(AX), R10
 	SHLQ   $0x02, R10
 	IMUL3Q $+1, R10, R10
 	ADDQ   R10, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat268
+	JG     repeat279
 	ADDQ   $+6, 8(SP)
 	DECQ   16(SP)
-	JG     repeat265
+	JG     repeat276
 	VZEROUPPER
 	RET
 
@@ -4645,30 +4681,30 @@ TEXT ·tiles1x8AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), CX
 	MOVQ CX, 16(SP)
 
-repeat289:
+repeat301:
 	MOVQ    tiles_a+0(AX), DX
 	MOVQ    8(SP), CX
 	MOVQ    tiles_starts+0(AX), BX
 	TESTQ   BX, BX
-	JZ      taken290
+	JZ      taken302
 	MOVLQSX (BX)(CX*4), CX
 	LEAQ    (DX)(CX*4), CX
-	JMP     done291
+	JMP     done303
 
-taken290:
+taken302:
 	MOVQ  tiles_aStride+0(AX), BX
 	SHLQ  $0x02, BX
 	IMULQ BX, CX
 	LEAQ  (DX)(CX*1), CX
 
-done291:
+done303:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DX
 	MOVQ DX, 24(SP)
 	MOVQ tiles_across+0(AX), DX
 	MOVQ DX, 32(SP)
 
-repeat292:
+repeat304:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -4679,10 +4715,10 @@ repeat292:
 	VXORPS       Y7, Y7, Y7
 	MOVQ         tiles_bias+0(AX), DX
 	TESTQ        DX, DX
-	JZ           skip293
+	JZ           skip305
 	ADDQ         (SP), DX
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken294
+	JEQ          taken306
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X0
 	VPBROADCASTD X0, Y0
@@ -4695,9 +4731,9 @@ repeat292:
 	VMOVUPS      160(DX), Y5
 	VMOVUPS      192(DX), Y6
 	VMASKMOVPS   224(DX), Y7, Y7
-	JMP          done295
+	JMP          done307
 
-taken294:
+taken306:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	VMOVUPS 64(DX), Y2
@@ -4707,8 +4743,8 @@ taken294:
 	VMOVUPS 192(DX), Y6
 	VMOVUPS 224(DX), Y7
 
-done295:
-skip293:
+done307:
+skip305:
 	MOVQ 24(SP), DX
 	MOVQ tiles_panelStride+0(AX), BX
 	SHLQ $0x02, BX
@@ -4724,9 +4760,9 @@ skip293:
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done297
+	JL   done309
 
-loop296:
+loop308:
 	MOVLQSX      (R9), R11
 	VBROADCASTSS (CX)(R11*4), Y8
 	VMOVUPS      (DX), Y9
@@ -4810,13 +4846,13 @@ loop296:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop296
+	JGE          loop308
 
-done297:
+done309:
 	CMPQ R10, $+1
-	JL   done299
+	JL   done311
 
-loop298:
+loop310:
 	MOVLQSX      (R9), R11
 	VBROADCASTSS (CX)(R11*4), Y8
 	VMOVUPS      (DX), Y9
@@ -4842,13 +4878,13 @@ loop298:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop298
+	JGE          loop310
 
-done299:
+done311:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip300
+	JEQ          skip312
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken301
+	JEQ          taken313
 	MOVQ         tiles_lastLanes+0(AX), DX
 	VMOVQ        DX, X8
 	VPBROADCASTD X8, Y8
@@ -4868,9 +4904,9 @@ done299:
 	VADDPS       192(BX), Y6, Y6
 	VMASKMOVPS   224(BX), Y8, Y8
 	VADDPS       Y8, Y7, Y7
-	JMP          done302
+	JMP          done314
 
-taken301:
+taken313:
 	MOVQ   tiles_addendStride+0(AX), DX
 	SHLQ   $0x02, DX
 	MOVQ   8(SP), BX
@@ -4886,13 +4922,13 @@ taken301:
 	VADDPS 192(BX), Y6, Y6
 	VADDPS 224(BX), Y7, Y7
 
-done302:
-skip300:
+done314:
+skip312:
 	MOVQ         tiles_activation+0(AX), DX
 	TESTB        $0x07, Activation_Stages+0(DX)
-	JZ           skip303
+	JZ           skip315
 	TESTB        $0x01, Activation_Stages+0(DX)
-	JZ           skip304
+	JZ           skip316
 	VBROADCASTSS Activation_Slope+0(DX), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -4920,9 +4956,9 @@ skip300:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip304:
+skip316:
 	TESTB        $0x02, Activation_Stages+0(DX)
-	JZ           skip305
+	JZ           skip317
 	VBROADCASTSS Activation_GateShift+0(DX), Y8
 	VBROADCASTSS Activation_GateMax+0(DX), Y9
 	VXORPS       Y10, Y10, Y10
@@ -4959,9 +4995,9 @@ skip304:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip305:
+skip317:
 	TESTB        $0x04, Activation_Stages+0(DX)
-	JZ           skip306
+	JZ           skip318
 	VBROADCASTSS Activation_Scale+0(DX), Y8
 	VBROADCASTSS Activation_Shift+0(DX), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -4973,32 +5009,35 @@ skip305:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip306:
-skip303:
+skip318:
+skip315:
 	TESTB        $0x08, Activation_Stages+0(DX)
-	JZ           skip307
+	JZ           skip319
 	VBROADCASTSS Activation_Min+0(DX), Y8
-	VBROADCASTSS Activation_Max+0(DX), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DX), $0x7f800000
+	JEQ          skip320
+	VBROADCASTSS Activation_Max+0(DX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip307:
+skip320:
+skip319:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken308
+	JEQ          taken321
 	MOVQ         tiles_cStride+0(AX), DX
 	SHLQ         $0x02, DX
 	MOVQ         8(SP), BX
@@ -5021,34 +5060,34 @@ skip307:
 	ADDQ         $+224, BX
 	MOVQ         tiles_lastLanes+0(AX), SI
 	TESTB        $0x04, SI
-	JZ           skip310
+	JZ           skip323
 	MOVQ         BX, DI
 	VMOVUPS      X7, (DI)
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         DX, DI
 	ADDQ         $+16, BX
 
-skip310:
+skip323:
 	TESTB     $0x02, SI
-	JZ        skip311
+	JZ        skip324
 	MOVQ      BX, DI
 	VMOVSD    X7, (DI)
 	VUNPCKHPD X7, X7, X7
 	ADDQ      DX, DI
 	ADDQ      $+8, BX
 
-skip311:
+skip324:
 	TESTB  $0x01, SI
-	JZ     skip312
+	JZ     skip325
 	MOVQ   BX, SI
 	VMOVSS X7, (SI)
 	ADDQ   DX, SI
 	ADDQ   $+4, BX
 
-skip312:
-	JMP done309
+skip325:
+	JMP done322
 
-taken308:
+taken321:
 	MOVQ    tiles_cStride+0(AX), DX
 	SHLQ    $0x02, DX
 	MOVQ    8(SP), BX
@@ -5064,17 +5103,17 @@ taken308:
 	VMOVUPS Y6, 192(BX)
 	VMOVUPS Y7, 224(BX)
 
-done309:
+done322:
 	MOVQ   tiles_panelStride+0(AX), DX
 	SHLQ   $0x02, DX
 	IMUL3Q $+4, DX, DX
 	ADDQ   DX, 24(SP)
 	ADDQ   $+256, (SP)
 	DECQ   32(SP)
-	JG     repeat292
+	JG     repeat304
 	ADDQ   $+1, 8(SP)
 	DECQ   16(SP)
-	JG     repeat289
+	JG     repeat301
 	VZEROUPPER
 	RET
 
@@ -5088,33 +5127,33 @@ TEXT ·tiles2x4AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), CX
 	MOVQ CX, 16(SP)
 
-repeat313:
+repeat326:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken314
+	JZ      taken327
 	MOVLQSX (SI)(DX*4), CX
 	LEAQ    (BX)(CX*4), CX
 	MOVLQSX 4(SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done315
+	JMP     done328
 
-taken314:
+taken327:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), CX
 	LEAQ  (CX)(SI*1), DX
 
-done315:
+done328:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat316:
+repeat329:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -5125,10 +5164,10 @@ repeat316:
 	VXORPS       Y7, Y7, Y7
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip317
+	JZ           skip330
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken318
+	JEQ          taken331
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
@@ -5137,21 +5176,21 @@ repeat316:
 	VMOVUPS      32(BX), Y1
 	VMOVUPS      64(BX), Y2
 	VMASKMOVPS   96(BX), Y3, Y3
-	JMP          done319
+	JMP          done332
 
-taken318:
+taken331:
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 
-done319:
+done332:
 	VMOVAPS Y0, Y4
 	VMOVAPS Y1, Y5
 	VMOVAPS Y2, Y6
 	VMOVAPS Y3, Y7
 
-skip317:
+skip330:
 	MOVQ 24(SP), BX
 	MOVQ tiles_panelStride+0(AX), SI
 	SHLQ $0x02, SI
@@ -5161,9 +5200,9 @@ skip317:
 	MOVQ tiles_offsets+0(AX), R8
 	MOVQ tiles_depth+0(AX), R9
 	CMPQ R9, $+4
-	JL   done321
+	JL   done334
 
-loop320:
+loop333:
 	MOVLQSX      (R8), R10
 	VBROADCASTSS (CX)(R10*4), Y8
 	VBROADCASTSS (DX)(R10*4), Y9
@@ -5231,13 +5270,13 @@ loop320:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop320
+	JGE          loop333
 
-done321:
+done334:
 	CMPQ R9, $+1
-	JL   done323
+	JL   done336
 
-loop322:
+loop335:
 	MOVLQSX      (R8), R10
 	VBROADCASTSS (CX)(R10*4), Y8
 	VBROADCASTSS (DX)(R10*4), Y9
@@ -5258,13 +5297,13 @@ loop322:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop322
+	JGE          loop335
 
-done323:
+done336:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip324
+	JEQ          skip337
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken325
+	JEQ          taken338
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X8
 	VPBROADCASTD X8, Y8
@@ -5286,9 +5325,9 @@ done323:
 	VADDPS       64(SI), Y6, Y6
 	VMASKMOVPS   96(SI), Y8, Y8
 	VADDPS       Y8, Y7, Y7
-	JMP          done326
+	JMP          done339
 
-taken325:
+taken338:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -5305,13 +5344,13 @@ taken325:
 	VADDPS 64(SI), Y6, Y6
 	VADDPS 96(SI), Y7, Y7
 
-done326:
-skip324:
+done339:
+skip337:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip327
+	JZ           skip340
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip328
+	JZ           skip341
 	VBROADCASTSS Activation_Slope+0(BX), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -5339,9 +5378,9 @@ skip324:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip328:
+skip341:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip329
+	JZ           skip342
 	VBROADCASTSS Activation_GateShift+0(BX), Y8
 	VBROADCASTSS Activation_GateMax+0(BX), Y9
 	VXORPS       Y10, Y10, Y10
@@ -5378,9 +5417,9 @@ skip328:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip329:
+skip342:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip330
+	JZ           skip343
 	VBROADCASTSS Activation_Scale+0(BX), Y8
 	VBROADCASTSS Activation_Shift+0(BX), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -5392,32 +5431,35 @@ skip329:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip330:
-skip327:
+skip343:
+skip340:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip331
+	JZ           skip344
 	VBROADCASTSS Activation_Min+0(BX), Y8
-	VBROADCASTSS Activation_Max+0(BX), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip345
+	VBROADCASTSS Activation_Max+0(BX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip331:
+skip345:
+skip344:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken332
+	JEQ          taken346
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -5440,7 +5482,7 @@ skip331:
 	ADDQ         $+96, SI
 	MOVQ         tiles_lastLanes+0(AX), DI
 	TESTB        $0x04, DI
-	JZ           skip334
+	JZ           skip348
 	MOVQ         SI, R8
 	VMOVUPS      X3, (R8)
 	VEXTRACTF128 $0x01, Y3, X3
@@ -5450,9 +5492,9 @@ skip331:
 	ADDQ         BX, R8
 	ADDQ         $+16, SI
 
-skip334:
+skip348:
 	TESTB     $0x02, DI
-	JZ        skip335
+	JZ        skip349
 	MOVQ      SI, R8
 	VMOVSD    X3, (R8)
 	VUNPCKHPD X3, X3, X3
@@ -5462,9 +5504,9 @@ skip334:
 	ADDQ      BX, R8
 	ADDQ      $+8, SI
 
-skip335:
+skip349:
 	TESTB  $0x01, DI
-	JZ     skip336
+	JZ     skip350
 	MOVQ   SI, DI
 	VMOVSS X3, (DI)
 	ADDQ   BX, DI
@@ -5472,10 +5514,10 @@ skip335:
 	ADDQ   BX, DI
 	ADDQ   $+4, SI
 
-skip336:
-	JMP done333
+skip350:
+	JMP done347
 
-taken332:
+taken346:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -5492,17 +5534,17 @@ taken332:
 	VMOVUPS Y6, 64(SI)
 	VMOVUPS Y7, 96(SI)
 
-done333:
+done347:
 	MOVQ   tiles_panelStride+0(AX), BX
 	SHLQ   $0x02, BX
 	IMUL3Q $+2, BX, BX
 	ADDQ   BX, 24(SP)
 	ADDQ   $+128, (SP)
 	DECQ   32(SP)
-	JG     repeat316
+	JG     repeat329
 	ADDQ   $+2, 8(SP)
 	DECQ   16(SP)
-	JG     repeat313
+	JG     repeat326
 	VZEROUPPER
 	RET
 
@@ -5516,21 +5558,21 @@ TEXT ·tiles3x4AVX2(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), CX
 	MOVQ CX, 16(SP)
 
-repeat337:
+repeat351:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken338
+	JZ      taken352
 	MOVLQSX (DI)(BX*4), CX
 	LEAQ    (SI)(CX*4), CX
 	MOVLQSX 4(DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 8(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done339
+	JMP     done353
 
-taken338:
+taken352:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
@@ -5538,14 +5580,14 @@ taken338:
 	LEAQ  (CX)(DI*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done339:
+done353:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat340:
+repeat354:
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
@@ -5560,10 +5602,10 @@ repeat340:
 	VXORPS       Y11, Y11, Y11
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip341
+	JZ           skip355
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken342
+	JEQ          taken356
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -5572,15 +5614,15 @@ repeat340:
 	VMOVUPS      32(SI), Y1
 	VMOVUPS      64(SI), Y2
 	VMASKMOVPS   96(SI), Y3, Y3
-	JMP          done343
+	JMP          done357
 
-taken342:
+taken356:
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
 	VMOVUPS 64(SI), Y2
 	VMOVUPS 96(SI), Y3
 
-done343:
+done357:
 	VMOVAPS Y0, Y4
 	VMOVAPS Y1, Y5
 	VMOVAPS Y2, Y6
@@ -5590,7 +5632,7 @@ done343:
 	VMOVAPS Y2, Y10
 	VMOVAPS Y3, Y11
 
-skip341:
+skip355:
 	MOVQ 24(SP), SI
 	MOVQ tiles_panelStride+0(AX), DI
 	SHLQ $0x02, DI
@@ -5600,9 +5642,9 @@ skip341:
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done345
+	JL   done359
 
-loop344:
+loop358:
 	MOVLQSX      (R9), R11
 	VBROADCASTSS (CX)(R11*4), Y12
 	VBROADCASTSS (DX)(R11*4), Y13
@@ -5690,13 +5732,13 @@ loop344:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop344
+	JGE          loop358
 
-done345:
+done359:
 	CMPQ R10, $+1
-	JL   done347
+	JL   done361
 
-loop346:
+loop360:
 	MOVLQSX      (R9), R11
 	VBROADCASTSS (CX)(R11*4), Y12
 	VBROADCASTSS (DX)(R11*4), Y13
@@ -5722,13 +5764,13 @@ loop346:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop346
+	JGE          loop360
 
-done347:
+done361:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip348
+	JEQ          skip362
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken349
+	JEQ          taken363
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X12
 	VPBROADCASTD X12, Y12
@@ -5756,9 +5798,9 @@ done347:
 	VADDPS       64(DI), Y10, Y10
 	VMASKMOVPS   96(DI), Y12, Y12
 	VADDPS       Y12, Y11, Y11
-	JMP          done350
+	JMP          done364
 
-taken349:
+taken363:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -5780,13 +5822,13 @@ taken349:
 	VADDPS 64(DI), Y10, Y10
 	VADDPS 96(DI), Y11, Y11
 
-done350:
-skip348:
+done364:
+skip362:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip351
+	JZ           skip365
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip352
+	JZ           skip366
 	VBROADCASTSS Activation_Slope+0(SI), Y12
 	VXORPS       Y13, Y13, Y13
 	VMULPS       Y12, Y0, Y14
@@ -5826,9 +5868,9 @@ skip348:
 	VCMPPS       $0x11, Y13, Y11, Y12
 	VBLENDVPS    Y12, Y14, Y11, Y11
 
-skip352:
+skip366:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip353
+	JZ           skip367
 	VBROADCASTSS Activation_GateShift+0(SI), Y12
 	VBROADCASTSS Activation_GateMax+0(SI), Y13
 	VXORPS       Y14, Y14, Y14
@@ -5881,9 +5923,9 @@ skip352:
 	VMINPS       Y13, Y15, Y15
 	VMULPS       Y15, Y11, Y11
 
-skip353:
+skip367:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip354
+	JZ           skip368
 	VBROADCASTSS Activation_Scale+0(SI), Y12
 	VBROADCASTSS Activation_Shift+0(SI), Y13
 	VFMADD213PS  Y13, Y12, Y0
@@ -5899,40 +5941,43 @@ skip353:
 	VFMADD213PS  Y13, Y12, Y10
 	VFMADD213PS  Y13, Y12, Y11
 
-skip354:
-skip351:
+skip368:
+skip365:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip355
+	JZ           skip369
 	VBROADCASTSS Activation_Min+0(SI), Y12
-	VBROADCASTSS Activation_Max+0(SI), Y13
 	VMAXPS       Y0, Y12, Y0
-	VMINPS       Y0, Y13, Y0
 	VMAXPS       Y1, Y12, Y1
-	VMINPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y12, Y2
-	VMINPS       Y2, Y13, Y2
 	VMAXPS       Y3, Y12, Y3
-	VMINPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y12, Y4
-	VMINPS       Y4, Y13, Y4
 	VMAXPS       Y5, Y12, Y5
-	VMINPS       Y5, Y13, Y5
 	VMAXPS       Y6, Y12, Y6
-	VMINPS       Y6, Y13, Y6
 	VMAXPS       Y7, Y12, Y7
-	VMINPS       Y7, Y13, Y7
 	VMAXPS       Y8, Y12, Y8
-	VMINPS       Y8, Y13, Y8
 	VMAXPS       Y9, Y12, Y9
-	VMINPS       Y9, Y13, Y9
 	VMAXPS       Y10, Y12, Y10
-	VMINPS       Y10, Y13, Y10
 	VMAXPS       Y11, Y12, Y11
-	VMINPS       Y11, Y13, Y11
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip370
+	VBROADCASTSS Activation_Max+0(SI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
 
-skip355:
+skip370:
+skip369:
 	CMPQ         tiles_lastLanes+0(AX), $+8
-	JEQ          taken356
+	JEQ          taken371
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -5959,7 +6004,7 @@ skip355:
 	ADDQ         $+96, DI
 	MOVQ         tiles_lastLanes+0(AX), R8
 	TESTB        $0x04, R8
-	JZ           skip358
+	JZ           skip373
 	MOVQ         DI, R9
 	VMOVUPS      X3, (R9)
 	VEXTRACTF128 $0x01, Y3, X3
@@ -5972,9 +6017,9 @@ skip355:
 	ADDQ         SI, R9
 	ADDQ         $+16, DI
 
-skip358:
+skip373:
 	TESTB     $0x02, R8
-	JZ        skip359
+	JZ        skip374
 	MOVQ      DI, R9
 	VMOVSD    X3, (R9)
 	VUNPCKHPD X3, X3, X3
@@ -5987,9 +6032,9 @@ skip358:
 	ADDQ      SI, R9
 	ADDQ      $+8, DI
 
-skip359:
+skip374:
 	TESTB  $0x01, R8
-	JZ     skip360
+	JZ     skip375
 	MOVQ   DI, R8
 	VMOVSS X3, (R8)
 	ADDQ   SI, R8
@@ -5999,10 +6044,10 @@ skip359:
 	ADDQ   SI, R8
 	ADDQ   $+4, DI
 
-skip360:
-	JMP done357
+skip375:
+	JMP done372
 
-taken356:
+taken371:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -6024,17 +6069,17 @@ taken356:
 	VMOVUPS Y10, 64(DI)
 	VMOVUPS Y11, 96(DI)
 
-done357:
+done372:
 	MOVQ   tiles_panelStride+0(AX), SI
 	SHLQ   $0x02, SI
 	IMUL3Q $+2, SI, SI
 	ADDQ   SI, 24(SP)
 	ADDQ   $+128, (SP)
 	DECQ   32(SP)
-	JG     repeat340
+	JG     repeat354
 	ADDQ   $+3, 8(SP)
 	DECQ   16(SP)
-	JG     repeat337
+	JG     repeat351
 	VZEROUPPER
 	RET
 
@@ -6052,21 +6097,21 @@ TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DI
 	SUBQ $+32, DI
 
-repeat361:
+repeat376:
 	MOVQ $+0, R8
 
-next362:
+next377:
 	VMOVUPS (CX)(R8*1), Y0
 	VMOVUPS Y0, (AX)(R8*1)
 	ADDQ    $+32, R8
 	CMPQ    R8, DI
-	JL      next362
+	JL      next377
 	VMOVUPS (CX)(DI*1), Y0
 	VMOVUPS Y0, (AX)(DI*1)
 	ADDQ    SI, CX
 	ADDQ    BX, AX
 	DECQ    DX
-	JG      repeat361
+	JG      repeat376
 	VZEROUPPER
 	RET
 
@@ -6081,9 +6126,9 @@ TEXT ·dotsAVX2(SB), NOSPLIT, $0-56
 	MOVQ rowStride+32(FP), SI
 	SHLQ $0x02, SI
 	CMPQ DX, $+8
-	JL   done364
+	JL   done379
 
-loop363:
+loop378:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6096,9 +6141,9 @@ loop363:
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+8
-	JL     done366
+	JL     done381
 
-loop365:
+loop380:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Y8
 	VFMADD231PS (R10), Y8, Y0
@@ -6121,11 +6166,11 @@ loop365:
 	ADDQ        $+32, R8
 	SUBQ        $+8, R9
 	CMPQ        R9, $+8
-	JGE         loop365
+	JGE         loop380
 
-done366:
+done381:
 	TESTQ        R9, R9
-	JLE          skip367
+	JLE          skip382
 	VMOVQ        R9, X8
 	VPBROADCASTD X8, Y8
 	VPCMPGTD     table978975db<>+0(SB), Y8, Y8
@@ -6158,7 +6203,7 @@ done366:
 	ADDQ         $+32, DI
 	ADDQ         $+32, R8
 
-skip367:
+skip382:
 	VEXTRACTF128 $0x01, Y0, X8
 	VADDPS       X8, X0, X0
 	VPERMILPS    $0x4e, X0, X8
@@ -6233,21 +6278,21 @@ skip367:
 	ADDQ         SI, CX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop363
+	JGE          loop378
 
-done364:
+done379:
 	CMPQ DX, $+1
-	JL   done369
+	JL   done384
 
-loop368:
+loop383:
 	VXORPS Y0, Y0, Y0
 	MOVQ   x+8(FP), DI
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+8
-	JL     done371
+	JL     done386
 
-loop370:
+loop385:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Y1
 	VFMADD231PS (R10), Y1, Y0
@@ -6256,11 +6301,11 @@ loop370:
 	ADDQ        $+32, R8
 	SUBQ        $+8, R9
 	CMPQ        R9, $+8
-	JGE         loop370
+	JGE         loop385
 
-done371:
+done386:
 	TESTQ        R9, R9
-	JLE          skip372
+	JLE          skip387
 	VMOVQ        R9, X1
 	VPBROADCASTD X1, Y1
 	VPCMPGTD     table978975db<>+0(SB), Y1, Y1
@@ -6272,7 +6317,7 @@ done371:
 	ADDQ         $+32, DI
 	ADDQ         $+32, R8
 
-skip372:
+skip387:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VPERMILPS    $0x4e, X0, X1
@@ -6284,9 +6329,9 @@ skip372:
 	ADDQ         SI, CX
 	SUBQ         $+1, DX
 	CMPQ         DX, $+1
-	JGE          loop368
+	JGE          loop383
 
-done369:
+done384:
 	VZEROUPPER
 	RET
 
@@ -6301,7 +6346,7 @@ TEXT ·transpose8AVX2(SB), NOSPLIT, $0-40
 	MOVQ srcStride+24(FP), SI
 	SHLQ $0x02, SI
 
-repeat373:
+repeat388:
 	MOVQ        CX, DI
 	VMOVUPS     (DI), X0
 	VINSERTF128 $0x01, (DI)(SI*4), Y0, Y0
@@ -6333,7 +6378,7 @@ repeat373:
 	ADDQ        BX, AX
 	ADDQ        $+16, CX
 	DECQ        DX
-	JG          repeat373
+	JG          repeat388
 	VZEROUPPER
 	RET
 
@@ -6347,49 +6392,49 @@ TEXT ·tiles1x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat374:
+repeat389:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken375
+	JZ      taken390
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done376
+	JMP     done391
 
-taken375:
+taken390:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done376:
+done391:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat377:
+repeat392:
 	VXORPS       Z0, Z0, Z0
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip378
+	JZ           skip393
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken379
+	JEQ          taken394
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (BX), K1, Z0
-	JMP          done380
+	JMP          done395
 
-taken379:
+taken394:
 	VMOVUPS (BX), Z0
 
-done380:
-skip378:
+done395:
+skip393:
 	MOVQ   24(SP), BX
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6399,9 +6444,9 @@ skip378:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done382
+	JL     done397
 
-loop381:
+loop396:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -6425,13 +6470,13 @@ loop381:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop381
+	JGE          loop396
 
-done382:
+done397:
 	CMPQ R8, $+1
-	JL   done384
+	JL   done399
 
-loop383:
+loop398:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z4
 	VBROADCASTSS (DX)(R9*4), Z5
@@ -6440,16 +6485,16 @@ loop383:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop383
+	JGE          loop398
 
-done384:
+done399:
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z3, Z0, Z0
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip385
+	JEQ          skip400
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken386
+	JEQ          taken401
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X1
 	VPBROADCASTD X1, Z1
@@ -6462,9 +6507,9 @@ done384:
 	ADDQ         (SP), SI
 	VMOVUPS.Z    (SI), K1, Z1
 	VADDPS       Z1, Z0, Z0
-	JMP          done387
+	JMP          done402
 
-taken386:
+taken401:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -6473,22 +6518,22 @@ taken386:
 	ADDQ   (SP), SI
 	VADDPS (SI), Z0, Z0
 
-done387:
-skip385:
+done402:
+skip400:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip388
+	JZ           skip403
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip389
+	JZ           skip404
 	VBROADCASTSS Activation_Slope+0(BX), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip389:
+skip404:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip390
+	JZ           skip405
 	VBROADCASTSS Activation_GateShift+0(BX), Z1
 	VBROADCASTSS Activation_GateMax+0(BX), Z2
 	VXORPS       Z3, Z3, Z3
@@ -6497,25 +6542,28 @@ skip389:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip390:
+skip405:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip391
+	JZ           skip406
 	VBROADCASTSS Activation_Scale+0(BX), Z1
 	VBROADCASTSS Activation_Shift+0(BX), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip391:
-skip388:
+skip406:
+skip403:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip392
+	JZ           skip407
 	VBROADCASTSS Activation_Min+0(BX), Z1
-	VBROADCASTSS Activation_Max+0(BX), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip408
+	VBROADCASTSS Activation_Max+0(BX), Z1
+	VMINPS       Z0, Z1, Z0
 
-skip392:
+skip408:
+skip407:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken393
+	JEQ          taken409
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -6529,9 +6577,9 @@ skip392:
 	VPCMPGTD     table978975db<>+0(SB), Z1, K1
 	VMOVUPS      Z0, K1, (SI)
 	ADDQ         BX, SI
-	JMP          done394
+	JMP          done410
 
-taken393:
+taken409:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -6540,17 +6588,17 @@ taken393:
 	ADDQ    (SP), SI
 	VMOVUPS Z0, (SI)
 
-done394:
+done410:
 	MOVQ   tiles_panelStride+0(AX), BX
 	SHLQ   $0x02, BX
 	IMUL3Q $+1, BX, BX
 	ADDQ   BX, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat377
+	JG     repeat392
 	ADDQ   $+1, 8(SP)
 	DECQ   16(SP)
-	JG     repeat374
+	JG     repeat389
 	VZEROUPPER
 	RET
 
@@ -6564,55 +6612,55 @@ TEXT ·tiles2x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat395:
+repeat411:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken396
+	JZ      taken412
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done397
+	JMP     done413
 
-taken396:
+taken412:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done397:
+done413:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat398:
+repeat414:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip399
+	JZ           skip415
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken400
+	JEQ          taken416
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (SI), K1, Z0
-	JMP          done401
+	JMP          done417
 
-taken400:
+taken416:
 	VMOVUPS (SI), Z0
 
-done401:
+done417:
 	VMOVAPS Z0, Z1
 
-skip399:
+skip415:
 	MOVQ   24(SP), SI
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
@@ -6625,9 +6673,9 @@ skip399:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done403
+	JL     done419
 
-loop402:
+loop418:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -6659,13 +6707,13 @@ loop402:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop402
+	JGE          loop418
 
-done403:
+done419:
 	CMPQ R9, $+1
-	JL   done405
+	JL   done421
 
-loop404:
+loop420:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z8
 	VBROADCASTSS (DX)(R10*4), Z9
@@ -6676,9 +6724,9 @@ loop404:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop404
+	JGE          loop420
 
-done405:
+done421:
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z4, Z0, Z0
@@ -6686,9 +6734,9 @@ done405:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip406
+	JEQ          skip422
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken407
+	JEQ          taken423
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X2
 	VPBROADCASTD X2, Z2
@@ -6704,9 +6752,9 @@ done405:
 	ADDQ         SI, DI
 	VMOVUPS.Z    (DI), K1, Z2
 	VADDPS       Z2, Z1, Z1
-	JMP          done408
+	JMP          done424
 
-taken407:
+taken423:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -6717,13 +6765,13 @@ taken407:
 	ADDQ   SI, DI
 	VADDPS (DI), Z1, Z1
 
-done408:
-skip406:
+done424:
+skip422:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip409
+	JZ           skip425
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip410
+	JZ           skip426
 	VBROADCASTSS Activation_Slope+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -6733,9 +6781,9 @@ skip406:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip410:
+skip426:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip411
+	JZ           skip427
 	VBROADCASTSS Activation_GateShift+0(SI), Z2
 	VBROADCASTSS Activation_GateMax+0(SI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -6748,28 +6796,31 @@ skip410:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip411:
+skip427:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip412
+	JZ           skip428
 	VBROADCASTSS Activation_Scale+0(SI), Z2
 	VBROADCASTSS Activation_Shift+0(SI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip412:
-skip409:
+skip428:
+skip425:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip413
+	JZ           skip429
 	VBROADCASTSS Activation_Min+0(SI), Z2
-	VBROADCASTSS Activation_Max+0(SI), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip430
+	VBROADCASTSS Activation_Max+0(SI), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
 
-skip413:
+skip430:
+skip429:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken414
+	JEQ          taken431
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -6785,9 +6836,9 @@ skip413:
 	ADDQ         SI, DI
 	VMOVUPS      Z1, K1, (DI)
 	ADDQ         SI, DI
-	JMP          done415
+	JMP          done432
 
-taken414:
+taken431:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -6798,17 +6849,17 @@ taken414:
 	ADDQ    SI, DI
 	VMOVUPS Z1, (DI)
 
-done415:
+done432:
 	MOVQ   tiles_panelStride+0(AX), SI
 	SHLQ   $0x02, SI
 	IMUL3Q $+1, SI, SI
 	ADDQ   SI, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat398
+	JG     repeat414
 	ADDQ   $+2, 8(SP)
 	DECQ   16(SP)
-	JG     repeat395
+	JG     repeat411
 	VZEROUPPER
 	RET
 
@@ -6822,21 +6873,21 @@ TEXT ·tiles3x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat416:
+repeat433:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken417
+	JZ      taken434
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done418
+	JMP     done435
 
-taken417:
+taken434:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -6844,38 +6895,38 @@ taken417:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done418:
+done435:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat419:
+repeat436:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip420
+	JZ           skip437
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken421
+	JEQ          taken438
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (DI), K1, Z0
-	JMP          done422
+	JMP          done439
 
-taken421:
+taken438:
 	VMOVUPS (DI), Z0
 
-done422:
+done439:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 
-skip420:
+skip437:
 	MOVQ   24(SP), DI
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
@@ -6888,9 +6939,9 @@ skip420:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done424
+	JL     done441
 
-loop423:
+loop440:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -6930,13 +6981,13 @@ loop423:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop423
+	JGE          loop440
 
-done424:
+done441:
 	CMPQ R10, $+1
-	JL   done426
+	JL   done443
 
-loop425:
+loop442:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z9
 	VBROADCASTSS (DX)(R11*4), Z10
@@ -6949,9 +7000,9 @@ loop425:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop425
+	JGE          loop442
 
-done426:
+done443:
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z5, Z2, Z2
@@ -6959,9 +7010,9 @@ done426:
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip427
+	JEQ          skip444
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken428
+	JEQ          taken445
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X3
 	VPBROADCASTD X3, Z3
@@ -6980,9 +7031,9 @@ done426:
 	ADDQ         DI, R8
 	VMOVUPS.Z    (R8), K1, Z3
 	VADDPS       Z3, Z2, Z2
-	JMP          done429
+	JMP          done446
 
-taken428:
+taken445:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -6995,13 +7046,13 @@ taken428:
 	ADDQ   DI, R8
 	VADDPS (R8), Z2, Z2
 
-done429:
-skip427:
+done446:
+skip444:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip430
+	JZ           skip447
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip431
+	JZ           skip448
 	VBROADCASTSS Activation_Slope+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z3, Z0, Z5
@@ -7014,9 +7065,9 @@ skip427:
 	VCMPPS       $0x11, Z4, Z2, K1
 	VBLENDMPS    Z5, Z2, K1, Z2
 
-skip431:
+skip448:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip432
+	JZ           skip449
 	VBROADCASTSS Activation_GateShift+0(DI), Z3
 	VBROADCASTSS Activation_GateMax+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
@@ -7033,31 +7084,34 @@ skip431:
 	VMINPS       Z4, Z6, Z6
 	VMULPS       Z6, Z2, Z2
 
-skip432:
+skip449:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip433
+	JZ           skip450
 	VBROADCASTSS Activation_Scale+0(DI), Z3
 	VBROADCASTSS Activation_Shift+0(DI), Z4
 	VFMADD213PS  Z4, Z3, Z0
 	VFMADD213PS  Z4, Z3, Z1
 	VFMADD213PS  Z4, Z3, Z2
 
-skip433:
-skip430:
+skip450:
+skip447:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip434
+	JZ           skip451
 	VBROADCASTSS Activation_Min+0(DI), Z3
-	VBROADCASTSS Activation_Max+0(DI), Z4
 	VMAXPS       Z0, Z3, Z0
-	VMINPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z3, Z1
-	VMINPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z3, Z2
-	VMINPS       Z2, Z4, Z2
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip452
+	VBROADCASTSS Activation_Max+0(DI), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
 
-skip434:
+skip452:
+skip451:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken435
+	JEQ          taken453
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -7075,9 +7129,9 @@ skip434:
 	ADDQ         DI, R8
 	VMOVUPS      Z2, K1, (R8)
 	ADDQ         DI, R8
-	JMP          done436
+	JMP          done454
 
-taken435:
+taken453:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -7090,17 +7144,17 @@ taken435:
 	ADDQ    DI, R8
 	VMOVUPS Z2, (R8)
 
-done436:
+done454:
 	MOVQ   tiles_panelStride+0(AX), DI
 	SHLQ   $0x02, DI
 	IMUL3Q $+1, DI, DI
 	ADDQ   DI, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat419
+	JG     repeat436
 	ADDQ   $+3, 8(SP)
 	DECQ   16(SP)
-	JG     repeat416
+	JG     repeat433
 	VZEROUPPER
 	RET
 
@@ -7114,12 +7168,12 @@ TEXT ·tiles4x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat437:
+repeat455:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken438
+	JZ      taken456
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -7128,9 +7182,9 @@ repeat437:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done439
+	JMP     done457
 
-taken438:
+taken456:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -7139,40 +7193,40 @@ taken438:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done439:
+done457:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat440:
+repeat458:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip441
+	JZ           skip459
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken442
+	JEQ          taken460
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (R8), K1, Z0
-	JMP          done443
+	JMP          done461
 
-taken442:
+taken460:
 	VMOVUPS (R8), Z0
 
-done443:
+done461:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 
-skip441:
+skip459:
 	MOVQ   24(SP), R8
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -7183,9 +7237,9 @@ skip441:
 	MOVQ   tiles_offsets+0(AX), R10
 	MOVQ   tiles_depth+0(AX), R11
 	CMPQ   R11, $+4
-	JL     done445
+	JL     done463
 
-loop444:
+loop462:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -7233,13 +7287,13 @@ loop444:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop444
+	JGE          loop462
 
-done445:
+done463:
 	CMPQ R11, $+1
-	JL   done447
+	JL   done465
 
-loop446:
+loop464:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z8
 	VBROADCASTSS (DX)(R12*4), Z9
@@ -7254,17 +7308,17 @@ loop446:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop446
+	JGE          loop464
 
-done447:
+done465:
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z7, Z3, Z3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip448
+	JEQ          skip466
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken449
+	JEQ          taken467
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X4
 	VPBROADCASTD X4, Z4
@@ -7286,9 +7340,9 @@ done447:
 	ADDQ         R8, R9
 	VMOVUPS.Z    (R9), K1, Z4
 	VADDPS       Z4, Z3, Z3
-	JMP          done450
+	JMP          done468
 
-taken449:
+taken467:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -7303,13 +7357,13 @@ taken449:
 	ADDQ   R8, R9
 	VADDPS (R9), Z3, Z3
 
-done450:
-skip448:
+done468:
+skip466:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip451
+	JZ           skip469
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip452
+	JZ           skip470
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -7325,9 +7379,9 @@ skip448:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip452:
+skip470:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip453
+	JZ           skip471
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -7348,9 +7402,9 @@ skip452:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip453:
+skip471:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip454
+	JZ           skip472
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -7358,24 +7412,27 @@ skip453:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip454:
-skip451:
+skip472:
+skip469:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip455
+	JZ           skip473
 	VBROADCASTSS Activation_Min+0(R8), Z4
-	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip474
+	VBROADCASTSS Activation_Max+0(R8), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip455:
+skip474:
+skip473:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken456
+	JEQ          taken475
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -7395,9 +7452,9 @@ skip455:
 	ADDQ         R8, R9
 	VMOVUPS      Z3, K1, (R9)
 	ADDQ         R8, R9
-	JMP          done457
+	JMP          done476
 
-taken456:
+taken475:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -7412,17 +7469,17 @@ taken456:
 	ADDQ    R8, R9
 	VMOVUPS Z3, (R9)
 
-done457:
+done476:
 	MOVQ   tiles_panelStride+0(AX), R8
 	SHLQ   $0x02, R8
 	IMUL3Q $+1, R8, R8
 	ADDQ   R8, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat440
+	JG     repeat458
 	ADDQ   $+4, 8(SP)
 	DECQ   16(SP)
-	JG     repeat437
+	JG     repeat455
 	VZEROUPPER
 	RET
 
@@ -7436,12 +7493,12 @@ TEXT ·tiles5x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat458:
+repeat477:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken459
+	JZ      taken478
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -7452,9 +7509,9 @@ repeat458:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done460
+	JMP     done479
 
-taken459:
+taken478:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -7464,14 +7521,14 @@ taken459:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done460:
+done479:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat461:
+repeat480:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -7479,27 +7536,27 @@ repeat461:
 	VXORPS       Z4, Z4, Z4
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip462
+	JZ           skip481
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken463
+	JEQ          taken482
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (R9), K1, Z0
-	JMP          done464
+	JMP          done483
 
-taken463:
+taken482:
 	VMOVUPS (R9), Z0
 
-done464:
+done483:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 
-skip462:
+skip481:
 	MOVQ   24(SP), R9
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
@@ -7511,9 +7568,9 @@ skip462:
 	MOVQ   tiles_offsets+0(AX), R11
 	MOVQ   tiles_depth+0(AX), R12
 	CMPQ   R12, $+4
-	JL     done466
+	JL     done485
 
-loop465:
+loop484:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -7569,13 +7626,13 @@ loop465:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop465
+	JGE          loop484
 
-done466:
+done485:
 	CMPQ R12, $+1
-	JL   done468
+	JL   done487
 
-loop467:
+loop486:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z10
 	VBROADCASTSS (DX)(R13*4), Z11
@@ -7592,18 +7649,18 @@ loop467:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop467
+	JGE          loop486
 
-done468:
+done487:
 	VADDPS       Z5, Z0, Z0
 	VADDPS       Z6, Z1, Z1
 	VADDPS       Z7, Z2, Z2
 	VADDPS       Z8, Z3, Z3
 	VADDPS       Z9, Z4, Z4
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip469
+	JEQ          skip488
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken470
+	JEQ          taken489
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X5
 	VPBROADCASTD X5, Z5
@@ -7628,9 +7685,9 @@ done468:
 	ADDQ         R9, R10
 	VMOVUPS.Z    (R10), K1, Z5
 	VADDPS       Z5, Z4, Z4
-	JMP          done471
+	JMP          done490
 
-taken470:
+taken489:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -7647,13 +7704,13 @@ taken470:
 	ADDQ   R9, R10
 	VADDPS (R10), Z4, Z4
 
-done471:
-skip469:
+done490:
+skip488:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip472
+	JZ           skip491
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip473
+	JZ           skip492
 	VBROADCASTSS Activation_Slope+0(R9), Z5
 	VXORPS       Z6, Z6, Z6
 	VMULPS       Z5, Z0, Z7
@@ -7672,9 +7729,9 @@ skip469:
 	VCMPPS       $0x11, Z6, Z4, K1
 	VBLENDMPS    Z7, Z4, K1, Z4
 
-skip473:
+skip492:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip474
+	JZ           skip493
 	VBROADCASTSS Activation_GateShift+0(R9), Z5
 	VBROADCASTSS Activation_GateMax+0(R9), Z6
 	VXORPS       Z7, Z7, Z7
@@ -7699,9 +7756,9 @@ skip473:
 	VMINPS       Z6, Z8, Z8
 	VMULPS       Z8, Z4, Z4
 
-skip474:
+skip493:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip475
+	JZ           skip494
 	VBROADCASTSS Activation_Scale+0(R9), Z5
 	VBROADCASTSS Activation_Shift+0(R9), Z6
 	VFMADD213PS  Z6, Z5, Z0
@@ -7710,26 +7767,29 @@ skip474:
 	VFMADD213PS  Z6, Z5, Z3
 	VFMADD213PS  Z6, Z5, Z4
 
-skip475:
-skip472:
+skip494:
+skip491:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip476
+	JZ           skip495
 	VBROADCASTSS Activation_Min+0(R9), Z5
-	VBROADCASTSS Activation_Max+0(R9), Z6
 	VMAXPS       Z0, Z5, Z0
-	VMINPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z5, Z1
-	VMINPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z5, Z2
-	VMINPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z5, Z3
-	VMINPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z5, Z4
-	VMINPS       Z4, Z6, Z4
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip496
+	VBROADCASTSS Activation_Max+0(R9), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z3, Z5, Z3
+	VMINPS       Z4, Z5, Z4
 
-skip476:
+skip496:
+skip495:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken477
+	JEQ          taken497
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -7751,9 +7811,9 @@ skip476:
 	ADDQ         R9, R10
 	VMOVUPS      Z4, K1, (R10)
 	ADDQ         R9, R10
-	JMP          done478
+	JMP          done498
 
-taken477:
+taken497:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -7770,17 +7830,17 @@ taken477:
 	ADDQ    R9, R10
 	VMOVUPS Z4, (R10)
 
-done478:
+done498:
 	MOVQ   tiles_panelStride+0(AX), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $+1, R9, R9
 	ADDQ   R9, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat461
+	JG     repeat480
 	ADDQ   $+5, 8(SP)
 	DECQ   16(SP)
-	JG     repeat458
+	JG     repeat477
 	VZEROUPPER
 	RET
 
@@ -7794,12 +7854,12 @@ TEXT ·tiles6x1AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat479:
+repeat499:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken480
+	JZ      taken500
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -7812,9 +7872,9 @@ repeat479:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done481
+	JMP     done501
 
-taken480:
+taken500:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -7825,14 +7885,14 @@ taken480:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done481:
+done501:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat482:
+repeat502:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -7841,28 +7901,28 @@ repeat482:
 	VXORPS       Z5, Z5, Z5
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip483
+	JZ           skip503
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken484
+	JEQ          taken504
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS.Z    (R10), K1, Z0
-	JMP          done485
+	JMP          done505
 
-taken484:
+taken504:
 	VMOVUPS (R10), Z0
 
-done485:
+done505:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
 
-skip483:
+skip503:
 	MOVQ   24(SP), R10
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -7875,9 +7935,9 @@ skip483:
 	MOVQ   tiles_offsets+0(AX), R12
 	MOVQ   tiles_depth+0(AX), R13
 	CMPQ   R13, $+4
-	JL     done487
+	JL     done507
 
-loop486:
+loop506:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -7941,13 +8001,13 @@ loop486:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop486
+	JGE          loop506
 
-done487:
+done507:
 	CMPQ R13, $+1
-	JL   done489
+	JL   done509
 
-loop488:
+loop508:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z12
 	VBROADCASTSS (DX)(R14*4), Z13
@@ -7966,9 +8026,9 @@ loop488:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop488
+	JGE          loop508
 
-done489:
+done509:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -7976,9 +8036,9 @@ done489:
 	VADDPS       Z10, Z4, Z4
 	VADDPS       Z11, Z5, Z5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip490
+	JEQ          skip510
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken491
+	JEQ          taken511
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X6
 	VPBROADCASTD X6, Z6
@@ -8006,9 +8066,9 @@ done489:
 	ADDQ         R10, R11
 	VMOVUPS.Z    (R11), K1, Z6
 	VADDPS       Z6, Z5, Z5
-	JMP          done492
+	JMP          done512
 
-taken491:
+taken511:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -8027,13 +8087,13 @@ taken491:
 	ADDQ   R10, R11
 	VADDPS (R11), Z5, Z5
 
-done492:
-skip490:
+done512:
+skip510:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip493
+	JZ           skip513
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip494
+	JZ           skip514
 	VBROADCASTSS Activation_Slope+0(R10), Z6
 	VXORPS       Z7, Z7, Z7
 	VMULPS       Z6, Z0, Z8
@@ -8055,9 +8115,9 @@ skip490:
 	VCMPPS       $0x11, Z7, Z5, K1
 	VBLENDMPS    Z8, Z5, K1, Z5
 
-skip494:
+skip514:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip495
+	JZ           skip515
 	VBROADCASTSS Activation_GateShift+0(R10), Z6
 	VBROADCASTSS Activation_GateMax+0(R10), Z7
 	VXORPS       Z8, Z8, Z8
@@ -8086,9 +8146,9 @@ skip494:
 	VMINPS       Z7, Z9, Z9
 	VMULPS       Z9, Z5, Z5
 
-skip495:
+skip515:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip496
+	JZ           skip516
 	VBROADCASTSS Activation_Scale+0(R10), Z6
 	VBROADCASTSS Activation_Shift+0(R10), Z7
 	VFMADD213PS  Z7, Z6, Z0
@@ -8098,28 +8158,31 @@ skip495:
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
 
-skip496:
-skip493:
+skip516:
+skip513:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip497
+	JZ           skip517
 	VBROADCASTSS Activation_Min+0(R10), Z6
-	VBROADCASTSS Activation_Max+0(R10), Z7
 	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
 	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
 	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
 	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip518
+	VBROADCASTSS Activation_Max+0(R10), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
 
-skip497:
+skip518:
+skip517:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken498
+	JEQ          taken519
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -8143,9 +8206,9 @@ skip497:
 	ADDQ         R10, R11
 	VMOVUPS      Z5, K1, (R11)
 	ADDQ         R10, R11
-	JMP          done499
+	JMP          done520
 
-taken498:
+taken519:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -8164,17 +8227,17 @@ taken498:
 	ADDQ    R10, R11
 	VMOVUPS Z5, (R11)
 
-done499:
+done520:
 	MOVQ   tiles_panelStride+0(AX), R10
 	SHLQ   $0x02, R10
 	IMUL3Q $+1, R10, R10
 	ADDQ   R10, 24(SP)
 	ADDQ   $+64, (SP)
 	DECQ   32(SP)
-	JG     repeat482
+	JG     repeat502
 	ADDQ   $+6, 8(SP)
 	DECQ   16(SP)
-	JG     repeat479
+	JG     repeat499
 	VZEROUPPER
 	RET
 
@@ -8188,52 +8251,52 @@ TEXT ·tiles1x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat500:
+repeat521:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken501
+	JZ      taken522
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done502
+	JMP     done523
 
-taken501:
+taken522:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done502:
+done523:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat503:
+repeat524:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip504
+	JZ           skip525
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken505
+	JEQ          taken526
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (BX), Z0
 	VMOVUPS.Z    64(BX), K1, Z1
-	JMP          done506
+	JMP          done527
 
-taken505:
+taken526:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 
-done506:
-skip504:
+done527:
+skip525:
 	MOVQ   24(SP), BX
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
@@ -8246,9 +8309,9 @@ skip504:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done508
+	JL     done529
 
-loop507:
+loop528:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -8280,13 +8343,13 @@ loop507:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop507
+	JGE          loop528
 
-done508:
+done529:
 	CMPQ R8, $+1
-	JL   done510
+	JL   done531
 
-loop509:
+loop530:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -8297,9 +8360,9 @@ loop509:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop509
+	JGE          loop530
 
-done510:
+done531:
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z3, Z1, Z1
 	VADDPS       Z4, Z0, Z0
@@ -8307,9 +8370,9 @@ done510:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip511
+	JEQ          skip532
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken512
+	JEQ          taken533
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X2
 	VPBROADCASTD X2, Z2
@@ -8323,9 +8386,9 @@ done510:
 	VADDPS       (SI), Z0, Z0
 	VMOVUPS.Z    64(SI), K1, Z2
 	VADDPS       Z2, Z1, Z1
-	JMP          done513
+	JMP          done534
 
-taken512:
+taken533:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -8335,13 +8398,13 @@ taken512:
 	VADDPS (SI), Z0, Z0
 	VADDPS 64(SI), Z1, Z1
 
-done513:
-skip511:
+done534:
+skip532:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip514
+	JZ           skip535
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip515
+	JZ           skip536
 	VBROADCASTSS Activation_Slope+0(BX), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -8351,9 +8414,9 @@ skip511:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip515:
+skip536:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip516
+	JZ           skip537
 	VBROADCASTSS Activation_GateShift+0(BX), Z2
 	VBROADCASTSS Activation_GateMax+0(BX), Z3
 	VXORPS       Z4, Z4, Z4
@@ -8366,28 +8429,31 @@ skip515:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip516:
+skip537:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip517
+	JZ           skip538
 	VBROADCASTSS Activation_Scale+0(BX), Z2
 	VBROADCASTSS Activation_Shift+0(BX), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip517:
-skip514:
+skip538:
+skip535:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip518
+	JZ           skip539
 	VBROADCASTSS Activation_Min+0(BX), Z2
-	VBROADCASTSS Activation_Max+0(BX), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip540
+	VBROADCASTSS Activation_Max+0(BX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
 
-skip518:
+skip540:
+skip539:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken519
+	JEQ          taken541
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -8408,9 +8474,9 @@ skip518:
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      Z1, K1, (SI)
 	ADDQ         BX, SI
-	JMP          done520
+	JMP          done542
 
-taken519:
+taken541:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -8420,17 +8486,17 @@ taken519:
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
 
-done520:
+done542:
 	MOVQ   tiles_panelStride+0(AX), BX
 	SHLQ   $0x02, BX
 	IMUL3Q $+1, BX, BX
 	ADDQ   BX, 24(SP)
 	ADDQ   $+128, (SP)
 	DECQ   32(SP)
-	JG     repeat503
+	JG     repeat524
 	ADDQ   $+1, 8(SP)
 	DECQ   16(SP)
-	JG     repeat500
+	JG     repeat521
 	VZEROUPPER
 	RET
 
@@ -8444,60 +8510,60 @@ TEXT ·tiles2x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat521:
+repeat543:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken522
+	JZ      taken544
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done523
+	JMP     done545
 
-taken522:
+taken544:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done523:
+done545:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat524:
+repeat546:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip525
+	JZ           skip547
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken526
+	JEQ          taken548
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (SI), Z0
 	VMOVUPS.Z    64(SI), K1, Z1
-	JMP          done527
+	JMP          done549
 
-taken526:
+taken548:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 
-done527:
+done549:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 
-skip525:
+skip547:
 	MOVQ   24(SP), SI
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -8508,9 +8574,9 @@ skip525:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done529
+	JL     done551
 
-loop528:
+loop550:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -8554,13 +8620,13 @@ loop528:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop528
+	JGE          loop550
 
-done529:
+done551:
 	CMPQ R9, $+1
-	JL   done531
+	JL   done553
 
-loop530:
+loop552:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z8
 	VMOVUPS      64(SI), Z9
@@ -8574,17 +8640,17 @@ loop530:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop530
+	JGE          loop552
 
-done531:
+done553:
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z7, Z3, Z3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip532
+	JEQ          skip554
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken533
+	JEQ          taken555
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X4
 	VPBROADCASTD X4, Z4
@@ -8602,9 +8668,9 @@ done531:
 	VADDPS       (DI), Z2, Z2
 	VMOVUPS.Z    64(DI), K1, Z4
 	VADDPS       Z4, Z3, Z3
-	JMP          done534
+	JMP          done556
 
-taken533:
+taken555:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -8617,13 +8683,13 @@ taken533:
 	VADDPS (DI), Z2, Z2
 	VADDPS 64(DI), Z3, Z3
 
-done534:
-skip532:
+done556:
+skip554:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip535
+	JZ           skip557
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip536
+	JZ           skip558
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -8639,9 +8705,9 @@ skip532:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip536:
+skip558:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip537
+	JZ           skip559
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -8662,9 +8728,9 @@ skip536:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip537:
+skip559:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip538
+	JZ           skip560
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -8672,24 +8738,27 @@ skip537:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip538:
-skip535:
+skip560:
+skip557:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip539
+	JZ           skip561
 	VBROADCASTSS Activation_Min+0(SI), Z4
-	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip562
+	VBROADCASTSS Activation_Max+0(SI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip539:
+skip562:
+skip561:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken540
+	JEQ          taken563
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -8714,9 +8783,9 @@ skip539:
 	ADDQ         SI, DI
 	VMOVUPS      Z3, K1, (DI)
 	ADDQ         SI, DI
-	JMP          done541
+	JMP          done564
 
-taken540:
+taken563:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -8729,17 +8798,17 @@ taken540:
 	VMOVUPS Z2, (DI)
 	VMOVUPS Z3, 64(DI)
 
-done541:
+done564:
 	MOVQ   tiles_panelStride+0(AX), SI
 	SHLQ   $0x02, SI
 	IMUL3Q $+1, SI, SI
 	ADDQ   SI, 24(SP)
 	ADDQ   $+128, (SP)
 	DECQ   32(SP)
-	JG     repeat524
+	JG     repeat546
 	ADDQ   $+2, 8(SP)
 	DECQ   16(SP)
-	JG     repeat521
+	JG     repeat543
 	VZEROUPPER
 	RET
 
@@ -8753,21 +8822,21 @@ TEXT ·tiles3x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat542:
+repeat565:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken543
+	JZ      taken566
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done544
+	JMP     done567
 
-taken543:
+taken566:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -8775,14 +8844,14 @@ taken543:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done544:
+done567:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat545:
+repeat568:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -8791,29 +8860,29 @@ repeat545:
 	VXORPS       Z5, Z5, Z5
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip546
+	JZ           skip569
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken547
+	JEQ          taken570
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (DI), Z0
 	VMOVUPS.Z    64(DI), K1, Z1
-	JMP          done548
+	JMP          done571
 
-taken547:
+taken570:
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-done548:
+done571:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 
-skip546:
+skip569:
 	MOVQ   24(SP), DI
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -8826,9 +8895,9 @@ skip546:
 	MOVQ   tiles_offsets+0(AX), R9
 	MOVQ   tiles_depth+0(AX), R10
 	CMPQ   R10, $+4
-	JL     done550
+	JL     done573
 
-loop549:
+loop572:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -8884,13 +8953,13 @@ loop549:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop549
+	JGE          loop572
 
-done550:
+done573:
 	CMPQ R10, $+1
-	JL   done552
+	JL   done575
 
-loop551:
+loop574:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
@@ -8907,9 +8976,9 @@ loop551:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop551
+	JGE          loop574
 
-done552:
+done575:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -8917,9 +8986,9 @@ done552:
 	VADDPS       Z10, Z4, Z4
 	VADDPS       Z11, Z5, Z5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip553
+	JEQ          skip576
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken554
+	JEQ          taken577
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X6
 	VPBROADCASTD X6, Z6
@@ -8941,9 +9010,9 @@ done552:
 	VADDPS       (R8), Z4, Z4
 	VMOVUPS.Z    64(R8), K1, Z6
 	VADDPS       Z6, Z5, Z5
-	JMP          done555
+	JMP          done578
 
-taken554:
+taken577:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -8959,13 +9028,13 @@ taken554:
 	VADDPS (R8), Z4, Z4
 	VADDPS 64(R8), Z5, Z5
 
-done555:
-skip553:
+done578:
+skip576:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip556
+	JZ           skip579
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip557
+	JZ           skip580
 	VBROADCASTSS Activation_Slope+0(DI), Z6
 	VXORPS       Z7, Z7, Z7
 	VMULPS       Z6, Z0, Z8
@@ -8987,9 +9056,9 @@ skip553:
 	VCMPPS       $0x11, Z7, Z5, K1
 	VBLENDMPS    Z8, Z5, K1, Z5
 
-skip557:
+skip580:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip558
+	JZ           skip581
 	VBROADCASTSS Activation_GateShift+0(DI), Z6
 	VBROADCASTSS Activation_GateMax+0(DI), Z7
 	VXORPS       Z8, Z8, Z8
@@ -9018,9 +9087,9 @@ skip557:
 	VMINPS       Z7, Z9, Z9
 	VMULPS       Z9, Z5, Z5
 
-skip558:
+skip581:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip559
+	JZ           skip582
 	VBROADCASTSS Activation_Scale+0(DI), Z6
 	VBROADCASTSS Activation_Shift+0(DI), Z7
 	VFMADD213PS  Z7, Z6, Z0
@@ -9030,28 +9099,31 @@ skip558:
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
 
-skip559:
-skip556:
+skip582:
+skip579:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip560
+	JZ           skip583
 	VBROADCASTSS Activation_Min+0(DI), Z6
-	VBROADCASTSS Activation_Max+0(DI), Z7
 	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
 	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
 	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
 	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip584
+	VBROADCASTSS Activation_Max+0(DI), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
 
-skip560:
+skip584:
+skip583:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken561
+	JEQ          taken585
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -9080,9 +9152,9 @@ skip560:
 	ADDQ         DI, R8
 	VMOVUPS      Z5, K1, (R8)
 	ADDQ         DI, R8
-	JMP          done562
+	JMP          done586
 
-taken561:
+taken585:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -9098,17 +9170,17 @@ taken561:
 	VMOVUPS Z4, (R8)
 	VMOVUPS Z5, 64(R8)
 
-done562:
+done586:
 	MOVQ   tiles_panelStride+0(AX), DI
 	SHLQ   $0x02, DI
 	IMUL3Q $+1, DI, DI
 	ADDQ   DI, 24(SP)
 	ADDQ   $+128, (SP)
 	DECQ   32(SP)
-	JG     repeat545
+	JG     repeat568
 	ADDQ   $+3, 8(SP)
 	DECQ   16(SP)
-	JG     repeat542
+	JG     repeat565
 	VZEROUPPER
 	RET
 
@@ -9122,12 +9194,12 @@ TEXT ·tiles4x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat563:
+repeat587:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken564
+	JZ      taken588
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -9136,9 +9208,9 @@ repeat563:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done565
+	JMP     done589
 
-taken564:
+taken588:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -9147,14 +9219,14 @@ taken564:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done565:
+done589:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat566:
+repeat590:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -9165,23 +9237,23 @@ repeat566:
 	VXORPS       Z7, Z7, Z7
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip567
+	JZ           skip591
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken568
+	JEQ          taken592
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (R8), Z0
 	VMOVUPS.Z    64(R8), K1, Z1
-	JMP          done569
+	JMP          done593
 
-taken568:
+taken592:
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 
-done569:
+done593:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -9189,16 +9261,16 @@ done569:
 	VMOVAPS Z0, Z6
 	VMOVAPS Z1, Z7
 
-skip567:
+skip591:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done571
+	JL   done595
 
-loop570:
+loop594:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -9266,13 +9338,13 @@ loop570:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop570
+	JGE          loop594
 
-done571:
+done595:
 	CMPQ R11, $+1
-	JL   done573
+	JL   done597
 
-loop572:
+loop596:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
@@ -9292,13 +9364,13 @@ loop572:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop572
+	JGE          loop596
 
-done573:
+done597:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip574
+	JEQ          skip598
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken575
+	JEQ          taken599
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X8
 	VPBROADCASTD X8, Z8
@@ -9324,9 +9396,9 @@ done573:
 	VADDPS       (R9), Z6, Z6
 	VMOVUPS.Z    64(R9), K1, Z8
 	VADDPS       Z8, Z7, Z7
-	JMP          done576
+	JMP          done600
 
-taken575:
+taken599:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -9345,13 +9417,13 @@ taken575:
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
 
-done576:
-skip574:
+done600:
+skip598:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip577
+	JZ           skip601
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip578
+	JZ           skip602
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -9379,9 +9451,9 @@ skip574:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip578:
+skip602:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip579
+	JZ           skip603
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -9418,9 +9490,9 @@ skip578:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip579:
+skip603:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip580
+	JZ           skip604
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -9432,32 +9504,35 @@ skip579:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip580:
-skip577:
+skip604:
+skip601:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip581
+	JZ           skip605
 	VBROADCASTSS Activation_Min+0(R8), Z8
-	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip606
+	VBROADCASTSS Activation_Max+0(R8), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip581:
+skip606:
+skip605:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken582
+	JEQ          taken607
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -9490,9 +9565,9 @@ skip581:
 	ADDQ         R8, R9
 	VMOVUPS      Z7, K1, (R9)
 	ADDQ         R8, R9
-	JMP          done583
+	JMP          done608
 
-taken582:
+taken607:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -9511,17 +9586,17 @@ taken582:
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
 
-done583:
+done608:
 	MOVQ   tiles_panelStride+0(AX), R8
 	SHLQ   $0x02, R8
 	IMUL3Q $+1, R8, R8
 	ADDQ   R8, 24(SP)
 	ADDQ   $+128, (SP)
 	DECQ   32(SP)
-	JG     repeat566
+	JG     repeat590
 	ADDQ   $+4, 8(SP)
 	DECQ   16(SP)
-	JG     repeat563
+	JG     repeat587
 	VZEROUPPER
 	RET
 
@@ -9535,12 +9610,12 @@ TEXT ·tiles5x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat584:
+repeat609:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken585
+	JZ      taken610
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -9551,9 +9626,9 @@ repeat584:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done586
+	JMP     done611
 
-taken585:
+taken610:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -9563,14 +9638,14 @@ taken585:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done586:
+done611:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat587:
+repeat612:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -9583,23 +9658,23 @@ repeat587:
 	VXORPS       Z9, Z9, Z9
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip588
+	JZ           skip613
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken589
+	JEQ          taken614
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (R9), Z0
 	VMOVUPS.Z    64(R9), K1, Z1
-	JMP          done590
+	JMP          done615
 
-taken589:
+taken614:
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 
-done590:
+done615:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -9609,16 +9684,16 @@ done590:
 	VMOVAPS Z0, Z8
 	VMOVAPS Z1, Z9
 
-skip588:
+skip613:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done592
+	JL   done617
 
-loop591:
+loop616:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -9698,13 +9773,13 @@ loop591:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop591
+	JGE          loop616
 
-done592:
+done617:
 	CMPQ R12, $+1
-	JL   done594
+	JL   done619
 
-loop593:
+loop618:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z10
 	VMOVUPS      64(R9), Z11
@@ -9727,13 +9802,13 @@ loop593:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop593
+	JGE          loop618
 
-done594:
+done619:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip595
+	JEQ          skip620
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken596
+	JEQ          taken621
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X10
 	VPBROADCASTD X10, Z10
@@ -9763,9 +9838,9 @@ done594:
 	VADDPS       (R10), Z8, Z8
 	VMOVUPS.Z    64(R10), K1, Z10
 	VADDPS       Z10, Z9, Z9
-	JMP          done597
+	JMP          done622
 
-taken596:
+taken621:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -9787,13 +9862,13 @@ taken596:
 	VADDPS (R10), Z8, Z8
 	VADDPS 64(R10), Z9, Z9
 
-done597:
-skip595:
+done622:
+skip620:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip598
+	JZ           skip623
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip599
+	JZ           skip624
 	VBROADCASTSS Activation_Slope+0(R9), Z10
 	VXORPS       Z11, Z11, Z11
 	VMULPS       Z10, Z0, Z12
@@ -9827,9 +9902,9 @@ skip595:
 	VCMPPS       $0x11, Z11, Z9, K1
 	VBLENDMPS    Z12, Z9, K1, Z9
 
-skip599:
+skip624:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip600
+	JZ           skip625
 	VBROADCASTSS Activation_GateShift+0(R9), Z10
 	VBROADCASTSS Activation_GateMax+0(R9), Z11
 	VXORPS       Z12, Z12, Z12
@@ -9874,9 +9949,9 @@ skip599:
 	VMINPS       Z11, Z13, Z13
 	VMULPS       Z13, Z9, Z9
 
-skip600:
+skip625:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip601
+	JZ           skip626
 	VBROADCASTSS Activation_Scale+0(R9), Z10
 	VBROADCASTSS Activation_Shift+0(R9), Z11
 	VFMADD213PS  Z11, Z10, Z0
@@ -9890,36 +9965,39 @@ skip600:
 	VFMADD213PS  Z11, Z10, Z8
 	VFMADD213PS  Z11, Z10, Z9
 
-skip601:
-skip598:
+skip626:
+skip623:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip602
+	JZ           skip627
 	VBROADCASTSS Activation_Min+0(R9), Z10
-	VBROADCASTSS Activation_Max+0(R9), Z11
 	VMAXPS       Z0, Z10, Z0
-	VMINPS       Z0, Z11, Z0
 	VMAXPS       Z1, Z10, Z1
-	VMINPS       Z1, Z11, Z1
 	VMAXPS       Z2, Z10, Z2
-	VMINPS       Z2, Z11, Z2
 	VMAXPS       Z3, Z10, Z3
-	VMINPS       Z3, Z11, Z3
 	VMAXPS       Z4, Z10, Z4
-	VMINPS       Z4, Z11, Z4
 	VMAXPS       Z5, Z10, Z5
-	VMINPS       Z5, Z11, Z5
 	VMAXPS       Z6, Z10, Z6
-	VMINPS       Z6, Z11, Z6
 	VMAXPS       Z7, Z10, Z7
-	VMINPS       Z7, Z11, Z7
 	VMAXPS       Z8, Z10, Z8
-	VMINPS       Z8, Z11, Z8
 	VMAXPS       Z9, Z10, Z9
-	VMINPS       Z9, Z11, Z9
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip628
+	VBROADCASTSS Activation_Max+0(R9), Z10
+	VMINPS       Z0, Z10, Z0
+	VMINPS       Z1, Z10, Z1
+	VMINPS       Z2, Z10, Z2
+	VMINPS       Z3, Z10, Z3
+	VMINPS       Z4, Z10, Z4
+	VMINPS       Z5, Z10, Z5
+	VMINPS       Z6, Z10, Z6
+	VMINPS       Z7, Z10, Z7
+	VMINPS       Z8, Z10, Z8
+	VMINPS       Z9, Z10, Z9
 
-skip602:
+skip628:
+skip627:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken603
+	JEQ          taken629
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -9956,9 +10034,9 @@ skip602:
 	ADDQ         R9, R10
 	VMOVUPS      Z9, K1, (R10)
 	ADDQ         R9, R10
-	JMP          done604
+	JMP          done630
 
-taken603:
+taken629:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -9980,17 +10058,17 @@ taken603:
 	VMOVUPS Z8, (R10)
 	VMOVUPS Z9, 64(R10)
 
-done604:
+done630:
 	MOVQ   tiles_panelStride+0(AX), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $+1, R9, R9
 	ADDQ   R9, 24(SP)
 	ADDQ   $+128, (SP)
 	DECQ   32(SP)
-	JG     repeat587
+	JG     repeat612
 	ADDQ   $+5, 8(SP)
 	DECQ   16(SP)
-	JG     repeat584
+	JG     repeat609
 	VZEROUPPER
 	RET
 
@@ -10004,12 +10082,12 @@ TEXT ·tiles6x2AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat605:
+repeat631:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken606
+	JZ      taken632
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -10022,9 +10100,9 @@ repeat605:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done607
+	JMP     done633
 
-taken606:
+taken632:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -10035,14 +10113,14 @@ taken606:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done607:
+done633:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat608:
+repeat634:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -10057,23 +10135,23 @@ repeat608:
 	VXORPS       Z11, Z11, Z11
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip609
+	JZ           skip635
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken610
+	JEQ          taken636
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      (R10), Z0
 	VMOVUPS.Z    64(R10), K1, Z1
-	JMP          done611
+	JMP          done637
 
-taken610:
+taken636:
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 
-done611:
+done637:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -10085,16 +10163,16 @@ done611:
 	VMOVAPS Z0, Z10
 	VMOVAPS Z1, Z11
 
-skip609:
+skip635:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done613
+	JL   done639
 
-loop612:
+loop638:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -10186,13 +10264,13 @@ loop612:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop612
+	JGE          loop638
 
-done613:
+done639:
 	CMPQ R13, $+1
-	JL   done615
+	JL   done641
 
-loop614:
+loop640:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
@@ -10218,13 +10296,13 @@ loop614:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop614
+	JGE          loop640
 
-done615:
+done641:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip616
+	JEQ          skip642
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken617
+	JEQ          taken643
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X12
 	VPBROADCASTD X12, Z12
@@ -10258,9 +10336,9 @@ done615:
 	VADDPS       (R11), Z10, Z10
 	VMOVUPS.Z    64(R11), K1, Z12
 	VADDPS       Z12, Z11, Z11
-	JMP          done618
+	JMP          done644
 
-taken617:
+taken643:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -10285,13 +10363,13 @@ taken617:
 	VADDPS (R11), Z10, Z10
 	VADDPS 64(R11), Z11, Z11
 
-done618:
-skip616:
+done644:
+skip642:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip619
+	JZ           skip645
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip620
+	JZ           skip646
 	VBROADCASTSS Activation_Slope+0(R10), Z12
 	VXORPS       Z13, Z13, Z13
 	VMULPS       Z12, Z0, Z14
@@ -10331,9 +10409,9 @@ skip616:
 	VCMPPS       $0x11, Z13, Z11, K1
 	VBLENDMPS    Z14, Z11, K1, Z11
 
-skip620:
+skip646:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip621
+	JZ           skip647
 	VBROADCASTSS Activation_GateShift+0(R10), Z12
 	VBROADCASTSS Activation_GateMax+0(R10), Z13
 	VXORPS       Z14, Z14, Z14
@@ -10386,9 +10464,9 @@ skip620:
 	VMINPS       Z13, Z15, Z15
 	VMULPS       Z15, Z11, Z11
 
-skip621:
+skip647:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip622
+	JZ           skip648
 	VBROADCASTSS Activation_Scale+0(R10), Z12
 	VBROADCASTSS Activation_Shift+0(R10), Z13
 	VFMADD213PS  Z13, Z12, Z0
@@ -10404,40 +10482,43 @@ skip621:
 	VFMADD213PS  Z13, Z12, Z10
 	VFMADD213PS  Z13, Z12, Z11
 
-skip622:
-skip619:
+skip648:
+skip645:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip623
+	JZ           skip649
 	VBROADCASTSS Activation_Min+0(R10), Z12
-	VBROADCASTSS Activation_Max+0(R10), Z13
 	VMAXPS       Z0, Z12, Z0
-	VMINPS       Z0, Z13, Z0
 	VMAXPS       Z1, Z12, Z1
-	VMINPS       Z1, Z13, Z1
 	VMAXPS       Z2, Z12, Z2
-	VMINPS       Z2, Z13, Z2
 	VMAXPS       Z3, Z12, Z3
-	VMINPS       Z3, Z13, Z3
 	VMAXPS       Z4, Z12, Z4
-	VMINPS       Z4, Z13, Z4
 	VMAXPS       Z5, Z12, Z5
-	VMINPS       Z5, Z13, Z5
 	VMAXPS       Z6, Z12, Z6
-	VMINPS       Z6, Z13, Z6
 	VMAXPS       Z7, Z12, Z7
-	VMINPS       Z7, Z13, Z7
 	VMAXPS       Z8, Z12, Z8
-	VMINPS       Z8, Z13, Z8
 	VMAXPS       Z9, Z12, Z9
-	VMINPS       Z9, Z13, Z9
 	VMAXPS       Z10, Z12, Z10
-	VMINPS       Z10, Z13, Z10
 	VMAXPS       Z11, Z12, Z11
-	VMINPS       Z11, Z13, Z11
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip650
+	VBROADCASTSS Activation_Max+0(R10), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
 
-skip623:
+skip650:
+skip649:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken624
+	JEQ          taken651
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -10478,9 +10559,9 @@ skip623:
 	ADDQ         R10, R11
 	VMOVUPS      Z11, K1, (R11)
 	ADDQ         R10, R11
-	JMP          done625
+	JMP          done652
 
-taken624:
+taken651:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -10505,17 +10586,17 @@ taken624:
 	VMOVUPS Z10, (R11)
 	VMOVUPS Z11, 64(R11)
 
-done625:
+done652:
 	MOVQ   tiles_panelStride+0(AX), R10
 	SHLQ   $0x02, R10
 	IMUL3Q $+1, R10, R10
 	ADDQ   R10, 24(SP)
 	ADDQ   $+128, (SP)
 	DECQ   32(SP)
-	JG     repeat608
+	JG     repeat634
 	ADDQ   $+6, 8(SP)
 	DECQ   16(SP)
-	JG     repeat605
+	JG     repeat631
 	VZEROUPPER
 	RET
 
@@ -10529,39 +10610,39 @@ TEXT ·tiles1x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat626:
+repeat653:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken627
+	JZ      taken654
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done628
+	JMP     done655
 
-taken627:
+taken654:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done628:
+done655:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat629:
+repeat656:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip630
+	JZ           skip657
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken631
+	JEQ          taken658
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
@@ -10569,15 +10650,15 @@ repeat629:
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VMOVUPS.Z    128(BX), K1, Z2
-	JMP          done632
+	JMP          done659
 
-taken631:
+taken658:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 
-done632:
-skip630:
+done659:
+skip657:
 	MOVQ   24(SP), BX
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
@@ -10590,9 +10671,9 @@ skip630:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done634
+	JL     done661
 
-loop633:
+loop660:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -10632,13 +10713,13 @@ loop633:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop633
+	JGE          loop660
 
-done634:
+done661:
 	CMPQ R8, $+1
-	JL   done636
+	JL   done663
 
-loop635:
+loop662:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
@@ -10651,9 +10732,9 @@ loop635:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop635
+	JGE          loop662
 
-done636:
+done663:
 	VADDPS       Z3, Z0, Z0
 	VADDPS       Z4, Z1, Z1
 	VADDPS       Z5, Z2, Z2
@@ -10661,9 +10742,9 @@ done636:
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip637
+	JEQ          skip664
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken638
+	JEQ          taken665
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X3
 	VPBROADCASTD X3, Z3
@@ -10678,9 +10759,9 @@ done636:
 	VADDPS       64(SI), Z1, Z1
 	VMOVUPS.Z    128(SI), K1, Z3
 	VADDPS       Z3, Z2, Z2
-	JMP          done639
+	JMP          done666
 
-taken638:
+taken665:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -10691,13 +10772,13 @@ taken638:
 	VADDPS 64(SI), Z1, Z1
 	VADDPS 128(SI), Z2, Z2
 
-done639:
-skip637:
+done666:
+skip664:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip640
+	JZ           skip667
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip641
+	JZ           skip668
 	VBROADCASTSS Activation_Slope+0(BX), Z3
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z3, Z0, Z5
@@ -10710,9 +10791,9 @@ skip637:
 	VCMPPS       $0x11, Z4, Z2, K1
 	VBLENDMPS    Z5, Z2, K1, Z2
 
-skip641:
+skip668:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip642
+	JZ           skip669
 	VBROADCASTSS Activation_GateShift+0(BX), Z3
 	VBROADCASTSS Activation_GateMax+0(BX), Z4
 	VXORPS       Z5, Z5, Z5
@@ -10729,31 +10810,34 @@ skip641:
 	VMINPS       Z4, Z6, Z6
 	VMULPS       Z6, Z2, Z2
 
-skip642:
+skip669:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip643
+	JZ           skip670
 	VBROADCASTSS Activation_Scale+0(BX), Z3
 	VBROADCASTSS Activation_Shift+0(BX), Z4
 	VFMADD213PS  Z4, Z3, Z0
 	VFMADD213PS  Z4, Z3, Z1
 	VFMADD213PS  Z4, Z3, Z2
 
-skip643:
-skip640:
+skip670:
+skip667:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip644
+	JZ           skip671
 	VBROADCASTSS Activation_Min+0(BX), Z3
-	VBROADCASTSS Activation_Max+0(BX), Z4
 	VMAXPS       Z0, Z3, Z0
-	VMINPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z3, Z1
-	VMINPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z3, Z2
-	VMINPS       Z2, Z4, Z2
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip672
+	VBROADCASTSS Activation_Max+0(BX), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
 
-skip644:
+skip672:
+skip671:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken645
+	JEQ          taken673
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -10775,9 +10859,9 @@ skip644:
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      Z2, K1, (SI)
 	ADDQ         BX, SI
-	JMP          done646
+	JMP          done674
 
-taken645:
+taken673:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -10788,17 +10872,17 @@ taken645:
 	VMOVUPS Z1, 64(SI)
 	VMOVUPS Z2, 128(SI)
 
-done646:
+done674:
 	MOVQ   tiles_panelStride+0(AX), BX
 	SHLQ   $0x02, BX
 	IMUL3Q $+1, BX, BX
 	ADDQ   BX, 24(SP)
 	ADDQ   $+192, (SP)
 	DECQ   32(SP)
-	JG     repeat629
+	JG     repeat656
 	ADDQ   $+1, 8(SP)
 	DECQ   16(SP)
-	JG     repeat626
+	JG     repeat653
 	VZEROUPPER
 	RET
 
@@ -10812,33 +10896,33 @@ TEXT ·tiles2x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat647:
+repeat675:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken648
+	JZ      taken676
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done649
+	JMP     done677
 
-taken648:
+taken676:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done649:
+done677:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat650:
+repeat678:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -10847,10 +10931,10 @@ repeat650:
 	VXORPS       Z5, Z5, Z5
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip651
+	JZ           skip679
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken652
+	JEQ          taken680
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -10858,19 +10942,19 @@ repeat650:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VMOVUPS.Z    128(SI), K1, Z2
-	JMP          done653
+	JMP          done681
 
-taken652:
+taken680:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 	VMOVUPS 128(SI), Z2
 
-done653:
+done681:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
 
-skip651:
+skip679:
 	MOVQ   24(SP), SI
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -10883,9 +10967,9 @@ skip651:
 	MOVQ   tiles_offsets+0(AX), R8
 	MOVQ   tiles_depth+0(AX), R9
 	CMPQ   R9, $+4
-	JL     done655
+	JL     done683
 
-loop654:
+loop682:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -10941,13 +11025,13 @@ loop654:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop654
+	JGE          loop682
 
-done655:
+done683:
 	CMPQ R9, $+1
-	JL   done657
+	JL   done685
 
-loop656:
+loop684:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z12
 	VMOVUPS      64(SI), Z13
@@ -10964,9 +11048,9 @@ loop656:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop656
+	JGE          loop684
 
-done657:
+done685:
 	VADDPS       Z6, Z0, Z0
 	VADDPS       Z7, Z1, Z1
 	VADDPS       Z8, Z2, Z2
@@ -10974,9 +11058,9 @@ done657:
 	VADDPS       Z10, Z4, Z4
 	VADDPS       Z11, Z5, Z5
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip658
+	JEQ          skip686
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken659
+	JEQ          taken687
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X6
 	VPBROADCASTD X6, Z6
@@ -10996,9 +11080,9 @@ done657:
 	VADDPS       64(DI), Z4, Z4
 	VMOVUPS.Z    128(DI), K1, Z6
 	VADDPS       Z6, Z5, Z5
-	JMP          done660
+	JMP          done688
 
-taken659:
+taken687:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -11013,13 +11097,13 @@ taken659:
 	VADDPS 64(DI), Z4, Z4
 	VADDPS 128(DI), Z5, Z5
 
-done660:
-skip658:
+done688:
+skip686:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip661
+	JZ           skip689
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip662
+	JZ           skip690
 	VBROADCASTSS Activation_Slope+0(SI), Z6
 	VXORPS       Z7, Z7, Z7
 	VMULPS       Z6, Z0, Z8
@@ -11041,9 +11125,9 @@ skip658:
 	VCMPPS       $0x11, Z7, Z5, K1
 	VBLENDMPS    Z8, Z5, K1, Z5
 
-skip662:
+skip690:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip663
+	JZ           skip691
 	VBROADCASTSS Activation_GateShift+0(SI), Z6
 	VBROADCASTSS Activation_GateMax+0(SI), Z7
 	VXORPS       Z8, Z8, Z8
@@ -11072,9 +11156,9 @@ skip662:
 	VMINPS       Z7, Z9, Z9
 	VMULPS       Z9, Z5, Z5
 
-skip663:
+skip691:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip664
+	JZ           skip692
 	VBROADCASTSS Activation_Scale+0(SI), Z6
 	VBROADCASTSS Activation_Shift+0(SI), Z7
 	VFMADD213PS  Z7, Z6, Z0
@@ -11084,28 +11168,31 @@ skip663:
 	VFMADD213PS  Z7, Z6, Z4
 	VFMADD213PS  Z7, Z6, Z5
 
-skip664:
-skip661:
+skip692:
+skip689:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip665
+	JZ           skip693
 	VBROADCASTSS Activation_Min+0(SI), Z6
-	VBROADCASTSS Activation_Max+0(SI), Z7
 	VMAXPS       Z0, Z6, Z0
-	VMINPS       Z0, Z7, Z0
 	VMAXPS       Z1, Z6, Z1
-	VMINPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z6, Z2
-	VMINPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z6, Z3
-	VMINPS       Z3, Z7, Z3
 	VMAXPS       Z4, Z6, Z4
-	VMINPS       Z4, Z7, Z4
 	VMAXPS       Z5, Z6, Z5
-	VMINPS       Z5, Z7, Z5
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip694
+	VBROADCASTSS Activation_Max+0(SI), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
 
-skip665:
+skip694:
+skip693:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken666
+	JEQ          taken695
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -11132,9 +11219,9 @@ skip665:
 	ADDQ         SI, DI
 	VMOVUPS      Z5, K1, (DI)
 	ADDQ         SI, DI
-	JMP          done667
+	JMP          done696
 
-taken666:
+taken695:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -11149,17 +11236,17 @@ taken666:
 	VMOVUPS Z4, 64(DI)
 	VMOVUPS Z5, 128(DI)
 
-done667:
+done696:
 	MOVQ   tiles_panelStride+0(AX), SI
 	SHLQ   $0x02, SI
 	IMUL3Q $+1, SI, SI
 	ADDQ   SI, 24(SP)
 	ADDQ   $+192, (SP)
 	DECQ   32(SP)
-	JG     repeat650
+	JG     repeat678
 	ADDQ   $+2, 8(SP)
 	DECQ   16(SP)
-	JG     repeat647
+	JG     repeat675
 	VZEROUPPER
 	RET
 
@@ -11173,21 +11260,21 @@ TEXT ·tiles3x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat668:
+repeat697:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken669
+	JZ      taken698
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done670
+	JMP     done699
 
-taken669:
+taken698:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -11195,14 +11282,14 @@ taken669:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done670:
+done699:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat671:
+repeat700:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -11214,10 +11301,10 @@ repeat671:
 	VXORPS       Z8, Z8, Z8
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip672
+	JZ           skip701
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken673
+	JEQ          taken702
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
@@ -11225,14 +11312,14 @@ repeat671:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VMOVUPS.Z    128(DI), K1, Z2
-	JMP          done674
+	JMP          done703
 
-taken673:
+taken702:
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 
-done674:
+done703:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -11240,16 +11327,16 @@ done674:
 	VMOVAPS Z1, Z7
 	VMOVAPS Z2, Z8
 
-skip672:
+skip701:
 	MOVQ 24(SP), DI
 	MOVQ tiles_bStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done676
+	JL   done705
 
-loop675:
+loop704:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -11321,13 +11408,13 @@ loop675:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop675
+	JGE          loop704
 
-done676:
+done705:
 	CMPQ R10, $+1
-	JL   done678
+	JL   done707
 
-loop677:
+loop706:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
@@ -11348,13 +11435,13 @@ loop677:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop677
+	JGE          loop706
 
-done678:
+done707:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip679
+	JEQ          skip708
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken680
+	JEQ          taken709
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X9
 	VPBROADCASTD X9, Z9
@@ -11379,9 +11466,9 @@ done678:
 	VADDPS       64(R8), Z7, Z7
 	VMOVUPS.Z    128(R8), K1, Z9
 	VADDPS       Z9, Z8, Z8
-	JMP          done681
+	JMP          done710
 
-taken680:
+taken709:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -11400,13 +11487,13 @@ taken680:
 	VADDPS 64(R8), Z7, Z7
 	VADDPS 128(R8), Z8, Z8
 
-done681:
-skip679:
+done710:
+skip708:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip682
+	JZ           skip711
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip683
+	JZ           skip712
 	VBROADCASTSS Activation_Slope+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
 	VMULPS       Z9, Z0, Z11
@@ -11437,9 +11524,9 @@ skip679:
 	VCMPPS       $0x11, Z10, Z8, K1
 	VBLENDMPS    Z11, Z8, K1, Z8
 
-skip683:
+skip712:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip684
+	JZ           skip713
 	VBROADCASTSS Activation_GateShift+0(DI), Z9
 	VBROADCASTSS Activation_GateMax+0(DI), Z10
 	VXORPS       Z11, Z11, Z11
@@ -11480,9 +11567,9 @@ skip683:
 	VMINPS       Z10, Z12, Z12
 	VMULPS       Z12, Z8, Z8
 
-skip684:
+skip713:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip685
+	JZ           skip714
 	VBROADCASTSS Activation_Scale+0(DI), Z9
 	VBROADCASTSS Activation_Shift+0(DI), Z10
 	VFMADD213PS  Z10, Z9, Z0
@@ -11495,34 +11582,37 @@ skip684:
 	VFMADD213PS  Z10, Z9, Z7
 	VFMADD213PS  Z10, Z9, Z8
 
-skip685:
-skip682:
+skip714:
+skip711:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip686
+	JZ           skip715
 	VBROADCASTSS Activation_Min+0(DI), Z9
-	VBROADCASTSS Activation_Max+0(DI), Z10
 	VMAXPS       Z0, Z9, Z0
-	VMINPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z9, Z1
-	VMINPS       Z1, Z10, Z1
 	VMAXPS       Z2, Z9, Z2
-	VMINPS       Z2, Z10, Z2
 	VMAXPS       Z3, Z9, Z3
-	VMINPS       Z3, Z10, Z3
 	VMAXPS       Z4, Z9, Z4
-	VMINPS       Z4, Z10, Z4
 	VMAXPS       Z5, Z9, Z5
-	VMINPS       Z5, Z10, Z5
 	VMAXPS       Z6, Z9, Z6
-	VMINPS       Z6, Z10, Z6
 	VMAXPS       Z7, Z9, Z7
-	VMINPS       Z7, Z10, Z7
 	VMAXPS       Z8, Z9, Z8
-	VMINPS       Z8, Z10, Z8
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip716
+	VBROADCASTSS Activation_Max+0(DI), Z9
+	VMINPS       Z0, Z9, Z0
+	VMINPS       Z1, Z9, Z1
+	VMINPS       Z2, Z9, Z2
+	VMINPS       Z3, Z9, Z3
+	VMINPS       Z4, Z9, Z4
+	VMINPS       Z5, Z9, Z5
+	VMINPS       Z6, Z9, Z6
+	VMINPS       Z7, Z9, Z7
+	VMINPS       Z8, Z9, Z8
 
-skip686:
+skip716:
+skip715:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken687
+	JEQ          taken717
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -11554,9 +11644,9 @@ skip686:
 	ADDQ         DI, R8
 	VMOVUPS      Z8, K1, (R8)
 	ADDQ         DI, R8
-	JMP          done688
+	JMP          done718
 
-taken687:
+taken717:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -11575,17 +11665,17 @@ taken687:
 	VMOVUPS Z7, 64(R8)
 	VMOVUPS Z8, 128(R8)
 
-done688:
+done718:
 	MOVQ   tiles_panelStride+0(AX), DI
 	SHLQ   $0x02, DI
 	IMUL3Q $+1, DI, DI
 	ADDQ   DI, 24(SP)
 	ADDQ   $+192, (SP)
 	DECQ   32(SP)
-	JG     repeat671
+	JG     repeat700
 	ADDQ   $+3, 8(SP)
 	DECQ   16(SP)
-	JG     repeat668
+	JG     repeat697
 	VZEROUPPER
 	RET
 
@@ -11599,12 +11689,12 @@ TEXT ·tiles4x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat689:
+repeat719:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken690
+	JZ      taken720
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -11613,9 +11703,9 @@ repeat689:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done691
+	JMP     done721
 
-taken690:
+taken720:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -11624,14 +11714,14 @@ taken690:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done691:
+done721:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat692:
+repeat722:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -11646,10 +11736,10 @@ repeat692:
 	VXORPS       Z11, Z11, Z11
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip693
+	JZ           skip723
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken694
+	JEQ          taken724
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -11657,14 +11747,14 @@ repeat692:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS.Z    128(R8), K1, Z2
-	JMP          done695
+	JMP          done725
 
-taken694:
+taken724:
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
 
-done695:
+done725:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -11675,16 +11765,16 @@ done695:
 	VMOVAPS Z1, Z10
 	VMOVAPS Z2, Z11
 
-skip693:
+skip723:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done697
+	JL   done727
 
-loop696:
+loop726:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -11772,13 +11862,13 @@ loop696:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop696
+	JGE          loop726
 
-done697:
+done727:
 	CMPQ R11, $+1
-	JL   done699
+	JL   done729
 
-loop698:
+loop728:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
@@ -11803,13 +11893,13 @@ loop698:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop698
+	JGE          loop728
 
-done699:
+done729:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip700
+	JEQ          skip730
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken701
+	JEQ          taken731
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X12
 	VPBROADCASTD X12, Z12
@@ -11839,9 +11929,9 @@ done699:
 	VADDPS       64(R9), Z10, Z10
 	VMOVUPS.Z    128(R9), K1, Z12
 	VADDPS       Z12, Z11, Z11
-	JMP          done702
+	JMP          done732
 
-taken701:
+taken731:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -11864,13 +11954,13 @@ taken701:
 	VADDPS 64(R9), Z10, Z10
 	VADDPS 128(R9), Z11, Z11
 
-done702:
-skip700:
+done732:
+skip730:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip703
+	JZ           skip733
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip704
+	JZ           skip734
 	VBROADCASTSS Activation_Slope+0(R8), Z12
 	VXORPS       Z13, Z13, Z13
 	VMULPS       Z12, Z0, Z14
@@ -11910,9 +12000,9 @@ skip700:
 	VCMPPS       $0x11, Z13, Z11, K1
 	VBLENDMPS    Z14, Z11, K1, Z11
 
-skip704:
+skip734:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip705
+	JZ           skip735
 	VBROADCASTSS Activation_GateShift+0(R8), Z12
 	VBROADCASTSS Activation_GateMax+0(R8), Z13
 	VXORPS       Z14, Z14, Z14
@@ -11965,9 +12055,9 @@ skip704:
 	VMINPS       Z13, Z15, Z15
 	VMULPS       Z15, Z11, Z11
 
-skip705:
+skip735:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip706
+	JZ           skip736
 	VBROADCASTSS Activation_Scale+0(R8), Z12
 	VBROADCASTSS Activation_Shift+0(R8), Z13
 	VFMADD213PS  Z13, Z12, Z0
@@ -11983,40 +12073,43 @@ skip705:
 	VFMADD213PS  Z13, Z12, Z10
 	VFMADD213PS  Z13, Z12, Z11
 
-skip706:
-skip703:
+skip736:
+skip733:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip707
+	JZ           skip737
 	VBROADCASTSS Activation_Min+0(R8), Z12
-	VBROADCASTSS Activation_Max+0(R8), Z13
 	VMAXPS       Z0, Z12, Z0
-	VMINPS       Z0, Z13, Z0
 	VMAXPS       Z1, Z12, Z1
-	VMINPS       Z1, Z13, Z1
 	VMAXPS       Z2, Z12, Z2
-	VMINPS       Z2, Z13, Z2
 	VMAXPS       Z3, Z12, Z3
-	VMINPS       Z3, Z13, Z3
 	VMAXPS       Z4, Z12, Z4
-	VMINPS       Z4, Z13, Z4
 	VMAXPS       Z5, Z12, Z5
-	VMINPS       Z5, Z13, Z5
 	VMAXPS       Z6, Z12, Z6
-	VMINPS       Z6, Z13, Z6
 	VMAXPS       Z7, Z12, Z7
-	VMINPS       Z7, Z13, Z7
 	VMAXPS       Z8, Z12, Z8
-	VMINPS       Z8, Z13, Z8
 	VMAXPS       Z9, Z12, Z9
-	VMINPS       Z9, Z13, Z9
 	VMAXPS       Z10, Z12, Z10
-	VMINPS       Z10, Z13, Z10
 	VMAXPS       Z11, Z12, Z11
-	VMINPS       Z11, Z13, Z11
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip738
+	VBROADCASTSS Activation_Max+0(R8), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
 
-skip707:
+skip738:
+skip737:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken708
+	JEQ          taken739
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -12053,9 +12146,9 @@ skip707:
 	ADDQ         R8, R9
 	VMOVUPS      Z11, K1, (R9)
 	ADDQ         R8, R9
-	JMP          done709
+	JMP          done740
 
-taken708:
+taken739:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -12078,17 +12171,17 @@ taken708:
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
 
-done709:
+done740:
 	MOVQ   tiles_panelStride+0(AX), R8
 	SHLQ   $0x02, R8
 	IMUL3Q $+1, R8, R8
 	ADDQ   R8, 24(SP)
 	ADDQ   $+192, (SP)
 	DECQ   32(SP)
-	JG     repeat692
+	JG     repeat722
 	ADDQ   $+4, 8(SP)
 	DECQ   16(SP)
-	JG     repeat689
+	JG     repeat719
 	VZEROUPPER
 	RET
 
@@ -12102,12 +12195,12 @@ TEXT ·tiles5x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat710:
+repeat741:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken711
+	JZ      taken742
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -12118,9 +12211,9 @@ repeat710:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done712
+	JMP     done743
 
-taken711:
+taken742:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -12130,14 +12223,14 @@ taken711:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done712:
+done743:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat713:
+repeat744:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -12155,10 +12248,10 @@ repeat713:
 	VXORPS       Z14, Z14, Z14
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip714
+	JZ           skip745
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken715
+	JEQ          taken746
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
@@ -12166,14 +12259,14 @@ repeat713:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VMOVUPS.Z    128(R9), K1, Z2
-	JMP          done716
+	JMP          done747
 
-taken715:
+taken746:
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 	VMOVUPS 128(R9), Z2
 
-done716:
+done747:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -12187,16 +12280,16 @@ done716:
 	VMOVAPS Z1, Z13
 	VMOVAPS Z2, Z14
 
-skip714:
+skip745:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done718
+	JL   done749
 
-loop717:
+loop748:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -12300,13 +12393,13 @@ loop717:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop717
+	JGE          loop748
 
-done718:
+done749:
 	CMPQ R12, $+1
-	JL   done720
+	JL   done751
 
-loop719:
+loop750:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z15
 	VMOVUPS      64(R9), Z16
@@ -12335,13 +12428,13 @@ loop719:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop719
+	JGE          loop750
 
-done720:
+done751:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip721
+	JEQ          skip752
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken722
+	JEQ          taken753
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X15
 	VPBROADCASTD X15, Z15
@@ -12376,9 +12469,9 @@ done720:
 	VADDPS       64(R10), Z13, Z13
 	VMOVUPS.Z    128(R10), K1, Z15
 	VADDPS       Z15, Z14, Z14
-	JMP          done723
+	JMP          done754
 
-taken722:
+taken753:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -12405,13 +12498,13 @@ taken722:
 	VADDPS 64(R10), Z13, Z13
 	VADDPS 128(R10), Z14, Z14
 
-done723:
-skip721:
+done754:
+skip752:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip724
+	JZ           skip755
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip725
+	JZ           skip756
 	VBROADCASTSS Activation_Slope+0(R9), Z15
 	VXORPS       Z16, Z16, Z16
 	VMULPS       Z15, Z0, Z17
@@ -12460,9 +12553,9 @@ skip721:
 	VCMPPS       $0x11, Z16, Z14, K1
 	VBLENDMPS    Z17, Z14, K1, Z14
 
-skip725:
+skip756:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip726
+	JZ           skip757
 	VBROADCASTSS Activation_GateShift+0(R9), Z15
 	VBROADCASTSS Activation_GateMax+0(R9), Z16
 	VXORPS       Z17, Z17, Z17
@@ -12527,9 +12620,9 @@ skip725:
 	VMINPS       Z16, Z18, Z18
 	VMULPS       Z18, Z14, Z14
 
-skip726:
+skip757:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip727
+	JZ           skip758
 	VBROADCASTSS Activation_Scale+0(R9), Z15
 	VBROADCASTSS Activation_Shift+0(R9), Z16
 	VFMADD213PS  Z16, Z15, Z0
@@ -12548,46 +12641,49 @@ skip726:
 	VFMADD213PS  Z16, Z15, Z13
 	VFMADD213PS  Z16, Z15, Z14
 
-skip727:
-skip724:
+skip758:
+skip755:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip728
+	JZ           skip759
 	VBROADCASTSS Activation_Min+0(R9), Z15
-	VBROADCASTSS Activation_Max+0(R9), Z16
 	VMAXPS       Z0, Z15, Z0
-	VMINPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z15, Z1
-	VMINPS       Z1, Z16, Z1
 	VMAXPS       Z2, Z15, Z2
-	VMINPS       Z2, Z16, Z2
 	VMAXPS       Z3, Z15, Z3
-	VMINPS       Z3, Z16, Z3
 	VMAXPS       Z4, Z15, Z4
-	VMINPS       Z4, Z16, Z4
 	VMAXPS       Z5, Z15, Z5
-	VMINPS       Z5, Z16, Z5
 	VMAXPS       Z6, Z15, Z6
-	VMINPS       Z6, Z16, Z6
 	VMAXPS       Z7, Z15, Z7
-	VMINPS       Z7, Z16, Z7
 	VMAXPS       Z8, Z15, Z8
-	VMINPS       Z8, Z16, Z8
 	VMAXPS       Z9, Z15, Z9
-	VMINPS       Z9, Z16, Z9
 	VMAXPS       Z10, Z15, Z10
-	VMINPS       Z10, Z16, Z10
 	VMAXPS       Z11, Z15, Z11
-	VMINPS       Z11, Z16, Z11
 	VMAXPS       Z12, Z15, Z12
-	VMINPS       Z12, Z16, Z12
 	VMAXPS       Z13, Z15, Z13
-	VMINPS       Z13, Z16, Z13
 	VMAXPS       Z14, Z15, Z14
-	VMINPS       Z14, Z16, Z14
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip760
+	VBROADCASTSS Activation_Max+0(R9), Z15
+	VMINPS       Z0, Z15, Z0
+	VMINPS       Z1, Z15, Z1
+	VMINPS       Z2, Z15, Z2
+	VMINPS       Z3, Z15, Z3
+	VMINPS       Z4, Z15, Z4
+	VMINPS       Z5, Z15, Z5
+	VMINPS       Z6, Z15, Z6
+	VMINPS       Z7, Z15, Z7
+	VMINPS       Z8, Z15, Z8
+	VMINPS       Z9, Z15, Z9
+	VMINPS       Z10, Z15, Z10
+	VMINPS       Z11, Z15, Z11
+	VMINPS       Z12, Z15, Z12
+	VMINPS       Z13, Z15, Z13
+	VMINPS       Z14, Z15, Z14
 
-skip728:
+skip760:
+skip759:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken729
+	JEQ          taken761
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -12629,9 +12725,9 @@ skip728:
 	ADDQ         R9, R10
 	VMOVUPS      Z14, K1, (R10)
 	ADDQ         R9, R10
-	JMP          done730
+	JMP          done762
 
-taken729:
+taken761:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -12658,17 +12754,17 @@ taken729:
 	VMOVUPS Z13, 64(R10)
 	VMOVUPS Z14, 128(R10)
 
-done730:
+done762:
 	MOVQ   tiles_panelStride+0(AX), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $+1, R9, R9
 	ADDQ   R9, 24(SP)
 	ADDQ   $+192, (SP)
 	DECQ   32(SP)
-	JG     repeat713
+	JG     repeat744
 	ADDQ   $+5, 8(SP)
 	DECQ   16(SP)
-	JG     repeat710
+	JG     repeat741
 	VZEROUPPER
 	RET
 
@@ -12682,12 +12778,12 @@ TEXT ·tiles6x3AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat731:
+repeat763:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken732
+	JZ      taken764
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -12700,9 +12796,9 @@ repeat731:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done733
+	JMP     done765
 
-taken732:
+taken764:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -12713,14 +12809,14 @@ taken732:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done733:
+done765:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat734:
+repeat766:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -12741,10 +12837,10 @@ repeat734:
 	VXORPS       Z17, Z17, Z17
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip735
+	JZ           skip767
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken736
+	JEQ          taken768
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
@@ -12752,14 +12848,14 @@ repeat734:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VMOVUPS.Z    128(R10), K1, Z2
-	JMP          done737
+	JMP          done769
 
-taken736:
+taken768:
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 	VMOVUPS 128(R10), Z2
 
-done737:
+done769:
 	VMOVAPS Z0, Z3
 	VMOVAPS Z1, Z4
 	VMOVAPS Z2, Z5
@@ -12776,16 +12872,16 @@ done737:
 	VMOVAPS Z1, Z16
 	VMOVAPS Z2, Z17
 
-skip735:
+skip767:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done739
+	JL   done771
 
-loop738:
+loop770:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -12905,13 +13001,13 @@ loop738:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop738
+	JGE          loop770
 
-done739:
+done771:
 	CMPQ R13, $+1
-	JL   done741
+	JL   done773
 
-loop740:
+loop772:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z18
 	VMOVUPS      64(R10), Z19
@@ -12944,13 +13040,13 @@ loop740:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop740
+	JGE          loop772
 
-done741:
+done773:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip742
+	JEQ          skip774
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken743
+	JEQ          taken775
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X18
 	VPBROADCASTD X18, Z18
@@ -12990,9 +13086,9 @@ done741:
 	VADDPS       64(R11), Z16, Z16
 	VMOVUPS.Z    128(R11), K1, Z18
 	VADDPS       Z18, Z17, Z17
-	JMP          done744
+	JMP          done776
 
-taken743:
+taken775:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -13023,13 +13119,13 @@ taken743:
 	VADDPS 64(R11), Z16, Z16
 	VADDPS 128(R11), Z17, Z17
 
-done744:
-skip742:
+done776:
+skip774:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip745
+	JZ           skip777
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip746
+	JZ           skip778
 	VBROADCASTSS Activation_Slope+0(R10), Z18
 	VXORPS       Z19, Z19, Z19
 	VMULPS       Z18, Z0, Z20
@@ -13087,9 +13183,9 @@ skip742:
 	VCMPPS       $0x11, Z19, Z17, K1
 	VBLENDMPS    Z20, Z17, K1, Z17
 
-skip746:
+skip778:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip747
+	JZ           skip779
 	VBROADCASTSS Activation_GateShift+0(R10), Z18
 	VBROADCASTSS Activation_GateMax+0(R10), Z19
 	VXORPS       Z20, Z20, Z20
@@ -13166,9 +13262,9 @@ skip746:
 	VMINPS       Z19, Z21, Z21
 	VMULPS       Z21, Z17, Z17
 
-skip747:
+skip779:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip748
+	JZ           skip780
 	VBROADCASTSS Activation_Scale+0(R10), Z18
 	VBROADCASTSS Activation_Shift+0(R10), Z19
 	VFMADD213PS  Z19, Z18, Z0
@@ -13190,52 +13286,55 @@ skip747:
 	VFMADD213PS  Z19, Z18, Z16
 	VFMADD213PS  Z19, Z18, Z17
 
-skip748:
-skip745:
+skip780:
+skip777:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip749
+	JZ           skip781
 	VBROADCASTSS Activation_Min+0(R10), Z18
-	VBROADCASTSS Activation_Max+0(R10), Z19
 	VMAXPS       Z0, Z18, Z0
-	VMINPS       Z0, Z19, Z0
 	VMAXPS       Z1, Z18, Z1
-	VMINPS       Z1, Z19, Z1
 	VMAXPS       Z2, Z18, Z2
-	VMINPS       Z2, Z19, Z2
 	VMAXPS       Z3, Z18, Z3
-	VMINPS       Z3, Z19, Z3
 	VMAXPS       Z4, Z18, Z4
-	VMINPS       Z4, Z19, Z4
 	VMAXPS       Z5, Z18, Z5
-	VMINPS       Z5, Z19, Z5
 	VMAXPS       Z6, Z18, Z6
-	VMINPS       Z6, Z19, Z6
 	VMAXPS       Z7, Z18, Z7
-	VMINPS       Z7, Z19, Z7
 	VMAXPS       Z8, Z18, Z8
-	VMINPS       Z8, Z19, Z8
 	VMAXPS       Z9, Z18, Z9
-	VMINPS       Z9, Z19, Z9
 	VMAXPS       Z10, Z18, Z10
-	VMINPS       Z10, Z19, Z10
 	VMAXPS       Z11, Z18, Z11
-	VMINPS       Z11, Z19, Z11
 	VMAXPS       Z12, Z18, Z12
-	VMINPS       Z12, Z19, Z12
 	VMAXPS       Z13, Z18, Z13
-	VMINPS       Z13, Z19, Z13
 	VMAXPS       Z14, Z18, Z14
-	VMINPS       Z14, Z19, Z14
 	VMAXPS       Z15, Z18, Z15
-	VMINPS       Z15, Z19, Z15
 	VMAXPS       Z16, Z18, Z16
-	VMINPS       Z16, Z19, Z16
 	VMAXPS       Z17, Z18, Z17
-	VMINPS       Z17, Z19, Z17
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip782
+	VBROADCASTSS Activation_Max+0(R10), Z18
+	VMINPS       Z0, Z18, Z0
+	VMINPS       Z1, Z18, Z1
+	VMINPS       Z2, Z18, Z2
+	VMINPS       Z3, Z18, Z3
+	VMINPS       Z4, Z18, Z4
+	VMINPS       Z5, Z18, Z5
+	VMINPS       Z6, Z18, Z6
+	VMINPS       Z7, Z18, Z7
+	VMINPS       Z8, Z18, Z8
+	VMINPS       Z9, Z18, Z9
+	VMINPS       Z10, Z18, Z10
+	VMINPS       Z11, Z18, Z11
+	VMINPS       Z12, Z18, Z12
+	VMINPS       Z13, Z18, Z13
+	VMINPS       Z14, Z18, Z14
+	VMINPS       Z15, Z18, Z15
+	VMINPS       Z16, Z18, Z16
+	VMINPS       Z17, Z18, Z17
 
-skip749:
+skip782:
+skip781:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken750
+	JEQ          taken783
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -13282,9 +13381,9 @@ skip749:
 	ADDQ         R10, R11
 	VMOVUPS      Z17, K1, (R11)
 	ADDQ         R10, R11
-	JMP          done751
+	JMP          done784
 
-taken750:
+taken783:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -13315,17 +13414,17 @@ taken750:
 	VMOVUPS Z16, 64(R11)
 	VMOVUPS Z17, 128(R11)
 
-done751:
+done784:
 	MOVQ   tiles_panelStride+0(AX), R10
 	SHLQ   $0x02, R10
 	IMUL3Q $+1, R10, R10
 	ADDQ   R10, 24(SP)
 	ADDQ   $+192, (SP)
 	DECQ   32(SP)
-	JG     repeat734
+	JG     repeat766
 	ADDQ   $+6, 8(SP)
 	DECQ   16(SP)
-	JG     repeat731
+	JG     repeat763
 	VZEROUPPER
 	RET
 
@@ -13339,40 +13438,40 @@ TEXT ·tiles1x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat752:
+repeat785:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken753
+	JZ      taken786
 	MOVLQSX (SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done754
+	JMP     done787
 
-taken753:
+taken786:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), DX
 
-done754:
+done787:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat755:
+repeat788:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip756
+	JZ           skip789
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken757
+	JEQ          taken790
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
@@ -13381,16 +13480,16 @@ repeat755:
 	VMOVUPS      64(BX), Z1
 	VMOVUPS      128(BX), Z2
 	VMOVUPS.Z    192(BX), K1, Z3
-	JMP          done758
+	JMP          done791
 
-taken757:
+taken790:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 
-done758:
-skip756:
+done791:
+skip789:
 	MOVQ   24(SP), BX
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -13401,9 +13500,9 @@ skip756:
 	MOVQ   tiles_offsets+0(AX), DI
 	MOVQ   tiles_depth+0(AX), R8
 	CMPQ   R8, $+4
-	JL     done760
+	JL     done793
 
-loop759:
+loop792:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (DI), R9
@@ -13451,13 +13550,13 @@ loop759:
 	ADDQ         $+16, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop759
+	JGE          loop792
 
-done760:
+done793:
 	CMPQ R8, $+1
-	JL   done762
+	JL   done795
 
-loop761:
+loop794:
 	MOVLQSX      (DI), R9
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -13472,17 +13571,17 @@ loop761:
 	ADDQ         $+4, DI
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop761
+	JGE          loop794
 
-done762:
+done795:
 	VADDPS       Z4, Z0, Z0
 	VADDPS       Z5, Z1, Z1
 	VADDPS       Z6, Z2, Z2
 	VADDPS       Z7, Z3, Z3
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip763
+	JEQ          skip796
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken764
+	JEQ          taken797
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X4
 	VPBROADCASTD X4, Z4
@@ -13498,9 +13597,9 @@ done762:
 	VADDPS       128(SI), Z2, Z2
 	VMOVUPS.Z    192(SI), K1, Z4
 	VADDPS       Z4, Z3, Z3
-	JMP          done765
+	JMP          done798
 
-taken764:
+taken797:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -13512,13 +13611,13 @@ taken764:
 	VADDPS 128(SI), Z2, Z2
 	VADDPS 192(SI), Z3, Z3
 
-done765:
-skip763:
+done798:
+skip796:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip766
+	JZ           skip799
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip767
+	JZ           skip800
 	VBROADCASTSS Activation_Slope+0(BX), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -13534,9 +13633,9 @@ skip763:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip767:
+skip800:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip768
+	JZ           skip801
 	VBROADCASTSS Activation_GateShift+0(BX), Z4
 	VBROADCASTSS Activation_GateMax+0(BX), Z5
 	VXORPS       Z6, Z6, Z6
@@ -13557,9 +13656,9 @@ skip767:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip768:
+skip801:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip769
+	JZ           skip802
 	VBROADCASTSS Activation_Scale+0(BX), Z4
 	VBROADCASTSS Activation_Shift+0(BX), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -13567,24 +13666,27 @@ skip768:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip769:
-skip766:
+skip802:
+skip799:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip770
+	JZ           skip803
 	VBROADCASTSS Activation_Min+0(BX), Z4
-	VBROADCASTSS Activation_Max+0(BX), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip804
+	VBROADCASTSS Activation_Max+0(BX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip770:
+skip804:
+skip803:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken771
+	JEQ          taken805
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -13607,9 +13709,9 @@ skip770:
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      Z3, K1, (SI)
 	ADDQ         BX, SI
-	JMP          done772
+	JMP          done806
 
-taken771:
+taken805:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -13621,17 +13723,17 @@ taken771:
 	VMOVUPS Z2, 128(SI)
 	VMOVUPS Z3, 192(SI)
 
-done772:
+done806:
 	MOVQ   tiles_panelStride+0(AX), BX
 	SHLQ   $0x02, BX
 	IMUL3Q $+1, BX, BX
 	ADDQ   BX, 24(SP)
 	ADDQ   $+256, (SP)
 	DECQ   32(SP)
-	JG     repeat755
+	JG     repeat788
 	ADDQ   $+1, 8(SP)
 	DECQ   16(SP)
-	JG     repeat752
+	JG     repeat785
 	VZEROUPPER
 	RET
 
@@ -13645,33 +13747,33 @@ TEXT ·tiles2x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat773:
+repeat807:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken774
+	JZ      taken808
 	MOVLQSX (DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 4(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done775
+	JMP     done809
 
-taken774:
+taken808:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
 	LEAQ  (SI)(BX*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done775:
+done809:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat776:
+repeat810:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -13682,10 +13784,10 @@ repeat776:
 	VXORPS       Z7, Z7, Z7
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip777
+	JZ           skip811
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken778
+	JEQ          taken812
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -13694,30 +13796,30 @@ repeat776:
 	VMOVUPS      64(SI), Z1
 	VMOVUPS      128(SI), Z2
 	VMOVUPS.Z    192(SI), K1, Z3
-	JMP          done779
+	JMP          done813
 
-taken778:
+taken812:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 	VMOVUPS 128(SI), Z2
 	VMOVUPS 192(SI), Z3
 
-done779:
+done813:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
 	VMOVAPS Z3, Z7
 
-skip777:
+skip811:
 	MOVQ 24(SP), SI
 	MOVQ tiles_bStride+0(AX), DI
 	SHLQ $0x02, DI
 	MOVQ tiles_offsets+0(AX), R8
 	MOVQ tiles_depth+0(AX), R9
 	CMPQ R9, $+4
-	JL   done781
+	JL   done815
 
-loop780:
+loop814:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R8), R10
@@ -13785,13 +13887,13 @@ loop780:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop780
+	JGE          loop814
 
-done781:
+done815:
 	CMPQ R9, $+1
-	JL   done783
+	JL   done817
 
-loop782:
+loop816:
 	MOVLQSX      (R8), R10
 	VMOVUPS      (SI), Z8
 	VMOVUPS      64(SI), Z9
@@ -13811,13 +13913,13 @@ loop782:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop782
+	JGE          loop816
 
-done783:
+done817:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip784
+	JEQ          skip818
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken785
+	JEQ          taken819
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X8
 	VPBROADCASTD X8, Z8
@@ -13839,9 +13941,9 @@ done783:
 	VADDPS       128(DI), Z6, Z6
 	VMOVUPS.Z    192(DI), K1, Z8
 	VADDPS       Z8, Z7, Z7
-	JMP          done786
+	JMP          done820
 
-taken785:
+taken819:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -13858,13 +13960,13 @@ taken785:
 	VADDPS 128(DI), Z6, Z6
 	VADDPS 192(DI), Z7, Z7
 
-done786:
-skip784:
+done820:
+skip818:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip787
+	JZ           skip821
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip788
+	JZ           skip822
 	VBROADCASTSS Activation_Slope+0(SI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -13892,9 +13994,9 @@ skip784:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip788:
+skip822:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip789
+	JZ           skip823
 	VBROADCASTSS Activation_GateShift+0(SI), Z8
 	VBROADCASTSS Activation_GateMax+0(SI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -13931,9 +14033,9 @@ skip788:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip789:
+skip823:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip790
+	JZ           skip824
 	VBROADCASTSS Activation_Scale+0(SI), Z8
 	VBROADCASTSS Activation_Shift+0(SI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -13945,32 +14047,35 @@ skip789:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip790:
-skip787:
+skip824:
+skip821:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip791
+	JZ           skip825
 	VBROADCASTSS Activation_Min+0(SI), Z8
-	VBROADCASTSS Activation_Max+0(SI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip826
+	VBROADCASTSS Activation_Max+0(SI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip791:
+skip826:
+skip825:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken792
+	JEQ          taken827
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -13999,9 +14104,9 @@ skip791:
 	ADDQ         SI, DI
 	VMOVUPS      Z7, K1, (DI)
 	ADDQ         SI, DI
-	JMP          done793
+	JMP          done828
 
-taken792:
+taken827:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -14018,17 +14123,17 @@ taken792:
 	VMOVUPS Z6, 128(DI)
 	VMOVUPS Z7, 192(DI)
 
-done793:
+done828:
 	MOVQ   tiles_panelStride+0(AX), SI
 	SHLQ   $0x02, SI
 	IMUL3Q $+1, SI, SI
 	ADDQ   SI, 24(SP)
 	ADDQ   $+256, (SP)
 	DECQ   32(SP)
-	JG     repeat776
+	JG     repeat810
 	ADDQ   $+2, 8(SP)
 	DECQ   16(SP)
-	JG     repeat773
+	JG     repeat807
 	VZEROUPPER
 	RET
 
@@ -14042,21 +14147,21 @@ TEXT ·tiles3x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat794:
+repeat829:
 	MOVQ    tiles_a+0(AX), DI
 	MOVQ    8(SP), SI
 	MOVQ    tiles_starts+0(AX), R8
 	TESTQ   R8, R8
-	JZ      taken795
+	JZ      taken830
 	MOVLQSX (R8)(SI*4), DX
 	LEAQ    (DI)(DX*4), DX
 	MOVLQSX 4(R8)(SI*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 8(R8)(SI*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     done796
+	JMP     done831
 
-taken795:
+taken830:
 	MOVQ  tiles_aStride+0(AX), R8
 	SHLQ  $0x02, R8
 	IMULQ R8, SI
@@ -14064,14 +14169,14 @@ taken795:
 	LEAQ  (DX)(R8*1), BX
 	LEAQ  (BX)(R8*1), SI
 
-done796:
+done831:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DI
 	MOVQ DI, 24(SP)
 	MOVQ tiles_across+0(AX), DI
 	MOVQ DI, 32(SP)
 
-repeat797:
+repeat832:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -14086,10 +14191,10 @@ repeat797:
 	VXORPS       Z11, Z11, Z11
 	MOVQ         tiles_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip798
+	JZ           skip833
 	ADDQ         (SP), DI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken799
+	JEQ          taken834
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
@@ -14098,15 +14203,15 @@ repeat797:
 	VMOVUPS      64(DI), Z1
 	VMOVUPS      128(DI), Z2
 	VMOVUPS.Z    192(DI), K1, Z3
-	JMP          done800
+	JMP          done835
 
-taken799:
+taken834:
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 	VMOVUPS 192(DI), Z3
 
-done800:
+done835:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -14116,16 +14221,16 @@ done800:
 	VMOVAPS Z2, Z10
 	VMOVAPS Z3, Z11
 
-skip798:
+skip833:
 	MOVQ 24(SP), DI
 	MOVQ tiles_bStride+0(AX), R8
 	SHLQ $0x02, R8
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done802
+	JL   done837
 
-loop801:
+loop836:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R9), R11
@@ -14213,13 +14318,13 @@ loop801:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop801
+	JGE          loop836
 
-done802:
+done837:
 	CMPQ R10, $+1
-	JL   done804
+	JL   done839
 
-loop803:
+loop838:
 	MOVLQSX      (R9), R11
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
@@ -14244,13 +14349,13 @@ loop803:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop803
+	JGE          loop838
 
-done804:
+done839:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip805
+	JEQ          skip840
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken806
+	JEQ          taken841
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X12
 	VPBROADCASTD X12, Z12
@@ -14278,9 +14383,9 @@ done804:
 	VADDPS       128(R8), Z10, Z10
 	VMOVUPS.Z    192(R8), K1, Z12
 	VADDPS       Z12, Z11, Z11
-	JMP          done807
+	JMP          done842
 
-taken806:
+taken841:
 	MOVQ   tiles_addendStride+0(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   8(SP), R8
@@ -14302,13 +14407,13 @@ taken806:
 	VADDPS 128(R8), Z10, Z10
 	VADDPS 192(R8), Z11, Z11
 
-done807:
-skip805:
+done842:
+skip840:
 	MOVQ         tiles_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip808
+	JZ           skip843
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip809
+	JZ           skip844
 	VBROADCASTSS Activation_Slope+0(DI), Z12
 	VXORPS       Z13, Z13, Z13
 	VMULPS       Z12, Z0, Z14
@@ -14348,9 +14453,9 @@ skip805:
 	VCMPPS       $0x11, Z13, Z11, K1
 	VBLENDMPS    Z14, Z11, K1, Z11
 
-skip809:
+skip844:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip810
+	JZ           skip845
 	VBROADCASTSS Activation_GateShift+0(DI), Z12
 	VBROADCASTSS Activation_GateMax+0(DI), Z13
 	VXORPS       Z14, Z14, Z14
@@ -14403,9 +14508,9 @@ skip809:
 	VMINPS       Z13, Z15, Z15
 	VMULPS       Z15, Z11, Z11
 
-skip810:
+skip845:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip811
+	JZ           skip846
 	VBROADCASTSS Activation_Scale+0(DI), Z12
 	VBROADCASTSS Activation_Shift+0(DI), Z13
 	VFMADD213PS  Z13, Z12, Z0
@@ -14421,40 +14526,43 @@ skip810:
 	VFMADD213PS  Z13, Z12, Z10
 	VFMADD213PS  Z13, Z12, Z11
 
-skip811:
-skip808:
+skip846:
+skip843:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip812
+	JZ           skip847
 	VBROADCASTSS Activation_Min+0(DI), Z12
-	VBROADCASTSS Activation_Max+0(DI), Z13
 	VMAXPS       Z0, Z12, Z0
-	VMINPS       Z0, Z13, Z0
 	VMAXPS       Z1, Z12, Z1
-	VMINPS       Z1, Z13, Z1
 	VMAXPS       Z2, Z12, Z2
-	VMINPS       Z2, Z13, Z2
 	VMAXPS       Z3, Z12, Z3
-	VMINPS       Z3, Z13, Z3
 	VMAXPS       Z4, Z12, Z4
-	VMINPS       Z4, Z13, Z4
 	VMAXPS       Z5, Z12, Z5
-	VMINPS       Z5, Z13, Z5
 	VMAXPS       Z6, Z12, Z6
-	VMINPS       Z6, Z13, Z6
 	VMAXPS       Z7, Z12, Z7
-	VMINPS       Z7, Z13, Z7
 	VMAXPS       Z8, Z12, Z8
-	VMINPS       Z8, Z13, Z8
 	VMAXPS       Z9, Z12, Z9
-	VMINPS       Z9, Z13, Z9
 	VMAXPS       Z10, Z12, Z10
-	VMINPS       Z10, Z13, Z10
 	VMAXPS       Z11, Z12, Z11
-	VMINPS       Z11, Z13, Z11
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip848
+	VBROADCASTSS Activation_Max+0(DI), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
 
-skip812:
+skip848:
+skip847:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken813
+	JEQ          taken849
 	MOVQ         tiles_cStride+0(AX), DI
 	SHLQ         $0x02, DI
 	MOVQ         8(SP), R8
@@ -14489,9 +14597,9 @@ skip812:
 	ADDQ         DI, R8
 	VMOVUPS      Z11, K1, (R8)
 	ADDQ         DI, R8
-	JMP          done814
+	JMP          done850
 
-taken813:
+taken849:
 	MOVQ    tiles_cStride+0(AX), DI
 	SHLQ    $0x02, DI
 	MOVQ    8(SP), R8
@@ -14513,17 +14621,17 @@ taken813:
 	VMOVUPS Z10, 128(R8)
 	VMOVUPS Z11, 192(R8)
 
-done814:
+done850:
 	MOVQ   tiles_panelStride+0(AX), DI
 	SHLQ   $0x02, DI
 	IMUL3Q $+1, DI, DI
 	ADDQ   DI, 24(SP)
 	ADDQ   $+256, (SP)
 	DECQ   32(SP)
-	JG     repeat797
+	JG     repeat832
 	ADDQ   $+3, 8(SP)
 	DECQ   16(SP)
-	JG     repeat794
+	JG     repeat829
 	VZEROUPPER
 	RET
 
@@ -14537,12 +14645,12 @@ TEXT ·tiles4x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat815:
+repeat851:
 	MOVQ    tiles_a+0(AX), R8
 	MOVQ    8(SP), DI
 	MOVQ    tiles_starts+0(AX), R9
 	TESTQ   R9, R9
-	JZ      taken816
+	JZ      taken852
 	MOVLQSX (R9)(DI*4), DX
 	LEAQ    (R8)(DX*4), DX
 	MOVLQSX 4(R9)(DI*4), BX
@@ -14551,9 +14659,9 @@ repeat815:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 12(R9)(DI*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     done817
+	JMP     done853
 
-taken816:
+taken852:
 	MOVQ  tiles_aStride+0(AX), R9
 	SHLQ  $0x02, R9
 	IMULQ R9, DI
@@ -14562,14 +14670,14 @@ taken816:
 	LEAQ  (BX)(R9*1), SI
 	LEAQ  (SI)(R9*1), DI
 
-done817:
+done853:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R8
 	MOVQ R8, 24(SP)
 	MOVQ tiles_across+0(AX), R8
 	MOVQ R8, 32(SP)
 
-repeat818:
+repeat854:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -14588,10 +14696,10 @@ repeat818:
 	VXORPS       Z15, Z15, Z15
 	MOVQ         tiles_bias+0(AX), R8
 	TESTQ        R8, R8
-	JZ           skip819
+	JZ           skip855
 	ADDQ         (SP), R8
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken820
+	JEQ          taken856
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14600,15 +14708,15 @@ repeat818:
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
 	VMOVUPS.Z    192(R8), K1, Z3
-	JMP          done821
+	JMP          done857
 
-taken820:
+taken856:
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
 	VMOVUPS 192(R8), Z3
 
-done821:
+done857:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -14622,16 +14730,16 @@ done821:
 	VMOVAPS Z2, Z14
 	VMOVAPS Z3, Z15
 
-skip819:
+skip855:
 	MOVQ 24(SP), R8
 	MOVQ tiles_bStride+0(AX), R9
 	SHLQ $0x02, R9
 	MOVQ tiles_offsets+0(AX), R10
 	MOVQ tiles_depth+0(AX), R11
 	CMPQ R11, $+4
-	JL   done823
+	JL   done859
 
-loop822:
+loop858:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R10), R12
@@ -14739,13 +14847,13 @@ loop822:
 	ADDQ         $+16, R10
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop822
+	JGE          loop858
 
-done823:
+done859:
 	CMPQ R11, $+1
-	JL   done825
+	JL   done861
 
-loop824:
+loop860:
 	MOVLQSX      (R10), R12
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
@@ -14775,13 +14883,13 @@ loop824:
 	ADDQ         $+4, R10
 	SUBQ         $+1, R11
 	CMPQ         R11, $+1
-	JGE          loop824
+	JGE          loop860
 
-done825:
+done861:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip826
+	JEQ          skip862
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken827
+	JEQ          taken863
 	MOVQ         tiles_lastLanes+0(AX), R8
 	VMOVQ        R8, X16
 	VPBROADCASTD X16, Z16
@@ -14815,9 +14923,9 @@ done825:
 	VADDPS       128(R9), Z14, Z14
 	VMOVUPS.Z    192(R9), K1, Z16
 	VADDPS       Z16, Z15, Z15
-	JMP          done828
+	JMP          done864
 
-taken827:
+taken863:
 	MOVQ   tiles_addendStride+0(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   8(SP), R9
@@ -14844,13 +14952,13 @@ taken827:
 	VADDPS 128(R9), Z14, Z14
 	VADDPS 192(R9), Z15, Z15
 
-done828:
-skip826:
+done864:
+skip862:
 	MOVQ         tiles_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip829
+	JZ           skip865
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip830
+	JZ           skip866
 	VBROADCASTSS Activation_Slope+0(R8), Z16
 	VXORPS       Z17, Z17, Z17
 	VMULPS       Z16, Z0, Z18
@@ -14902,9 +15010,9 @@ skip826:
 	VCMPPS       $0x11, Z17, Z15, K1
 	VBLENDMPS    Z18, Z15, K1, Z15
 
-skip830:
+skip866:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip831
+	JZ           skip867
 	VBROADCASTSS Activation_GateShift+0(R8), Z16
 	VBROADCASTSS Activation_GateMax+0(R8), Z17
 	VXORPS       Z18, Z18, Z18
@@ -14973,9 +15081,9 @@ skip830:
 	VMINPS       Z17, Z19, Z19
 	VMULPS       Z19, Z15, Z15
 
-skip831:
+skip867:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip832
+	JZ           skip868
 	VBROADCASTSS Activation_Scale+0(R8), Z16
 	VBROADCASTSS Activation_Shift+0(R8), Z17
 	VFMADD213PS  Z17, Z16, Z0
@@ -14995,48 +15103,51 @@ skip831:
 	VFMADD213PS  Z17, Z16, Z14
 	VFMADD213PS  Z17, Z16, Z15
 
-skip832:
-skip829:
+skip868:
+skip865:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip833
+	JZ           skip869
 	VBROADCASTSS Activation_Min+0(R8), Z16
-	VBROADCASTSS Activation_Max+0(R8), Z17
 	VMAXPS       Z0, Z16, Z0
-	VMINPS       Z0, Z17, Z0
 	VMAXPS       Z1, Z16, Z1
-	VMINPS       Z1, Z17, Z1
 	VMAXPS       Z2, Z16, Z2
-	VMINPS       Z2, Z17, Z2
 	VMAXPS       Z3, Z16, Z3
-	VMINPS       Z3, Z17, Z3
 	VMAXPS       Z4, Z16, Z4
-	VMINPS       Z4, Z17, Z4
 	VMAXPS       Z5, Z16, Z5
-	VMINPS       Z5, Z17, Z5
 	VMAXPS       Z6, Z16, Z6
-	VMINPS       Z6, Z17, Z6
 	VMAXPS       Z7, Z16, Z7
-	VMINPS       Z7, Z17, Z7
 	VMAXPS       Z8, Z16, Z8
-	VMINPS       Z8, Z17, Z8
 	VMAXPS       Z9, Z16, Z9
-	VMINPS       Z9, Z17, Z9
 	VMAXPS       Z10, Z16, Z10
-	VMINPS       Z10, Z17, Z10
 	VMAXPS       Z11, Z16, Z11
-	VMINPS       Z11, Z17, Z11
 	VMAXPS       Z12, Z16, Z12
-	VMINPS       Z12, Z17, Z12
 	VMAXPS       Z13, Z16, Z13
-	VMINPS       Z13, Z17, Z13
 	VMAXPS       Z14, Z16, Z14
-	VMINPS       Z14, Z17, Z14
 	VMAXPS       Z15, Z16, Z15
-	VMINPS       Z15, Z17, Z15
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip870
+	VBROADCASTSS Activation_Max+0(R8), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z15, Z16, Z15
 
-skip833:
+skip870:
+skip869:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken834
+	JEQ          taken871
 	MOVQ         tiles_cStride+0(AX), R8
 	SHLQ         $0x02, R8
 	MOVQ         8(SP), R9
@@ -15077,9 +15188,9 @@ skip833:
 	ADDQ         R8, R9
 	VMOVUPS      Z15, K1, (R9)
 	ADDQ         R8, R9
-	JMP          done835
+	JMP          done872
 
-taken834:
+taken871:
 	MOVQ    tiles_cStride+0(AX), R8
 	SHLQ    $0x02, R8
 	MOVQ    8(SP), R9
@@ -15106,17 +15217,17 @@ taken834:
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
 
-done835:
+done872:
 	MOVQ   tiles_panelStride+0(AX), R8
 	SHLQ   $0x02, R8
 	IMUL3Q $+1, R8, R8
 	ADDQ   R8, 24(SP)
 	ADDQ   $+256, (SP)
 	DECQ   32(SP)
-	JG     repeat818
+	JG     repeat854
 	ADDQ   $+4, 8(SP)
 	DECQ   16(SP)
-	JG     repeat815
+	JG     repeat851
 	VZEROUPPER
 	RET
 
@@ -15130,12 +15241,12 @@ TEXT ·tiles5x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat836:
+repeat873:
 	MOVQ    tiles_a+0(AX), R9
 	MOVQ    8(SP), R8
 	MOVQ    tiles_starts+0(AX), R10
 	TESTQ   R10, R10
-	JZ      taken837
+	JZ      taken874
 	MOVLQSX (R10)(R8*4), DX
 	LEAQ    (R9)(DX*4), DX
 	MOVLQSX 4(R10)(R8*4), BX
@@ -15146,9 +15257,9 @@ repeat836:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 16(R10)(R8*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     done838
+	JMP     done875
 
-taken837:
+taken874:
 	MOVQ  tiles_aStride+0(AX), R10
 	SHLQ  $0x02, R10
 	IMULQ R10, R8
@@ -15158,14 +15269,14 @@ taken837:
 	LEAQ  (SI)(R10*1), DI
 	LEAQ  (DI)(R10*1), R8
 
-done838:
+done875:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R9
 	MOVQ R9, 24(SP)
 	MOVQ tiles_across+0(AX), R9
 	MOVQ R9, 32(SP)
 
-repeat839:
+repeat876:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -15188,10 +15299,10 @@ repeat839:
 	VXORPS       Z19, Z19, Z19
 	MOVQ         tiles_bias+0(AX), R9
 	TESTQ        R9, R9
-	JZ           skip840
+	JZ           skip877
 	ADDQ         (SP), R9
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken841
+	JEQ          taken878
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
@@ -15200,15 +15311,15 @@ repeat839:
 	VMOVUPS      64(R9), Z1
 	VMOVUPS      128(R9), Z2
 	VMOVUPS.Z    192(R9), K1, Z3
-	JMP          done842
+	JMP          done879
 
-taken841:
+taken878:
 	VMOVUPS (R9), Z0
 	VMOVUPS 64(R9), Z1
 	VMOVUPS 128(R9), Z2
 	VMOVUPS 192(R9), Z3
 
-done842:
+done879:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -15226,16 +15337,16 @@ done842:
 	VMOVAPS Z2, Z18
 	VMOVAPS Z3, Z19
 
-skip840:
+skip877:
 	MOVQ 24(SP), R9
 	MOVQ tiles_bStride+0(AX), R10
 	SHLQ $0x02, R10
 	MOVQ tiles_offsets+0(AX), R11
 	MOVQ tiles_depth+0(AX), R12
 	CMPQ R12, $+4
-	JL   done844
+	JL   done881
 
-loop843:
+loop880:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R11), R13
@@ -15363,13 +15474,13 @@ loop843:
 	ADDQ         $+16, R11
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop843
+	JGE          loop880
 
-done844:
+done881:
 	CMPQ R12, $+1
-	JL   done846
+	JL   done883
 
-loop845:
+loop882:
 	MOVLQSX      (R11), R13
 	VMOVUPS      (R9), Z20
 	VMOVUPS      64(R9), Z21
@@ -15404,13 +15515,13 @@ loop845:
 	ADDQ         $+4, R11
 	SUBQ         $+1, R12
 	CMPQ         R12, $+1
-	JGE          loop845
+	JGE          loop882
 
-done846:
+done883:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip847
+	JEQ          skip884
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken848
+	JEQ          taken885
 	MOVQ         tiles_lastLanes+0(AX), R9
 	VMOVQ        R9, X20
 	VPBROADCASTD X20, Z20
@@ -15450,9 +15561,9 @@ done846:
 	VADDPS       128(R10), Z18, Z18
 	VMOVUPS.Z    192(R10), K1, Z20
 	VADDPS       Z20, Z19, Z19
-	JMP          done849
+	JMP          done886
 
-taken848:
+taken885:
 	MOVQ   tiles_addendStride+0(AX), R9
 	SHLQ   $0x02, R9
 	MOVQ   8(SP), R10
@@ -15484,13 +15595,13 @@ taken848:
 	VADDPS 128(R10), Z18, Z18
 	VADDPS 192(R10), Z19, Z19
 
-done849:
-skip847:
+done886:
+skip884:
 	MOVQ         tiles_activation+0(AX), R9
 	TESTB        $0x07, Activation_Stages+0(R9)
-	JZ           skip850
+	JZ           skip887
 	TESTB        $0x01, Activation_Stages+0(R9)
-	JZ           skip851
+	JZ           skip888
 	VBROADCASTSS Activation_Slope+0(R9), Z20
 	VXORPS       Z21, Z21, Z21
 	VMULPS       Z20, Z0, Z22
@@ -15554,9 +15665,9 @@ skip847:
 	VCMPPS       $0x11, Z21, Z19, K1
 	VBLENDMPS    Z22, Z19, K1, Z19
 
-skip851:
+skip888:
 	TESTB        $0x02, Activation_Stages+0(R9)
-	JZ           skip852
+	JZ           skip889
 	VBROADCASTSS Activation_GateShift+0(R9), Z20
 	VBROADCASTSS Activation_GateMax+0(R9), Z21
 	VXORPS       Z22, Z22, Z22
@@ -15641,9 +15752,9 @@ skip851:
 	VMINPS       Z21, Z23, Z23
 	VMULPS       Z23, Z19, Z19
 
-skip852:
+skip889:
 	TESTB        $0x04, Activation_Stages+0(R9)
-	JZ           skip853
+	JZ           skip890
 	VBROADCASTSS Activation_Scale+0(R9), Z20
 	VBROADCASTSS Activation_Shift+0(R9), Z21
 	VFMADD213PS  Z21, Z20, Z0
@@ -15667,56 +15778,59 @@ skip852:
 	VFMADD213PS  Z21, Z20, Z18
 	VFMADD213PS  Z21, Z20, Z19
 
-skip853:
-skip850:
+skip890:
+skip887:
 	TESTB        $0x08, Activation_Stages+0(R9)
-	JZ           skip854
+	JZ           skip891
 	VBROADCASTSS Activation_Min+0(R9), Z20
-	VBROADCASTSS Activation_Max+0(R9), Z21
 	VMAXPS       Z0, Z20, Z0
-	VMINPS       Z0, Z21, Z0
 	VMAXPS       Z1, Z20, Z1
-	VMINPS       Z1, Z21, Z1
 	VMAXPS       Z2, Z20, Z2
-	VMINPS       Z2, Z21, Z2
 	VMAXPS       Z3, Z20, Z3
-	VMINPS       Z3, Z21, Z3
 	VMAXPS       Z4, Z20, Z4
-	VMINPS       Z4, Z21, Z4
 	VMAXPS       Z5, Z20, Z5
-	VMINPS       Z5, Z21, Z5
 	VMAXPS       Z6, Z20, Z6
-	VMINPS       Z6, Z21, Z6
 	VMAXPS       Z7, Z20, Z7
-	VMINPS       Z7, Z21, Z7
 	VMAXPS       Z8, Z20, Z8
-	VMINPS       Z8, Z21, Z8
 	VMAXPS       Z9, Z20, Z9
-	VMINPS       Z9, Z21, Z9
 	VMAXPS       Z10, Z20, Z10
-	VMINPS       Z10, Z21, Z10
 	VMAXPS       Z11, Z20, Z11
-	VMINPS       Z11, Z21, Z11
 	VMAXPS       Z12, Z20, Z12
-	VMINPS       Z12, Z21, Z12
 	VMAXPS       Z13, Z20, Z13
-	VMINPS       Z13, Z21, Z13
 	VMAXPS       Z14, Z20, Z14
-	VMINPS       Z14, Z21, Z14
 	VMAXPS       Z15, Z20, Z15
-	VMINPS       Z15, Z21, Z15
 	VMAXPS       Z16, Z20, Z16
-	VMINPS       Z16, Z21, Z16
 	VMAXPS       Z17, Z20, Z17
-	VMINPS       Z17, Z21, Z17
 	VMAXPS       Z18, Z20, Z18
-	VMINPS       Z18, Z21, Z18
 	VMAXPS       Z19, Z20, Z19
-	VMINPS       Z19, Z21, Z19
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip892
+	VBROADCASTSS Activation_Max+0(R9), Z20
+	VMINPS       Z0, Z20, Z0
+	VMINPS       Z1, Z20, Z1
+	VMINPS       Z2, Z20, Z2
+	VMINPS       Z3, Z20, Z3
+	VMINPS       Z4, Z20, Z4
+	VMINPS       Z5, Z20, Z5
+	VMINPS       Z6, Z20, Z6
+	VMINPS       Z7, Z20, Z7
+	VMINPS       Z8, Z20, Z8
+	VMINPS       Z9, Z20, Z9
+	VMINPS       Z10, Z20, Z10
+	VMINPS       Z11, Z20, Z11
+	VMINPS       Z12, Z20, Z12
+	VMINPS       Z13, Z20, Z13
+	VMINPS       Z14, Z20, Z14
+	VMINPS       Z15, Z20, Z15
+	VMINPS       Z16, Z20, Z16
+	VMINPS       Z17, Z20, Z17
+	VMINPS       Z18, Z20, Z18
+	VMINPS       Z19, Z20, Z19
 
-skip854:
+skip892:
+skip891:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken855
+	JEQ          taken893
 	MOVQ         tiles_cStride+0(AX), R9
 	SHLQ         $0x02, R9
 	MOVQ         8(SP), R10
@@ -15763,9 +15877,9 @@ skip854:
 	ADDQ         R9, R10
 	VMOVUPS      Z19, K1, (R10)
 	ADDQ         R9, R10
-	JMP          done856
+	JMP          done894
 
-taken855:
+taken893:
 	MOVQ    tiles_cStride+0(AX), R9
 	SHLQ    $0x02, R9
 	MOVQ    8(SP), R10
@@ -15797,17 +15911,17 @@ taken855:
 	VMOVUPS Z18, 128(R10)
 	VMOVUPS Z19, 192(R10)
 
-done856:
+done894:
 	MOVQ   tiles_panelStride+0(AX), R9
 	SHLQ   $0x02, R9
 	IMUL3Q $+1, R9, R9
 	ADDQ   R9, 24(SP)
 	ADDQ   $+256, (SP)
 	DECQ   32(SP)
-	JG     repeat839
+	JG     repeat876
 	ADDQ   $+5, 8(SP)
 	DECQ   16(SP)
-	JG     repeat836
+	JG     repeat873
 	VZEROUPPER
 	RET
 
@@ -15821,12 +15935,12 @@ TEXT ·tiles6x4AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), DX
 	MOVQ DX, 16(SP)
 
-repeat857:
+repeat895:
 	MOVQ    tiles_a+0(AX), R10
 	MOVQ    8(SP), R9
 	MOVQ    tiles_starts+0(AX), R11
 	TESTQ   R11, R11
-	JZ      taken858
+	JZ      taken896
 	MOVLQSX (R11)(R9*4), DX
 	LEAQ    (R10)(DX*4), DX
 	MOVLQSX 4(R11)(R9*4), BX
@@ -15839,9 +15953,9 @@ repeat857:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 20(R11)(R9*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     done859
+	JMP     done897
 
-taken858:
+taken896:
 	MOVQ  tiles_aStride+0(AX), R11
 	SHLQ  $0x02, R11
 	IMULQ R11, R9
@@ -15852,14 +15966,14 @@ taken858:
 	LEAQ  (DI)(R11*1), R8
 	LEAQ  (R8)(R11*1), R9
 
-done859:
+done897:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), R10
 	MOVQ R10, 24(SP)
 	MOVQ tiles_across+0(AX), R10
 	MOVQ R10, 32(SP)
 
-repeat860:
+repeat898:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -15886,10 +16000,10 @@ repeat860:
 	VXORPS       Z23, Z23, Z23
 	MOVQ         tiles_bias+0(AX), R10
 	TESTQ        R10, R10
-	JZ           skip861
+	JZ           skip899
 	ADDQ         (SP), R10
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken862
+	JEQ          taken900
 	MOVQ         tiles_lastLanes+0(AX), R11
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
@@ -15898,15 +16012,15 @@ repeat860:
 	VMOVUPS      64(R10), Z1
 	VMOVUPS      128(R10), Z2
 	VMOVUPS.Z    192(R10), K1, Z3
-	JMP          done863
+	JMP          done901
 
-taken862:
+taken900:
 	VMOVUPS (R10), Z0
 	VMOVUPS 64(R10), Z1
 	VMOVUPS 128(R10), Z2
 	VMOVUPS 192(R10), Z3
 
-done863:
+done901:
 	VMOVAPS Z0, Z4
 	VMOVAPS Z1, Z5
 	VMOVAPS Z2, Z6
@@ -15928,16 +16042,16 @@ done863:
 	VMOVAPS Z2, Z22
 	VMOVAPS Z3, Z23
 
-skip861:
+skip899:
 	MOVQ 24(SP), R10
 	MOVQ tiles_bStride+0(AX), R11
 	SHLQ $0x02, R11
 	MOVQ tiles_offsets+0(AX), R12
 	MOVQ tiles_depth+0(AX), R13
 	CMPQ R13, $+4
-	JL   done865
+	JL   done903
 
-loop864:
+loop902:
 	PREFETCHT1   (CX)
 	ADDQ         tiles_aheadStep+0(AX), CX
 	MOVLQSX      (R12), R14
@@ -16085,13 +16199,13 @@ loop864:
 	ADDQ         $+16, R12
 	SUBQ         $+4, R13
 	CMPQ         R13, $+4
-	JGE          loop864
+	JGE          loop902
 
-done865:
+done903:
 	CMPQ R13, $+1
-	JL   done867
+	JL   done905
 
-loop866:
+loop904:
 	MOVLQSX      (R12), R14
 	VMOVUPS      (R10), Z24
 	VMOVUPS      64(R10), Z25
@@ -16131,13 +16245,13 @@ loop866:
 	ADDQ         $+4, R12
 	SUBQ         $+1, R13
 	CMPQ         R13, $+1
-	JGE          loop866
+	JGE          loop904
 
-done867:
+done905:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip868
+	JEQ          skip906
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken869
+	JEQ          taken907
 	MOVQ         tiles_lastLanes+0(AX), R10
 	VMOVQ        R10, X24
 	VPBROADCASTD X24, Z24
@@ -16183,9 +16297,9 @@ done867:
 	VADDPS       128(R11), Z22, Z22
 	VMOVUPS.Z    192(R11), K1, Z24
 	VADDPS       Z24, Z23, Z23
-	JMP          done870
+	JMP          done908
 
-taken869:
+taken907:
 	MOVQ   tiles_addendStride+0(AX), R10
 	SHLQ   $0x02, R10
 	MOVQ   8(SP), R11
@@ -16222,13 +16336,13 @@ taken869:
 	VADDPS 128(R11), Z22, Z22
 	VADDPS 192(R11), Z23, Z23
 
-done870:
-skip868:
+done908:
+skip906:
 	MOVQ         tiles_activation+0(AX), R10
 	TESTB        $0x07, Activation_Stages+0(R10)
-	JZ           skip871
+	JZ           skip909
 	TESTB        $0x01, Activation_Stages+0(R10)
-	JZ           skip872
+	JZ           skip910
 	VBROADCASTSS Activation_Slope+0(R10), Z24
 	VXORPS       Z25, Z25, Z25
 	VMULPS       Z24, Z0, Z26
@@ -16304,9 +16418,9 @@ skip868:
 	VCMPPS       $0x11, Z25, Z23, K1
 	VBLENDMPS    Z26, Z23, K1, Z23
 
-skip872:
+skip910:
 	TESTB        $0x02, Activation_Stages+0(R10)
-	JZ           skip873
+	JZ           skip911
 	VBROADCASTSS Activation_GateShift+0(R10), Z24
 	VBROADCASTSS Activation_GateMax+0(R10), Z25
 	VXORPS       Z26, Z26, Z26
@@ -16407,9 +16521,9 @@ skip872:
 	VMINPS       Z25, Z27, Z27
 	VMULPS       Z27, Z23, Z23
 
-skip873:
+skip911:
 	TESTB        $0x04, Activation_Stages+0(R10)
-	JZ           skip874
+	JZ           skip912
 	VBROADCASTSS Activation_Scale+0(R10), Z24
 	VBROADCASTSS Activation_Shift+0(R10), Z25
 	VFMADD213PS  Z25, Z24, Z0
@@ -16437,64 +16551,67 @@ skip873:
 	VFMADD213PS  Z25, Z24, Z22
 	VFMADD213PS  Z25, Z24, Z23
 
-skip874:
-skip871:
+skip912:
+skip909:
 	TESTB        $0x08, Activation_Stages+0(R10)
-	JZ           skip875
+	JZ           skip913
 	VBROADCASTSS Activation_Min+0(R10), Z24
-	VBROADCASTSS Activation_Max+0(R10), Z25
 	VMAXPS       Z0, Z24, Z0
-	VMINPS       Z0, Z25, Z0
 	VMAXPS       Z1, Z24, Z1
-	VMINPS       Z1, Z25, Z1
 	VMAXPS       Z2, Z24, Z2
-	VMINPS       Z2, Z25, Z2
 	VMAXPS       Z3, Z24, Z3
-	VMINPS       Z3, Z25, Z3
 	VMAXPS       Z4, Z24, Z4
-	VMINPS       Z4, Z25, Z4
 	VMAXPS       Z5, Z24, Z5
-	VMINPS       Z5, Z25, Z5
 	VMAXPS       Z6, Z24, Z6
-	VMINPS       Z6, Z25, Z6
 	VMAXPS       Z7, Z24, Z7
-	VMINPS       Z7, Z25, Z7
 	VMAXPS       Z8, Z24, Z8
-	VMINPS       Z8, Z25, Z8
 	VMAXPS       Z9, Z24, Z9
-	VMINPS       Z9, Z25, Z9
 	VMAXPS       Z10, Z24, Z10
-	VMINPS       Z10, Z25, Z10
 	VMAXPS       Z11, Z24, Z11
-	VMINPS       Z11, Z25, Z11
 	VMAXPS       Z12, Z24, Z12
-	VMINPS       Z12, Z25, Z12
 	VMAXPS       Z13, Z24, Z13
-	VMINPS       Z13, Z25, Z13
 	VMAXPS       Z14, Z24, Z14
-	VMINPS       Z14, Z25, Z14
 	VMAXPS       Z15, Z24, Z15
-	VMINPS       Z15, Z25, Z15
 	VMAXPS       Z16, Z24, Z16
-	VMINPS       Z16, Z25, Z16
 	VMAXPS       Z17, Z24, Z17
-	VMINPS       Z17, Z25, Z17
 	VMAXPS       Z18, Z24, Z18
-	VMINPS       Z18, Z25, Z18
 	VMAXPS       Z19, Z24, Z19
-	VMINPS       Z19, Z25, Z19
 	VMAXPS       Z20, Z24, Z20
-	VMINPS       Z20, Z25, Z20
 	VMAXPS       Z21, Z24, Z21
-	VMINPS       Z21, Z25, Z21
 	VMAXPS       Z22, Z24, Z22
-	VMINPS       Z22, Z25, Z22
 	VMAXPS       Z23, Z24, Z23
-	VMINPS       Z23, Z25, Z23
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip914
+	VBROADCASTSS Activation_Max+0(R10), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z23, Z24, Z23
 
-skip875:
+skip914:
+skip913:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken876
+	JEQ          taken915
 	MOVQ         tiles_cStride+0(AX), R10
 	SHLQ         $0x02, R10
 	MOVQ         8(SP), R11
@@ -16547,9 +16664,9 @@ skip875:
 	ADDQ         R10, R11
 	VMOVUPS      Z23, K1, (R11)
 	ADDQ         R10, R11
-	JMP          done877
+	JMP          done916
 
-taken876:
+taken915:
 	MOVQ    tiles_cStride+0(AX), R10
 	SHLQ    $0x02, R10
 	MOVQ    8(SP), R11
@@ -16586,17 +16703,17 @@ taken876:
 	VMOVUPS Z22, 128(R11)
 	VMOVUPS Z23, 192(R11)
 
-done877:
+done916:
 	MOVQ   tiles_panelStride+0(AX), R10
 	SHLQ   $0x02, R10
 	IMUL3Q $+1, R10, R10
 	ADDQ   R10, 24(SP)
 	ADDQ   $+256, (SP)
 	DECQ   32(SP)
-	JG     repeat860
+	JG     repeat898
 	ADDQ   $+6, 8(SP)
 	DECQ   16(SP)
-	JG     repeat857
+	JG     repeat895
 	VZEROUPPER
 	RET
 
@@ -16610,30 +16727,30 @@ TEXT ·tiles1x16AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), CX
 	MOVQ CX, 16(SP)
 
-repeat878:
+repeat917:
 	MOVQ    tiles_a+0(AX), DX
 	MOVQ    8(SP), CX
 	MOVQ    tiles_starts+0(AX), BX
 	TESTQ   BX, BX
-	JZ      taken879
+	JZ      taken918
 	MOVLQSX (BX)(CX*4), CX
 	LEAQ    (DX)(CX*4), CX
-	JMP     done880
+	JMP     done919
 
-taken879:
+taken918:
 	MOVQ  tiles_aStride+0(AX), BX
 	SHLQ  $0x02, BX
 	IMULQ BX, CX
 	LEAQ  (DX)(CX*1), CX
 
-done880:
+done919:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), DX
 	MOVQ DX, 24(SP)
 	MOVQ tiles_across+0(AX), DX
 	MOVQ DX, 32(SP)
 
-repeat881:
+repeat920:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -16652,10 +16769,10 @@ repeat881:
 	VXORPS       Z15, Z15, Z15
 	MOVQ         tiles_bias+0(AX), DX
 	TESTQ        DX, DX
-	JZ           skip882
+	JZ           skip921
 	ADDQ         (SP), DX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken883
+	JEQ          taken922
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X0
 	VPBROADCASTD X0, Z0
@@ -16676,9 +16793,9 @@ repeat881:
 	VMOVUPS      832(DX), Z13
 	VMOVUPS      896(DX), Z14
 	VMOVUPS.Z    960(DX), K1, Z15
-	JMP          done884
+	JMP          done923
 
-taken883:
+taken922:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	VMOVUPS 128(DX), Z2
@@ -16696,8 +16813,8 @@ taken883:
 	VMOVUPS 896(DX), Z14
 	VMOVUPS 960(DX), Z15
 
-done884:
-skip882:
+done923:
+skip921:
 	MOVQ 24(SP), DX
 	MOVQ tiles_panelStride+0(AX), BX
 	SHLQ $0x02, BX
@@ -16713,9 +16830,9 @@ skip882:
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done886
+	JL   done925
 
-loop885:
+loop924:
 	MOVLQSX      (R9), R11
 	VBROADCASTSS (CX)(R11*4), Z16
 	VMOVUPS      (DX), Z17
@@ -16863,13 +16980,13 @@ loop885:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop885
+	JGE          loop924
 
-done886:
+done925:
 	CMPQ R10, $+1
-	JL   done888
+	JL   done927
 
-loop887:
+loop926:
 	MOVLQSX      (R9), R11
 	VBROADCASTSS (CX)(R11*4), Z16
 	VMOVUPS      (DX), Z17
@@ -16911,13 +17028,13 @@ loop887:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop887
+	JGE          loop926
 
-done888:
+done927:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip889
+	JEQ          skip928
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken890
+	JEQ          taken929
 	MOVQ         tiles_lastLanes+0(AX), DX
 	VMOVQ        DX, X16
 	VPBROADCASTD X16, Z16
@@ -16945,9 +17062,9 @@ done888:
 	VADDPS       896(BX), Z14, Z14
 	VMOVUPS.Z    960(BX), K1, Z16
 	VADDPS       Z16, Z15, Z15
-	JMP          done891
+	JMP          done930
 
-taken890:
+taken929:
 	MOVQ   tiles_addendStride+0(AX), DX
 	SHLQ   $0x02, DX
 	MOVQ   8(SP), BX
@@ -16971,13 +17088,13 @@ taken890:
 	VADDPS 896(BX), Z14, Z14
 	VADDPS 960(BX), Z15, Z15
 
-done891:
-skip889:
+done930:
+skip928:
 	MOVQ         tiles_activation+0(AX), DX
 	TESTB        $0x07, Activation_Stages+0(DX)
-	JZ           skip892
+	JZ           skip931
 	TESTB        $0x01, Activation_Stages+0(DX)
-	JZ           skip893
+	JZ           skip932
 	VBROADCASTSS Activation_Slope+0(DX), Z16
 	VXORPS       Z17, Z17, Z17
 	VMULPS       Z16, Z0, Z18
@@ -17029,9 +17146,9 @@ skip889:
 	VCMPPS       $0x11, Z17, Z15, K1
 	VBLENDMPS    Z18, Z15, K1, Z15
 
-skip893:
+skip932:
 	TESTB        $0x02, Activation_Stages+0(DX)
-	JZ           skip894
+	JZ           skip933
 	VBROADCASTSS Activation_GateShift+0(DX), Z16
 	VBROADCASTSS Activation_GateMax+0(DX), Z17
 	VXORPS       Z18, Z18, Z18
@@ -17100,9 +17217,9 @@ skip893:
 	VMINPS       Z17, Z19, Z19
 	VMULPS       Z19, Z15, Z15
 
-skip894:
+skip933:
 	TESTB        $0x04, Activation_Stages+0(DX)
-	JZ           skip895
+	JZ           skip934
 	VBROADCASTSS Activation_Scale+0(DX), Z16
 	VBROADCASTSS Activation_Shift+0(DX), Z17
 	VFMADD213PS  Z17, Z16, Z0
@@ -17122,48 +17239,51 @@ skip894:
 	VFMADD213PS  Z17, Z16, Z14
 	VFMADD213PS  Z17, Z16, Z15
 
-skip895:
-skip892:
+skip934:
+skip931:
 	TESTB        $0x08, Activation_Stages+0(DX)
-	JZ           skip896
+	JZ           skip935
 	VBROADCASTSS Activation_Min+0(DX), Z16
-	VBROADCASTSS Activation_Max+0(DX), Z17
 	VMAXPS       Z0, Z16, Z0
-	VMINPS       Z0, Z17, Z0
 	VMAXPS       Z1, Z16, Z1
-	VMINPS       Z1, Z17, Z1
 	VMAXPS       Z2, Z16, Z2
-	VMINPS       Z2, Z17, Z2
 	VMAXPS       Z3, Z16, Z3
-	VMINPS       Z3, Z17, Z3
 	VMAXPS       Z4, Z16, Z4
-	VMINPS       Z4, Z17, Z4
 	VMAXPS       Z5, Z16, Z5
-	VMINPS       Z5, Z17, Z5
 	VMAXPS       Z6, Z16, Z6
-	VMINPS       Z6, Z17, Z6
 	VMAXPS       Z7, Z16, Z7
-	VMINPS       Z7, Z17, Z7
 	VMAXPS       Z8, Z16, Z8
-	VMINPS       Z8, Z17, Z8
 	VMAXPS       Z9, Z16, Z9
-	VMINPS       Z9, Z17, Z9
 	VMAXPS       Z10, Z16, Z10
-	VMINPS       Z10, Z17, Z10
 	VMAXPS       Z11, Z16, Z11
-	VMINPS       Z11, Z17, Z11
 	VMAXPS       Z12, Z16, Z12
-	VMINPS       Z12, Z17, Z12
 	VMAXPS       Z13, Z16, Z13
-	VMINPS       Z13, Z17, Z13
 	VMAXPS       Z14, Z16, Z14
-	VMINPS       Z14, Z17, Z14
 	VMAXPS       Z15, Z16, Z15
-	VMINPS       Z15, Z17, Z15
+	CMPL         Activation_Max+0(DX), $0x7f800000
+	JEQ          skip936
+	VBROADCASTSS Activation_Max+0(DX), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z15, Z16, Z15
 
-skip896:
+skip936:
+skip935:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken897
+	JEQ          taken937
 	MOVQ         tiles_cStride+0(AX), DX
 	SHLQ         $0x02, DX
 	MOVQ         8(SP), BX
@@ -17198,9 +17318,9 @@ skip896:
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VMOVUPS      Z15, K1, (BX)
 	ADDQ         DX, BX
-	JMP          done898
+	JMP          done938
 
-taken897:
+taken937:
 	MOVQ    tiles_cStride+0(AX), DX
 	SHLQ    $0x02, DX
 	MOVQ    8(SP), BX
@@ -17224,17 +17344,17 @@ taken897:
 	VMOVUPS Z14, 896(BX)
 	VMOVUPS Z15, 960(BX)
 
-done898:
+done938:
 	MOVQ   tiles_panelStride+0(AX), DX
 	SHLQ   $0x02, DX
 	IMUL3Q $+4, DX, DX
 	ADDQ   DX, 24(SP)
 	ADDQ   $+1024, (SP)
 	DECQ   32(SP)
-	JG     repeat881
+	JG     repeat920
 	ADDQ   $+1, 8(SP)
 	DECQ   16(SP)
-	JG     repeat878
+	JG     repeat917
 	VZEROUPPER
 	RET
 
@@ -17248,33 +17368,33 @@ TEXT ·tiles2x8AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), CX
 	MOVQ CX, 16(SP)
 
-repeat899:
+repeat939:
 	MOVQ    tiles_a+0(AX), BX
 	MOVQ    8(SP), DX
 	MOVQ    tiles_starts+0(AX), SI
 	TESTQ   SI, SI
-	JZ      taken900
+	JZ      taken940
 	MOVLQSX (SI)(DX*4), CX
 	LEAQ    (BX)(CX*4), CX
 	MOVLQSX 4(SI)(DX*4), DX
 	LEAQ    (BX)(DX*4), DX
-	JMP     done901
+	JMP     done941
 
-taken900:
+taken940:
 	MOVQ  tiles_aStride+0(AX), SI
 	SHLQ  $0x02, SI
 	IMULQ SI, DX
 	LEAQ  (BX)(DX*1), CX
 	LEAQ  (CX)(SI*1), DX
 
-done901:
+done941:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), BX
 	MOVQ BX, 24(SP)
 	MOVQ tiles_across+0(AX), BX
 	MOVQ BX, 32(SP)
 
-repeat902:
+repeat942:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -17293,10 +17413,10 @@ repeat902:
 	VXORPS       Z15, Z15, Z15
 	MOVQ         tiles_bias+0(AX), BX
 	TESTQ        BX, BX
-	JZ           skip903
+	JZ           skip943
 	ADDQ         (SP), BX
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken904
+	JEQ          taken944
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
@@ -17309,9 +17429,9 @@ repeat902:
 	VMOVUPS      320(BX), Z5
 	VMOVUPS      384(BX), Z6
 	VMOVUPS.Z    448(BX), K1, Z7
-	JMP          done905
+	JMP          done945
 
-taken904:
+taken944:
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
@@ -17321,7 +17441,7 @@ taken904:
 	VMOVUPS 384(BX), Z6
 	VMOVUPS 448(BX), Z7
 
-done905:
+done945:
 	VMOVAPS Z0, Z8
 	VMOVAPS Z1, Z9
 	VMOVAPS Z2, Z10
@@ -17331,7 +17451,7 @@ done905:
 	VMOVAPS Z6, Z14
 	VMOVAPS Z7, Z15
 
-skip903:
+skip943:
 	MOVQ 24(SP), BX
 	MOVQ tiles_panelStride+0(AX), SI
 	SHLQ $0x02, SI
@@ -17341,9 +17461,9 @@ skip903:
 	MOVQ tiles_offsets+0(AX), R8
 	MOVQ tiles_depth+0(AX), R9
 	CMPQ R9, $+4
-	JL   done907
+	JL   done947
 
-loop906:
+loop946:
 	MOVLQSX      (R8), R10
 	VBROADCASTSS (CX)(R10*4), Z16
 	VBROADCASTSS (DX)(R10*4), Z17
@@ -17459,13 +17579,13 @@ loop906:
 	ADDQ         $+16, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop906
+	JGE          loop946
 
-done907:
+done947:
 	CMPQ R9, $+1
-	JL   done909
+	JL   done949
 
-loop908:
+loop948:
 	MOVLQSX      (R8), R10
 	VBROADCASTSS (CX)(R10*4), Z16
 	VBROADCASTSS (DX)(R10*4), Z17
@@ -17498,13 +17618,13 @@ loop908:
 	ADDQ         $+4, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop908
+	JGE          loop948
 
-done909:
+done949:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip910
+	JEQ          skip950
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken911
+	JEQ          taken951
 	MOVQ         tiles_lastLanes+0(AX), BX
 	VMOVQ        BX, X16
 	VPBROADCASTD X16, Z16
@@ -17534,9 +17654,9 @@ done909:
 	VADDPS       384(SI), Z14, Z14
 	VMOVUPS.Z    448(SI), K1, Z16
 	VADDPS       Z16, Z15, Z15
-	JMP          done912
+	JMP          done952
 
-taken911:
+taken951:
 	MOVQ   tiles_addendStride+0(AX), BX
 	SHLQ   $0x02, BX
 	MOVQ   8(SP), SI
@@ -17561,13 +17681,13 @@ taken911:
 	VADDPS 384(SI), Z14, Z14
 	VADDPS 448(SI), Z15, Z15
 
-done912:
-skip910:
+done952:
+skip950:
 	MOVQ         tiles_activation+0(AX), BX
 	TESTB        $0x07, Activation_Stages+0(BX)
-	JZ           skip913
+	JZ           skip953
 	TESTB        $0x01, Activation_Stages+0(BX)
-	JZ           skip914
+	JZ           skip954
 	VBROADCASTSS Activation_Slope+0(BX), Z16
 	VXORPS       Z17, Z17, Z17
 	VMULPS       Z16, Z0, Z18
@@ -17619,9 +17739,9 @@ skip910:
 	VCMPPS       $0x11, Z17, Z15, K1
 	VBLENDMPS    Z18, Z15, K1, Z15
 
-skip914:
+skip954:
 	TESTB        $0x02, Activation_Stages+0(BX)
-	JZ           skip915
+	JZ           skip955
 	VBROADCASTSS Activation_GateShift+0(BX), Z16
 	VBROADCASTSS Activation_GateMax+0(BX), Z17
 	VXORPS       Z18, Z18, Z18
@@ -17690,9 +17810,9 @@ skip914:
 	VMINPS       Z17, Z19, Z19
 	VMULPS       Z19, Z15, Z15
 
-skip915:
+skip955:
 	TESTB        $0x04, Activation_Stages+0(BX)
-	JZ           skip916
+	JZ           skip956
 	VBROADCASTSS Activation_Scale+0(BX), Z16
 	VBROADCASTSS Activation_Shift+0(BX), Z17
 	VFMADD213PS  Z17, Z16, Z0
@@ -17712,48 +17832,51 @@ skip915:
 	VFMADD213PS  Z17, Z16, Z14
 	VFMADD213PS  Z17, Z16, Z15
 
-skip916:
-skip913:
+skip956:
+skip953:
 	TESTB        $0x08, Activation_Stages+0(BX)
-	JZ           skip917
+	JZ           skip957
 	VBROADCASTSS Activation_Min+0(BX), Z16
-	VBROADCASTSS Activation_Max+0(BX), Z17
 	VMAXPS       Z0, Z16, Z0
-	VMINPS       Z0, Z17, Z0
 	VMAXPS       Z1, Z16, Z1
-	VMINPS       Z1, Z17, Z1
 	VMAXPS       Z2, Z16, Z2
-	VMINPS       Z2, Z17, Z2
 	VMAXPS       Z3, Z16, Z3
-	VMINPS       Z3, Z17, Z3
 	VMAXPS       Z4, Z16, Z4
-	VMINPS       Z4, Z17, Z4
 	VMAXPS       Z5, Z16, Z5
-	VMINPS       Z5, Z17, Z5
 	VMAXPS       Z6, Z16, Z6
-	VMINPS       Z6, Z17, Z6
 	VMAXPS       Z7, Z16, Z7
-	VMINPS       Z7, Z17, Z7
 	VMAXPS       Z8, Z16, Z8
-	VMINPS       Z8, Z17, Z8
 	VMAXPS       Z9, Z16, Z9
-	VMINPS       Z9, Z17, Z9
 	VMAXPS       Z10, Z16, Z10
-	VMINPS       Z10, Z17, Z10
 	VMAXPS       Z11, Z16, Z11
-	VMINPS       Z11, Z17, Z11
 	VMAXPS       Z12, Z16, Z12
-	VMINPS       Z12, Z17, Z12
 	VMAXPS       Z13, Z16, Z13
-	VMINPS       Z13, Z17, Z13
 	VMAXPS       Z14, Z16, Z14
-	VMINPS       Z14, Z17, Z14
 	VMAXPS       Z15, Z16, Z15
-	VMINPS       Z15, Z17, Z15
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip958
+	VBROADCASTSS Activation_Max+0(BX), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z15, Z16, Z15
 
-skip917:
+skip958:
+skip957:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken918
+	JEQ          taken959
 	MOVQ         tiles_cStride+0(AX), BX
 	SHLQ         $0x02, BX
 	MOVQ         8(SP), SI
@@ -17790,9 +17913,9 @@ skip917:
 	ADDQ         BX, SI
 	VMOVUPS      Z15, K1, (SI)
 	ADDQ         BX, SI
-	JMP          done919
+	JMP          done960
 
-taken918:
+taken959:
 	MOVQ    tiles_cStride+0(AX), BX
 	SHLQ    $0x02, BX
 	MOVQ    8(SP), SI
@@ -17817,17 +17940,17 @@ taken918:
 	VMOVUPS Z14, 384(SI)
 	VMOVUPS Z15, 448(SI)
 
-done919:
+done960:
 	MOVQ   tiles_panelStride+0(AX), BX
 	SHLQ   $0x02, BX
 	IMUL3Q $+2, BX, BX
 	ADDQ   BX, 24(SP)
 	ADDQ   $+512, (SP)
 	DECQ   32(SP)
-	JG     repeat902
+	JG     repeat942
 	ADDQ   $+2, 8(SP)
 	DECQ   16(SP)
-	JG     repeat899
+	JG     repeat939
 	VZEROUPPER
 	RET
 
@@ -17841,21 +17964,21 @@ TEXT ·tiles3x8AVX512(SB), NOSPLIT, $40-8
 	MOVQ tiles_down+0(AX), CX
 	MOVQ CX, 16(SP)
 
-repeat920:
+repeat961:
 	MOVQ    tiles_a+0(AX), SI
 	MOVQ    8(SP), BX
 	MOVQ    tiles_starts+0(AX), DI
 	TESTQ   DI, DI
-	JZ      taken921
+	JZ      taken962
 	MOVLQSX (DI)(BX*4), CX
 	LEAQ    (SI)(CX*4), CX
 	MOVLQSX 4(DI)(BX*4), DX
 	LEAQ    (SI)(DX*4), DX
 	MOVLQSX 8(DI)(BX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     done922
+	JMP     done963
 
-taken921:
+taken962:
 	MOVQ  tiles_aStride+0(AX), DI
 	SHLQ  $0x02, DI
 	IMULQ DI, BX
@@ -17863,14 +17986,14 @@ taken921:
 	LEAQ  (CX)(DI*1), DX
 	LEAQ  (DX)(DI*1), BX
 
-done922:
+done963:
 	MOVQ $+0, (SP)
 	MOVQ tiles_b+0(AX), SI
 	MOVQ SI, 24(SP)
 	MOVQ tiles_across+0(AX), SI
 	MOVQ SI, 32(SP)
 
-repeat923:
+repeat964:
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
@@ -17897,10 +18020,10 @@ repeat923:
 	VXORPS       Z23, Z23, Z23
 	MOVQ         tiles_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip924
+	JZ           skip965
 	ADDQ         (SP), SI
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken925
+	JEQ          taken966
 	MOVQ         tiles_lastLanes+0(AX), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -17913,9 +18036,9 @@ repeat923:
 	VMOVUPS      320(SI), Z5
 	VMOVUPS      384(SI), Z6
 	VMOVUPS.Z    448(SI), K1, Z7
-	JMP          done926
+	JMP          done967
 
-taken925:
+taken966:
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 	VMOVUPS 128(SI), Z2
@@ -17925,7 +18048,7 @@ taken925:
 	VMOVUPS 384(SI), Z6
 	VMOVUPS 448(SI), Z7
 
-done926:
+done967:
 	VMOVAPS Z0, Z8
 	VMOVAPS Z1, Z9
 	VMOVAPS Z2, Z10
@@ -17943,7 +18066,7 @@ done926:
 	VMOVAPS Z6, Z22
 	VMOVAPS Z7, Z23
 
-skip924:
+skip965:
 	MOVQ 24(SP), SI
 	MOVQ tiles_panelStride+0(AX), DI
 	SHLQ $0x02, DI
@@ -17953,9 +18076,9 @@ skip924:
 	MOVQ tiles_offsets+0(AX), R9
 	MOVQ tiles_depth+0(AX), R10
 	CMPQ R10, $+4
-	JL   done928
+	JL   done969
 
-loop927:
+loop968:
 	MOVLQSX      (R9), R11
 	VBROADCASTSS (CX)(R11*4), Z24
 	VBROADCASTSS (DX)(R11*4), Z25
@@ -18107,13 +18230,13 @@ loop927:
 	ADDQ         $+16, R9
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop927
+	JGE          loop968
 
-done928:
+done969:
 	CMPQ R10, $+1
-	JL   done930
+	JL   done971
 
-loop929:
+loop970:
 	MOVLQSX      (R9), R11
 	VBROADCASTSS (CX)(R11*4), Z24
 	VBROADCASTSS (DX)(R11*4), Z25
@@ -18155,13 +18278,13 @@ loop929:
 	ADDQ         $+4, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop929
+	JGE          loop970
 
-done930:
+done971:
 	CMPQ         tiles_addend+0(AX), $+0
-	JEQ          skip931
+	JEQ          skip972
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken932
+	JEQ          taken973
 	MOVQ         tiles_lastLanes+0(AX), SI
 	VMOVQ        SI, X24
 	VPBROADCASTD X24, Z24
@@ -18201,9 +18324,9 @@ done930:
 	VADDPS       384(DI), Z22, Z22
 	VMOVUPS.Z    448(DI), K1, Z24
 	VADDPS       Z24, Z23, Z23
-	JMP          done933
+	JMP          done974
 
-taken932:
+taken973:
 	MOVQ   tiles_addendStride+0(AX), SI
 	SHLQ   $0x02, SI
 	MOVQ   8(SP), DI
@@ -18237,13 +18360,13 @@ taken932:
 	VADDPS 384(DI), Z22, Z22
 	VADDPS 448(DI), Z23, Z23
 
-done933:
-skip931:
+done974:
+skip972:
 	MOVQ         tiles_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip934
+	JZ           skip975
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip935
+	JZ           skip976
 	VBROADCASTSS Activation_Slope+0(SI), Z24
 	VXORPS       Z25, Z25, Z25
 	VMULPS       Z24, Z0, Z26
@@ -18319,9 +18442,9 @@ skip931:
 	VCMPPS       $0x11, Z25, Z23, K1
 	VBLENDMPS    Z26, Z23, K1, Z23
 
-skip935:
+skip976:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip936
+	JZ           skip977
 	VBROADCASTSS Activation_GateShift+0(SI), Z24
 	VBROADCASTSS Activation_GateMax+0(SI), Z25
 	VXORPS       Z26, Z26, Z26
@@ -18422,9 +18545,9 @@ skip935:
 	VMINPS       Z25, Z27, Z27
 	VMULPS       Z27, Z23, Z23
 
-skip936:
+skip977:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip937
+	JZ           skip978
 	VBROADCASTSS Activation_Scale+0(SI), Z24
 	VBROADCASTSS Activation_Shift+0(SI), Z25
 	VFMADD213PS  Z25, Z24, Z0
@@ -18452,64 +18575,67 @@ skip936:
 	VFMADD213PS  Z25, Z24, Z22
 	VFMADD213PS  Z25, Z24, Z23
 
-skip937:
-skip934:
+skip978:
+skip975:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip938
+	JZ           skip979
 	VBROADCASTSS Activation_Min+0(SI), Z24
-	VBROADCASTSS Activation_Max+0(SI), Z25
 	VMAXPS       Z0, Z24, Z0
-	VMINPS       Z0, Z25, Z0
 	VMAXPS       Z1, Z24, Z1
-	VMINPS       Z1, Z25, Z1
 	VMAXPS       Z2, Z24, Z2
-	VMINPS       Z2, Z25, Z2
 	VMAXPS       Z3, Z24, Z3
-	VMINPS       Z3, Z25, Z3
 	VMAXPS       Z4, Z24, Z4
-	VMINPS       Z4, Z25, Z4
 	VMAXPS       Z5, Z24, Z5
-	VMINPS       Z5, Z25, Z5
 	VMAXPS       Z6, Z24, Z6
-	VMINPS       Z6, Z25, Z6
 	VMAXPS       Z7, Z24, Z7
-	VMINPS       Z7, Z25, Z7
 	VMAXPS       Z8, Z24, Z8
-	VMINPS       Z8, Z25, Z8
 	VMAXPS       Z9, Z24, Z9
-	VMINPS       Z9, Z25, Z9
 	VMAXPS       Z10, Z24, Z10
-	VMINPS       Z10, Z25, Z10
 	VMAXPS       Z11, Z24, Z11
-	VMINPS       Z11, Z25, Z11
 	VMAXPS       Z12, Z24, Z12
-	VMINPS       Z12, Z25, Z12
 	VMAXPS       Z13, Z24, Z13
-	VMINPS       Z13, Z25, Z13
 	VMAXPS       Z14, Z24, Z14
-	VMINPS       Z14, Z25, Z14
 	VMAXPS       Z15, Z24, Z15
-	VMINPS       Z15, Z25, Z15
 	VMAXPS       Z16, Z24, Z16
-	VMINPS       Z16, Z25, Z16
 	VMAXPS       Z17, Z24, Z17
-	VMINPS       Z17, Z25, Z17
 	VMAXPS       Z18, Z24, Z18
-	VMINPS       Z18, Z25, Z18
 	VMAXPS       Z19, Z24, Z19
-	VMINPS       Z19, Z25, Z19
 	VMAXPS       Z20, Z24, Z20
-	VMINPS       Z20, Z25, Z20
 	VMAXPS       Z21, Z24, Z21
-	VMINPS       Z21, Z25, Z21
 	VMAXPS       Z22, Z24, Z22
-	VMINPS       Z22, Z25, Z22
 	VMAXPS       Z23, Z24, Z23
-	VMINPS       Z23, Z25, Z23
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip980
+	VBROADCASTSS Activation_Max+0(SI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z23, Z24, Z23
 
-skip938:
+skip980:
+skip979:
 	CMPQ         tiles_lastLanes+0(AX), $+16
-	JEQ          taken939
+	JEQ          taken981
 	MOVQ         tiles_cStride+0(AX), SI
 	SHLQ         $0x02, SI
 	MOVQ         8(SP), DI
@@ -18556,9 +18682,9 @@ skip938:
 	ADDQ         SI, DI
 	VMOVUPS      Z23, K1, (DI)
 	ADDQ         SI, DI
-	JMP          done940
+	JMP          done982
 
-taken939:
+taken981:
 	MOVQ    tiles_cStride+0(AX), SI
 	SHLQ    $0x02, SI
 	MOVQ    8(SP), DI
@@ -18592,17 +18718,17 @@ taken939:
 	VMOVUPS Z22, 384(DI)
 	VMOVUPS Z23, 448(DI)
 
-done940:
+done982:
 	MOVQ   tiles_panelStride+0(AX), SI
 	SHLQ   $0x02, SI
 	IMUL3Q $+2, SI, SI
 	ADDQ   SI, 24(SP)
 	ADDQ   $+512, (SP)
 	DECQ   32(SP)
-	JG     repeat923
+	JG     repeat964
 	ADDQ   $+3, 8(SP)
 	DECQ   16(SP)
-	JG     repeat920
+	JG     repeat961
 	VZEROUPPER
 	RET
 
@@ -18620,21 +18746,21 @@ TEXT ·copyRowsAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DI
 	SUBQ $+64, DI
 
-repeat941:
+repeat983:
 	MOVQ $+0, R8
 
-next942:
+next984:
 	VMOVUPS (CX)(R8*1), Z0
 	VMOVUPS Z0, (AX)(R8*1)
 	ADDQ    $+64, R8
 	CMPQ    R8, DI
-	JL      next942
+	JL      next984
 	VMOVUPS (CX)(DI*1), Z0
 	VMOVUPS Z0, (AX)(DI*1)
 	ADDQ    SI, CX
 	ADDQ    BX, AX
 	DECQ    DX
-	JG      repeat941
+	JG      repeat983
 	VZEROUPPER
 	RET
 
@@ -18649,9 +18775,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $0-56
 	MOVQ rowStride+32(FP), SI
 	SHLQ $0x02, SI
 	CMPQ DX, $+8
-	JL   done944
+	JL   done986
 
-loop943:
+loop985:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -18664,9 +18790,9 @@ loop943:
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+16
-	JL     done946
+	JL     done988
 
-loop945:
+loop987:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Z8
 	VFMADD231PS (R10), Z8, Z0
@@ -18689,11 +18815,11 @@ loop945:
 	ADDQ        $+64, R8
 	SUBQ        $+16, R9
 	CMPQ        R9, $+16
-	JGE         loop945
+	JGE         loop987
 
-done946:
+done988:
 	TESTQ        R9, R9
-	JLE          skip947
+	JLE          skip989
 	VMOVQ        R9, X8
 	VPBROADCASTD X8, Z8
 	VPCMPGTD     table978975db<>+0(SB), Z8, K1
@@ -18726,7 +18852,7 @@ done946:
 	ADDQ         $+64, DI
 	ADDQ         $+64, R8
 
-skip947:
+skip989:
 	VEXTRACTF32X8 $0x01, Z0, Y8
 	VADDPS        Y8, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X8
@@ -18817,21 +18943,21 @@ skip947:
 	ADDQ          SI, CX
 	SUBQ          $+8, DX
 	CMPQ          DX, $+8
-	JGE           loop943
+	JGE           loop985
 
-done944:
+done986:
 	CMPQ DX, $+1
-	JL   done949
+	JL   done991
 
-loop948:
+loop990:
 	VXORPS Z0, Z0, Z0
 	MOVQ   x+8(FP), DI
 	MOVQ   CX, R8
 	MOVQ   depth+48(FP), R9
 	CMPQ   R9, $+16
-	JL     done951
+	JL     done993
 
-loop950:
+loop992:
 	MOVQ        R8, R10
 	VMOVUPS     (DI), Z1
 	VFMADD231PS (R10), Z1, Z0
@@ -18840,11 +18966,11 @@ loop950:
 	ADDQ        $+64, R8
 	SUBQ        $+16, R9
 	CMPQ        R9, $+16
-	JGE         loop950
+	JGE         loop992
 
-done951:
+done993:
 	TESTQ        R9, R9
-	JLE          skip952
+	JLE          skip994
 	VMOVQ        R9, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     table978975db<>+0(SB), Z1, K1
@@ -18856,7 +18982,7 @@ done951:
 	ADDQ         $+64, DI
 	ADDQ         $+64, R8
 
-skip952:
+skip994:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
@@ -18870,8 +18996,8 @@ skip952:
 	ADDQ          SI, CX
 	SUBQ          $+1, DX
 	CMPQ          DX, $+1
-	JGE           loop948
+	JGE           loop990
 
-done949:
+done991:
 	VZEROUPPER
 	RET

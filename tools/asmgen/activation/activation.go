@@ -17,6 +17,8 @@ const (
 	clamp
 )
 
+const infinity = 0x7f800000
+
 // Apply runs the activation that the pointer at src names over values, with four spare registers.
 // The package that gets the assembly declares a type Activation with compute.Activation's fields.
 func Apply(s simd.ISA, src operand.Mem, values []reg.VecVirtual) {
@@ -51,11 +53,17 @@ func Apply(s simd.ISA, src operand.Mem, values []reg.VecVirtual) {
 		})
 	})
 	stage(clamp, func() {
-		low, high := s.Broadcast(field("Min")), s.Broadcast(field("Max"))
+		// These return their first operand if either is NaN, so a NaN in x stays.
+		low := s.Broadcast(field("Min"))
 		for _, x := range values {
-			// These return their first operand if either is NaN, so a NaN in x stays.
 			build.VMAXPS(x, low, x)
-			build.VMINPS(x, high, x)
 		}
+		build.CMPL(field("Max"), operand.U32(infinity))
+		simd.Unless(build.JEQ, func() {
+			high := s.Broadcast(field("Max"))
+			for _, x := range values {
+				build.VMINPS(x, high, x)
+			}
+		})
 	})
 }

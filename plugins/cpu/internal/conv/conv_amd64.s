@@ -170,24 +170,27 @@ skip9:
 	TESTB        $0x08, Activation_Stages+0(R8)
 	JZ           skip13
 	VBROADCASTSS Activation_Min+0(R8), Y8
-	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip14
+	VBROADCASTSS Activation_Max+0(R8), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
+skip14:
 skip13:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
@@ -212,26 +215,26 @@ skip13:
 
 done4:
 	CMPQ DI, $+8
-	JL   done15
+	JL   done16
 
-loop14:
+loop15:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip16
+	JZ      skip17
 	ADDQ    SI, R8
 	VMOVUPS (R8), Y0
 
-skip16:
+skip17:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done18
+	JL      done19
 
-loop17:
+loop18:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
@@ -240,7 +243,7 @@ loop17:
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat19:
+repeat20:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Y4
 	VFMADD231PS (R10), Y4, Y0
@@ -250,18 +253,18 @@ repeat19:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat19
+	JG          repeat20
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop17
+	JGE         loop18
 
-done18:
+done19:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip20
-	TESTB        $0x01, Activation_Stages+0(R8)
 	JZ           skip21
+	TESTB        $0x01, Activation_Stages+0(R8)
+	JZ           skip22
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -277,9 +280,9 @@ done18:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip21:
+skip22:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip22
+	JZ           skip23
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -300,9 +303,9 @@ skip21:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip22:
+skip23:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip23
+	JZ           skip24
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -310,22 +313,25 @@ skip22:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip23:
-skip20:
-	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip24
-	VBROADCASTSS Activation_Min+0(R8), Y4
-	VBROADCASTSS Activation_Max+0(R8), Y5
-	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
-	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
-	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-
 skip24:
+skip21:
+	TESTB        $0x08, Activation_Stages+0(R8)
+	JZ           skip25
+	VBROADCASTSS Activation_Min+0(R8), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip26
+	VBROADCASTSS Activation_Max+0(R8), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip26:
+skip25:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -341,31 +347,31 @@ skip24:
 	ADDQ    $+32, SI
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop14
+	JGE     loop15
 
-done15:
+done16:
 	TESTQ        DI, DI
-	JLE          skip25
+	JLE          skip27
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip26
+	JZ           skip28
 	ADDQ         SI, DI
 	VMASKMOVPS   (DI), Y0, Y1
 
-skip26:
+skip28:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done28
+	JL      done30
 
-loop27:
+loop29:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
@@ -374,7 +380,7 @@ loop27:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat29:
+repeat31:
 	LEAQ        (R9)(CX*2), R12
 	VMASKMOVPS  (R10), Y0, Y5
 	VMASKMOVPS  (R9), Y0, Y6
@@ -388,18 +394,18 @@ repeat29:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat29
+	JG          repeat31
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop27
+	JGE         loop29
 
-done28:
+done30:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip30
+	JZ           skip32
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip31
+	JZ           skip33
 	VBROADCASTSS Activation_Slope+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -415,9 +421,9 @@ done28:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip31:
+skip33:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip32
+	JZ           skip34
 	VBROADCASTSS Activation_GateShift+0(DI), Y5
 	VBROADCASTSS Activation_GateMax+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -438,9 +444,9 @@ skip31:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip32:
+skip34:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip33
+	JZ           skip35
 	VBROADCASTSS Activation_Scale+0(DI), Y5
 	VBROADCASTSS Activation_Shift+0(DI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -448,22 +454,25 @@ skip32:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip33:
-skip30:
+skip35:
+skip32:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip34
+	JZ           skip36
 	VBROADCASTSS Activation_Min+0(DI), Y5
-	VBROADCASTSS Activation_Max+0(DI), Y6
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip37
+	VBROADCASTSS Activation_Max+0(DI), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip34:
+skip37:
+skip36:
 	MOVQ       8(SP), DI
 	MOVQ       stencil_yStep+0(AX), R8
 	SHLQ       $0x02, R8
@@ -478,7 +487,7 @@ skip34:
 	ADDQ       R8, DI
 	ADDQ       $+32, SI
 
-skip25:
+skip27:
 	MOVQ   stencil_xStep+0(AX), SI
 	IMUL3Q $+16, SI, SI
 	ADDQ   SI, (SP)
@@ -491,15 +500,15 @@ skip25:
 
 done2:
 	CMPQ BX, $+1
-	JL   done36
+	JL   done39
 
-loop35:
+loop38:
 	MOVQ $+0, CX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+64
-	JL   done38
+	JL   done41
 
-loop37:
+loop40:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -510,7 +519,7 @@ loop37:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip39
+	JZ      skip42
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
@@ -521,13 +530,13 @@ loop37:
 	VMOVUPS 192(DI), Y6
 	VMOVUPS 224(DI), Y7
 
-skip39:
+skip42:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done41
+	JL   done44
 
-loop40:
+loop43:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -536,7 +545,7 @@ loop40:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat42:
+repeat45:
 	VMOVUPS     (R10), Y8
 	VFMADD231PS (R9), Y8, Y0
 	VMOVUPS     32(R10), Y8
@@ -556,18 +565,18 @@ repeat42:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat42
+	JG          repeat45
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop40
+	JGE         loop43
 
-done41:
+done44:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip43
+	JZ           skip46
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip44
+	JZ           skip47
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -595,9 +604,9 @@ done41:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip44:
+skip47:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip45
+	JZ           skip48
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -634,9 +643,9 @@ skip44:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip45:
+skip48:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip46
+	JZ           skip49
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -648,30 +657,33 @@ skip45:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
+skip49:
 skip46:
-skip43:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip47
+	JZ           skip50
 	VBROADCASTSS Activation_Min+0(DI), Y8
-	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip51
+	VBROADCASTSS Activation_Max+0(DI), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip47:
+skip51:
+skip50:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -688,33 +700,33 @@ skip47:
 	ADDQ    $+256, CX
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop37
+	JGE     loop40
 
-done38:
+done41:
 	CMPQ SI, $+32
-	JL   done49
+	JL   done53
 
-loop48:
+loop52:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip50
+	JZ      skip54
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 64(DI), Y2
 	VMOVUPS 96(DI), Y3
 
-skip50:
+skip54:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done52
+	JL   done56
 
-loop51:
+loop55:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -723,7 +735,7 @@ loop51:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat53:
+repeat57:
 	VMOVUPS     (R10), Y4
 	VFMADD231PS (R9), Y4, Y0
 	VMOVUPS     32(R10), Y4
@@ -735,18 +747,18 @@ repeat53:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat53
+	JG          repeat57
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop51
+	JGE         loop55
 
-done52:
+done56:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip54
+	JZ           skip58
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip55
+	JZ           skip59
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -762,9 +774,9 @@ done52:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip55:
+skip59:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip56
+	JZ           skip60
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -785,9 +797,9 @@ skip55:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip56:
+skip60:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip57
+	JZ           skip61
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -795,22 +807,25 @@ skip56:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip57:
-skip54:
-	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip58
-	VBROADCASTSS Activation_Min+0(DI), Y4
-	VBROADCASTSS Activation_Max+0(DI), Y5
-	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
-	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
-	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-
+skip61:
 skip58:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip62
+	VBROADCASTSS Activation_Min+0(DI), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip63
+	VBROADCASTSS Activation_Max+0(DI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip63:
+skip62:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -823,29 +838,29 @@ skip58:
 	ADDQ    $+128, CX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop48
+	JGE     loop52
 
-done49:
+done53:
 	CMPQ SI, $+16
-	JL   done60
+	JL   done65
 
-loop59:
+loop64:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip61
+	JZ      skip66
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip61:
+skip66:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done63
+	JL   done68
 
-loop62:
+loop67:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -854,7 +869,7 @@ loop62:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat64:
+repeat69:
 	VMOVUPS     (R10), Y2
 	VFMADD231PS (R9), Y2, Y0
 	VMOVUPS     32(R10), Y2
@@ -862,18 +877,18 @@ repeat64:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat64
+	JG          repeat69
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop62
+	JGE         loop67
 
-done63:
+done68:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip65
+	JZ           skip70
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip66
+	JZ           skip71
 	VBROADCASTSS Activation_Slope+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -883,9 +898,9 @@ done63:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip66:
+skip71:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip67
+	JZ           skip72
 	VBROADCASTSS Activation_GateShift+0(DI), Y2
 	VBROADCASTSS Activation_GateMax+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -898,26 +913,29 @@ skip66:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip67:
+skip72:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip68
+	JZ           skip73
 	VBROADCASTSS Activation_Scale+0(DI), Y2
 	VBROADCASTSS Activation_Shift+0(DI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip68:
-skip65:
+skip73:
+skip70:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip69
+	JZ           skip74
 	VBROADCASTSS Activation_Min+0(DI), Y2
-	VBROADCASTSS Activation_Max+0(DI), Y3
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip75
+	VBROADCASTSS Activation_Max+0(DI), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip69:
+skip75:
+skip74:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -928,27 +946,27 @@ skip69:
 	ADDQ    $+64, CX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop59
+	JGE     loop64
 
-done60:
+done65:
 	CMPQ SI, $+8
-	JL   done71
+	JL   done77
 
-loop70:
+loop76:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip72
+	JZ      skip78
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 
-skip72:
+skip78:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done74
+	JL   done80
 
-loop73:
+loop79:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -957,33 +975,33 @@ loop73:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat75:
+repeat81:
 	VMOVUPS     (R10), Y1
 	VFMADD231PS (R9), Y1, Y0
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat75
+	JG          repeat81
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop73
+	JGE         loop79
 
-done74:
+done80:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip76
+	JZ           skip82
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip77
+	JZ           skip83
 	VBROADCASTSS Activation_Slope+0(DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip77:
+skip83:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip78
+	JZ           skip84
 	VBROADCASTSS Activation_GateShift+0(DI), Y1
 	VBROADCASTSS Activation_GateMax+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
@@ -992,23 +1010,26 @@ skip77:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip78:
+skip84:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip79
+	JZ           skip85
 	VBROADCASTSS Activation_Scale+0(DI), Y1
 	VBROADCASTSS Activation_Shift+0(DI), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip79:
-skip76:
+skip85:
+skip82:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip80
+	JZ           skip86
 	VBROADCASTSS Activation_Min+0(DI), Y1
-	VBROADCASTSS Activation_Max+0(DI), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip87
+	VBROADCASTSS Activation_Max+0(DI), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip80:
+skip87:
+skip86:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -1018,28 +1039,28 @@ skip80:
 	ADDQ    $+32, CX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop70
+	JGE     loop76
 
-done71:
+done77:
 	TESTQ        SI, SI
-	JLE          skip81
+	JLE          skip88
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip82
+	JZ           skip89
 	ADDQ         CX, SI
 	VMASKMOVPS   (SI), Y0, Y1
 
-skip82:
+skip89:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done84
+	JL   done91
 
-loop83:
+loop90:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
@@ -1048,34 +1069,34 @@ loop83:
 	ADDQ stencil_weights+0(AX), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat85:
+repeat92:
 	VMASKMOVPS  (R9), Y0, Y2
 	VMASKMOVPS  (R8), Y0, Y3
 	VFMADD231PS Y3, Y2, Y1
 	ADDQ        DX, R8
 	ADDQ        stencil_weightBytes+0(AX), R9
 	DECQ        R10
-	JG          repeat85
+	JG          repeat92
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop83
+	JGE         loop90
 
-done84:
+done91:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip86
+	JZ           skip93
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip87
+	JZ           skip94
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip87:
+skip94:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip88
+	JZ           skip95
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -1084,23 +1105,26 @@ skip87:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip88:
+skip95:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip89
+	JZ           skip96
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip89:
-skip86:
+skip96:
+skip93:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip90
+	JZ           skip97
 	VBROADCASTSS Activation_Min+0(SI), Y2
-	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip98
+	VBROADCASTSS Activation_Max+0(SI), Y2
+	VMINPS       Y1, Y2, Y1
 
-skip90:
+skip98:
+skip97:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
@@ -1109,7 +1133,7 @@ skip90:
 	ADDQ       DI, SI
 	ADDQ       $+32, CX
 
-skip81:
+skip88:
 	MOVQ   stencil_xStep+0(AX), CX
 	IMUL3Q $+4, CX, CX
 	ADDQ   CX, (SP)
@@ -1118,9 +1142,9 @@ skip81:
 	ADDQ   CX, 8(SP)
 	SUBQ   $+1, BX
 	CMPQ   BX, $+1
-	JGE    loop35
+	JGE    loop38
 
-done36:
+done39:
 	VZEROUPPER
 	RET
 
@@ -1158,25 +1182,25 @@ TEXT ·stencilSumAVX2(SB), NOSPLIT, $16-8
 	SHLQ $0x02, DX
 	MOVQ stencil_pixels+0(AX), BX
 	CMPQ BX, $+4
-	JL   done92
+	JL   done100
 
-loop91:
+loop99:
 	MOVQ $+0, SI
 	MOVQ stencil_channels+0(AX), DI
 	CMPQ DI, $+16
-	JL   done94
+	JL   done102
 
-loop93:
+loop101:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip95
+	JZ      skip103
 	ADDQ    SI, R8
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 
-skip95:
+skip103:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -1186,15 +1210,15 @@ skip95:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done97
+	JL      done105
 
-loop96:
+loop104:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat98:
+repeat106:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Y0, Y0
 	VADDPS (R10)(CX*1), Y2, Y2
@@ -1206,18 +1230,18 @@ repeat98:
 	VADDPS 32(R12)(CX*1), Y7, Y7
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat98
+	JG     repeat106
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop96
+	JGE    loop104
 
-done97:
+done105:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip99
+	JZ           skip107
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip100
+	JZ           skip108
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -1245,9 +1269,9 @@ done97:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip100:
+skip108:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip101
+	JZ           skip109
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -1284,9 +1308,9 @@ skip100:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip101:
+skip109:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip102
+	JZ           skip110
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -1298,30 +1322,33 @@ skip101:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip102:
-skip99:
+skip110:
+skip107:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip103
+	JZ           skip111
 	VBROADCASTSS Activation_Min+0(R8), Y8
-	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip112
+	VBROADCASTSS Activation_Max+0(R8), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip103:
+skip112:
+skip111:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -1341,36 +1368,36 @@ skip103:
 	ADDQ    $+64, SI
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop93
+	JGE     loop101
 
-done94:
+done102:
 	CMPQ DI, $+8
-	JL   done105
+	JL   done114
 
-loop104:
+loop113:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip106
+	JZ      skip115
 	ADDQ    SI, R8
 	VMOVUPS (R8), Y0
 
-skip106:
+skip115:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done108
+	JL      done117
 
-loop107:
+loop116:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat109:
+repeat118:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Y0, Y0
 	VADDPS (R10)(CX*1), Y1, Y1
@@ -1378,18 +1405,18 @@ repeat109:
 	VADDPS (R12)(CX*1), Y3, Y3
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat109
+	JG     repeat118
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop107
+	JGE    loop116
 
-done108:
+done117:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip110
+	JZ           skip119
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip111
+	JZ           skip120
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -1405,9 +1432,9 @@ done108:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip111:
+skip120:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip112
+	JZ           skip121
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -1428,9 +1455,9 @@ skip111:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip112:
+skip121:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip113
+	JZ           skip122
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -1438,22 +1465,25 @@ skip112:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip113:
-skip110:
+skip122:
+skip119:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip114
+	JZ           skip123
 	VBROADCASTSS Activation_Min+0(R8), Y4
-	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip124
+	VBROADCASTSS Activation_Max+0(R8), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip114:
+skip124:
+skip123:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -1469,37 +1499,37 @@ skip114:
 	ADDQ    $+32, SI
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop104
+	JGE     loop113
 
-done105:
+done114:
 	TESTQ        DI, DI
-	JLE          skip115
+	JLE          skip125
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip116
+	JZ           skip126
 	ADDQ         SI, DI
 	VMASKMOVPS   (DI), Y0, Y1
 
-skip116:
+skip126:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done118
+	JL      done128
 
-loop117:
+loop127:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat119:
+repeat129:
 	LEAQ       (R9)(CX*2), R11
 	VMASKMOVPS (R9), Y0, Y5
 	VADDPS     Y5, Y1, Y1
@@ -1511,18 +1541,18 @@ repeat119:
 	VADDPS     Y5, Y4, Y4
 	ADDQ       DX, R9
 	DECQ       R10
-	JG         repeat119
+	JG         repeat129
 	ADDQ       $+16, DI
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop117
+	JGE        loop127
 
-done118:
+done128:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip120
+	JZ           skip130
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip121
+	JZ           skip131
 	VBROADCASTSS Activation_Slope+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -1538,9 +1568,9 @@ done118:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip121:
+skip131:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip122
+	JZ           skip132
 	VBROADCASTSS Activation_GateShift+0(DI), Y5
 	VBROADCASTSS Activation_GateMax+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -1561,9 +1591,9 @@ skip121:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip122:
+skip132:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip123
+	JZ           skip133
 	VBROADCASTSS Activation_Scale+0(DI), Y5
 	VBROADCASTSS Activation_Shift+0(DI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -1571,22 +1601,25 @@ skip122:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip123:
-skip120:
+skip133:
+skip130:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip124
+	JZ           skip134
 	VBROADCASTSS Activation_Min+0(DI), Y5
-	VBROADCASTSS Activation_Max+0(DI), Y6
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip135
+	VBROADCASTSS Activation_Max+0(DI), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip124:
+skip135:
+skip134:
 	MOVQ       8(SP), DI
 	MOVQ       stencil_yStep+0(AX), R8
 	SHLQ       $0x02, R8
@@ -1601,7 +1634,7 @@ skip124:
 	ADDQ       R8, DI
 	ADDQ       $+32, SI
 
-skip115:
+skip125:
 	MOVQ   stencil_xStep+0(AX), SI
 	IMUL3Q $+16, SI, SI
 	ADDQ   SI, (SP)
@@ -1610,19 +1643,19 @@ skip115:
 	ADDQ   SI, 8(SP)
 	SUBQ   $+4, BX
 	CMPQ   BX, $+4
-	JGE    loop91
+	JGE    loop99
 
-done92:
+done100:
 	CMPQ BX, $+1
-	JL   done126
+	JL   done137
 
-loop125:
+loop136:
 	MOVQ $+0, CX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+64
-	JL   done128
+	JL   done139
 
-loop127:
+loop138:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -1633,7 +1666,7 @@ loop127:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip129
+	JZ      skip140
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
@@ -1644,19 +1677,19 @@ loop127:
 	VMOVUPS 192(DI), Y6
 	VMOVUPS 224(DI), Y7
 
-skip129:
+skip140:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done131
+	JL   done142
 
-loop130:
+loop141:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat132:
+repeat143:
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	VADDPS 64(R9), Y2, Y2
@@ -1667,18 +1700,18 @@ repeat132:
 	VADDPS 224(R9), Y7, Y7
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat132
+	JG     repeat143
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop130
+	JGE    loop141
 
-done131:
+done142:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip133
+	JZ           skip144
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip134
+	JZ           skip145
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -1706,9 +1739,9 @@ done131:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip134:
+skip145:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip135
+	JZ           skip146
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -1745,9 +1778,9 @@ skip134:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip135:
+skip146:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip136
+	JZ           skip147
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -1759,30 +1792,33 @@ skip135:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip136:
-skip133:
+skip147:
+skip144:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip137
+	JZ           skip148
 	VBROADCASTSS Activation_Min+0(DI), Y8
-	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip149
+	VBROADCASTSS Activation_Max+0(DI), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip137:
+skip149:
+skip148:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -1799,57 +1835,57 @@ skip137:
 	ADDQ    $+256, CX
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop127
+	JGE     loop138
 
-done128:
+done139:
 	CMPQ SI, $+32
-	JL   done139
+	JL   done151
 
-loop138:
+loop150:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip140
+	JZ      skip152
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 64(DI), Y2
 	VMOVUPS 96(DI), Y3
 
-skip140:
+skip152:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done142
+	JL   done154
 
-loop141:
+loop153:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat143:
+repeat155:
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	VADDPS 64(R9), Y2, Y2
 	VADDPS 96(R9), Y3, Y3
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat143
+	JG     repeat155
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop141
+	JGE    loop153
 
-done142:
+done154:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip144
+	JZ           skip156
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip145
+	JZ           skip157
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -1865,9 +1901,9 @@ done142:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip145:
+skip157:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip146
+	JZ           skip158
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -1888,9 +1924,9 @@ skip145:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip146:
+skip158:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip147
+	JZ           skip159
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -1898,22 +1934,25 @@ skip146:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip147:
-skip144:
+skip159:
+skip156:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip148
+	JZ           skip160
 	VBROADCASTSS Activation_Min+0(DI), Y4
-	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip161
+	VBROADCASTSS Activation_Max+0(DI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip148:
+skip161:
+skip160:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -1926,51 +1965,51 @@ skip148:
 	ADDQ    $+128, CX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop138
+	JGE     loop150
 
-done139:
+done151:
 	CMPQ SI, $+16
-	JL   done150
+	JL   done163
 
-loop149:
+loop162:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip151
+	JZ      skip164
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip151:
+skip164:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done153
+	JL   done166
 
-loop152:
+loop165:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat154:
+repeat167:
 	VADDPS (R9), Y0, Y0
 	VADDPS 32(R9), Y1, Y1
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat154
+	JG     repeat167
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop152
+	JGE    loop165
 
-done153:
+done166:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip155
+	JZ           skip168
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip156
+	JZ           skip169
 	VBROADCASTSS Activation_Slope+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -1980,9 +2019,9 @@ done153:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip156:
+skip169:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip157
+	JZ           skip170
 	VBROADCASTSS Activation_GateShift+0(DI), Y2
 	VBROADCASTSS Activation_GateMax+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -1995,26 +2034,29 @@ skip156:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip157:
+skip170:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip158
+	JZ           skip171
 	VBROADCASTSS Activation_Scale+0(DI), Y2
 	VBROADCASTSS Activation_Shift+0(DI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip158:
-skip155:
+skip171:
+skip168:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip159
+	JZ           skip172
 	VBROADCASTSS Activation_Min+0(DI), Y2
-	VBROADCASTSS Activation_Max+0(DI), Y3
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip173
+	VBROADCASTSS Activation_Max+0(DI), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip159:
+skip173:
+skip172:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -2025,57 +2067,57 @@ skip159:
 	ADDQ    $+64, CX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop149
+	JGE     loop162
 
-done150:
+done163:
 	CMPQ SI, $+8
-	JL   done161
+	JL   done175
 
-loop160:
+loop174:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip162
+	JZ      skip176
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 
-skip162:
+skip176:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done164
+	JL   done178
 
-loop163:
+loop177:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat165:
+repeat179:
 	VADDPS (R9), Y0, Y0
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat165
+	JG     repeat179
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop163
+	JGE    loop177
 
-done164:
+done178:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip166
+	JZ           skip180
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip167
+	JZ           skip181
 	VBROADCASTSS Activation_Slope+0(DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip167:
+skip181:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip168
+	JZ           skip182
 	VBROADCASTSS Activation_GateShift+0(DI), Y1
 	VBROADCASTSS Activation_GateMax+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
@@ -2084,23 +2126,26 @@ skip167:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip168:
+skip182:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip169
+	JZ           skip183
 	VBROADCASTSS Activation_Scale+0(DI), Y1
 	VBROADCASTSS Activation_Shift+0(DI), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip169:
-skip166:
+skip183:
+skip180:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip170
+	JZ           skip184
 	VBROADCASTSS Activation_Min+0(DI), Y1
-	VBROADCASTSS Activation_Max+0(DI), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip185
+	VBROADCASTSS Activation_Max+0(DI), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip170:
+skip185:
+skip184:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -2110,59 +2155,59 @@ skip170:
 	ADDQ    $+32, CX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop160
+	JGE     loop174
 
-done161:
+done175:
 	TESTQ        SI, SI
-	JLE          skip171
+	JLE          skip186
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip172
+	JZ           skip187
 	ADDQ         CX, SI
 	VMASKMOVPS   (SI), Y0, Y1
 
-skip172:
+skip187:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done174
+	JL   done189
 
-loop173:
+loop188:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat175:
+repeat190:
 	VMASKMOVPS (R8), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 	ADDQ       DX, R8
 	DECQ       R9
-	JG         repeat175
+	JG         repeat190
 	ADDQ       $+16, SI
 	SUBQ       $+1, DI
 	CMPQ       DI, $+1
-	JGE        loop173
+	JGE        loop188
 
-done174:
+done189:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip176
+	JZ           skip191
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip177
+	JZ           skip192
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip177:
+skip192:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip178
+	JZ           skip193
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -2171,23 +2216,26 @@ skip177:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip178:
+skip193:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip179
+	JZ           skip194
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip179:
-skip176:
+skip194:
+skip191:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip180
+	JZ           skip195
 	VBROADCASTSS Activation_Min+0(SI), Y2
-	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip196
+	VBROADCASTSS Activation_Max+0(SI), Y2
+	VMINPS       Y1, Y2, Y1
 
-skip180:
+skip196:
+skip195:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
@@ -2196,7 +2244,7 @@ skip180:
 	ADDQ       DI, SI
 	ADDQ       $+32, CX
 
-skip171:
+skip186:
 	MOVQ   stencil_xStep+0(AX), CX
 	IMUL3Q $+4, CX, CX
 	ADDQ   CX, (SP)
@@ -2205,9 +2253,9 @@ skip171:
 	ADDQ   CX, 8(SP)
 	SUBQ   $+1, BX
 	CMPQ   BX, $+1
-	JGE    loop125
+	JGE    loop136
 
-done126:
+done137:
 	VZEROUPPER
 	RET
 
@@ -2227,15 +2275,15 @@ TEXT ·stencilMaxAVX2(SB), NOSPLIT, $16-8
 	SHLQ $0x02, DX
 	MOVQ stencil_pixels+0(AX), BX
 	CMPQ BX, $+4
-	JL   done182
+	JL   done198
 
-loop181:
+loop197:
 	MOVQ $+0, SI
 	MOVQ stencil_channels+0(AX), DI
 	CMPQ DI, $+16
-	JL   done184
+	JL   done200
 
-loop183:
+loop199:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVAPS Y0, Y2
@@ -2247,15 +2295,15 @@ loop183:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done186
+	JL      done202
 
-loop185:
+loop201:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat187:
+repeat203:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Y8
 	VMAXPS  Y8, Y0, Y9
@@ -2291,18 +2339,18 @@ repeat187:
 	VORPS   Y9, Y7, Y7
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat187
+	JG      repeat203
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop185
+	JGE     loop201
 
-done186:
+done202:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip188
+	JZ           skip204
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip189
+	JZ           skip205
 	VBROADCASTSS Activation_Slope+0(R8), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -2330,9 +2378,9 @@ done186:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip189:
+skip205:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip190
+	JZ           skip206
 	VBROADCASTSS Activation_GateShift+0(R8), Y8
 	VBROADCASTSS Activation_GateMax+0(R8), Y9
 	VXORPS       Y10, Y10, Y10
@@ -2369,9 +2417,9 @@ skip189:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip190:
+skip206:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip191
+	JZ           skip207
 	VBROADCASTSS Activation_Scale+0(R8), Y8
 	VBROADCASTSS Activation_Shift+0(R8), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -2383,30 +2431,33 @@ skip190:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip191:
-skip188:
+skip207:
+skip204:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip192
+	JZ           skip208
 	VBROADCASTSS Activation_Min+0(R8), Y8
-	VBROADCASTSS Activation_Max+0(R8), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip209
+	VBROADCASTSS Activation_Max+0(R8), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip192:
+skip209:
+skip208:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -2426,13 +2477,13 @@ skip192:
 	ADDQ    $+64, SI
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop183
+	JGE     loop199
 
-done184:
+done200:
 	CMPQ DI, $+8
-	JL   done194
+	JL   done211
 
-loop193:
+loop210:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -2440,15 +2491,15 @@ loop193:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done196
+	JL      done213
 
-loop195:
+loop212:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat197:
+repeat214:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Y4
 	VMAXPS  Y4, Y0, Y5
@@ -2468,18 +2519,18 @@ repeat197:
 	VORPS   Y5, Y3, Y3
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat197
+	JG      repeat214
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop195
+	JGE     loop212
 
-done196:
+done213:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip198
+	JZ           skip215
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip199
+	JZ           skip216
 	VBROADCASTSS Activation_Slope+0(R8), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -2495,9 +2546,9 @@ done196:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip199:
+skip216:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip200
+	JZ           skip217
 	VBROADCASTSS Activation_GateShift+0(R8), Y4
 	VBROADCASTSS Activation_GateMax+0(R8), Y5
 	VXORPS       Y6, Y6, Y6
@@ -2518,9 +2569,9 @@ skip199:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip200:
+skip217:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip201
+	JZ           skip218
 	VBROADCASTSS Activation_Scale+0(R8), Y4
 	VBROADCASTSS Activation_Shift+0(R8), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -2528,22 +2579,25 @@ skip200:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip201:
-skip198:
+skip218:
+skip215:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip202
+	JZ           skip219
 	VBROADCASTSS Activation_Min+0(R8), Y4
-	VBROADCASTSS Activation_Max+0(R8), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip220
+	VBROADCASTSS Activation_Max+0(R8), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip202:
+skip220:
+skip219:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -2559,11 +2613,11 @@ skip202:
 	ADDQ    $+32, SI
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop193
+	JGE     loop210
 
-done194:
+done211:
 	TESTQ        DI, DI
-	JLE          skip203
+	JLE          skip221
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -2574,15 +2628,15 @@ done194:
 	MOVQ         stencil_rows+0(AX), DI
 	MOVQ         stencil_rowCount+0(AX), R8
 	CMPQ         R8, $+1
-	JL           done205
+	JL           done223
 
-loop204:
+loop222:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat206:
+repeat224:
 	LEAQ       (R9)(CX*2), R11
 	VMASKMOVPS (R9), Y0, Y5
 	VMAXPS     Y5, Y1, Y6
@@ -2602,18 +2656,18 @@ repeat206:
 	VORPS      Y6, Y4, Y4
 	ADDQ       DX, R9
 	DECQ       R10
-	JG         repeat206
+	JG         repeat224
 	ADDQ       $+16, DI
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop204
+	JGE        loop222
 
-done205:
+done223:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip207
+	JZ           skip225
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip208
+	JZ           skip226
 	VBROADCASTSS Activation_Slope+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -2629,9 +2683,9 @@ done205:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip208:
+skip226:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip209
+	JZ           skip227
 	VBROADCASTSS Activation_GateShift+0(DI), Y5
 	VBROADCASTSS Activation_GateMax+0(DI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -2652,9 +2706,9 @@ skip208:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip209:
+skip227:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip210
+	JZ           skip228
 	VBROADCASTSS Activation_Scale+0(DI), Y5
 	VBROADCASTSS Activation_Shift+0(DI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -2662,22 +2716,25 @@ skip209:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip210:
-skip207:
+skip228:
+skip225:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip211
+	JZ           skip229
 	VBROADCASTSS Activation_Min+0(DI), Y5
-	VBROADCASTSS Activation_Max+0(DI), Y6
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip230
+	VBROADCASTSS Activation_Max+0(DI), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip211:
+skip230:
+skip229:
 	MOVQ       8(SP), DI
 	MOVQ       stencil_yStep+0(AX), R8
 	SHLQ       $0x02, R8
@@ -2692,7 +2749,7 @@ skip211:
 	ADDQ       R8, DI
 	ADDQ       $+32, SI
 
-skip203:
+skip221:
 	MOVQ   stencil_xStep+0(AX), SI
 	IMUL3Q $+16, SI, SI
 	ADDQ   SI, (SP)
@@ -2701,19 +2758,19 @@ skip203:
 	ADDQ   SI, 8(SP)
 	SUBQ   $+4, BX
 	CMPQ   BX, $+4
-	JGE    loop181
+	JGE    loop197
 
-done182:
+done198:
 	CMPQ BX, $+1
-	JL   done213
+	JL   done232
 
-loop212:
+loop231:
 	MOVQ $+0, CX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+64
-	JL   done215
+	JL   done234
 
-loop214:
+loop233:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVUPS tablefb2710f1<>+0(SB), Y2
@@ -2725,15 +2782,15 @@ loop214:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done217
+	JL      done236
 
-loop216:
+loop235:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat218:
+repeat237:
 	VMOVUPS (R9), Y8
 	VMAXPS  Y8, Y0, Y9
 	VMAXPS  Y0, Y8, Y0
@@ -2768,18 +2825,18 @@ repeat218:
 	VORPS   Y9, Y7, Y7
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat218
+	JG      repeat237
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop216
+	JGE     loop235
 
-done217:
+done236:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip219
+	JZ           skip238
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip220
+	JZ           skip239
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -2807,9 +2864,9 @@ done217:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip220:
+skip239:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip221
+	JZ           skip240
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -2846,9 +2903,9 @@ skip220:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip221:
+skip240:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip222
+	JZ           skip241
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -2860,30 +2917,33 @@ skip221:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip222:
-skip219:
+skip241:
+skip238:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip223
+	JZ           skip242
 	VBROADCASTSS Activation_Min+0(DI), Y8
-	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip243
+	VBROADCASTSS Activation_Max+0(DI), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip223:
+skip243:
+skip242:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -2900,13 +2960,13 @@ skip223:
 	ADDQ    $+256, CX
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop214
+	JGE     loop233
 
-done215:
+done234:
 	CMPQ SI, $+32
-	JL   done225
+	JL   done245
 
-loop224:
+loop244:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	VMOVUPS tablefb2710f1<>+0(SB), Y2
@@ -2914,15 +2974,15 @@ loop224:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done227
+	JL      done247
 
-loop226:
+loop246:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat228:
+repeat248:
 	VMOVUPS (R9), Y4
 	VMAXPS  Y4, Y0, Y5
 	VMAXPS  Y0, Y4, Y0
@@ -2941,18 +3001,18 @@ repeat228:
 	VORPS   Y5, Y3, Y3
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat228
+	JG      repeat248
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop226
+	JGE     loop246
 
-done227:
+done247:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip229
+	JZ           skip249
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip230
+	JZ           skip250
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -2968,9 +3028,9 @@ done227:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip230:
+skip250:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip231
+	JZ           skip251
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -2991,9 +3051,9 @@ skip230:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip231:
+skip251:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip232
+	JZ           skip252
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -3001,22 +3061,25 @@ skip231:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip232:
-skip229:
+skip252:
+skip249:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip233
+	JZ           skip253
 	VBROADCASTSS Activation_Min+0(DI), Y4
-	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip254
+	VBROADCASTSS Activation_Max+0(DI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip233:
+skip254:
+skip253:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3029,27 +3092,27 @@ skip233:
 	ADDQ    $+128, CX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop224
+	JGE     loop244
 
-done225:
+done245:
 	CMPQ SI, $+16
-	JL   done235
+	JL   done256
 
-loop234:
+loop255:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	VMOVUPS tablefb2710f1<>+0(SB), Y1
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done237
+	JL      done258
 
-loop236:
+loop257:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat238:
+repeat259:
 	VMOVUPS (R9), Y2
 	VMAXPS  Y2, Y0, Y3
 	VMAXPS  Y0, Y2, Y0
@@ -3060,18 +3123,18 @@ repeat238:
 	VORPS   Y3, Y1, Y1
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat238
+	JG      repeat259
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop236
+	JGE     loop257
 
-done237:
+done258:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip239
+	JZ           skip260
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip240
+	JZ           skip261
 	VBROADCASTSS Activation_Slope+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -3081,9 +3144,9 @@ done237:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip240:
+skip261:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip241
+	JZ           skip262
 	VBROADCASTSS Activation_GateShift+0(DI), Y2
 	VBROADCASTSS Activation_GateMax+0(DI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -3096,26 +3159,29 @@ skip240:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip241:
+skip262:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip242
+	JZ           skip263
 	VBROADCASTSS Activation_Scale+0(DI), Y2
 	VBROADCASTSS Activation_Shift+0(DI), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip242:
-skip239:
+skip263:
+skip260:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip243
+	JZ           skip264
 	VBROADCASTSS Activation_Min+0(DI), Y2
-	VBROADCASTSS Activation_Max+0(DI), Y3
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip265
+	VBROADCASTSS Activation_Max+0(DI), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip243:
+skip265:
+skip264:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3126,53 +3192,53 @@ skip243:
 	ADDQ    $+64, CX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop234
+	JGE     loop255
 
-done235:
+done256:
 	CMPQ SI, $+8
-	JL   done245
+	JL   done267
 
-loop244:
+loop266:
 	VMOVUPS tablefb2710f1<>+0(SB), Y0
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done247
+	JL      done269
 
-loop246:
+loop268:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat248:
+repeat270:
 	VMOVUPS (R9), Y1
 	VMAXPS  Y1, Y0, Y2
 	VMAXPS  Y0, Y1, Y0
 	VORPS   Y2, Y0, Y0
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat248
+	JG      repeat270
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop246
+	JGE     loop268
 
-done247:
+done269:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip249
+	JZ           skip271
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip250
+	JZ           skip272
 	VBROADCASTSS Activation_Slope+0(DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip250:
+skip272:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip251
+	JZ           skip273
 	VBROADCASTSS Activation_GateShift+0(DI), Y1
 	VBROADCASTSS Activation_GateMax+0(DI), Y2
 	VXORPS       Y3, Y3, Y3
@@ -3181,23 +3247,26 @@ skip250:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip251:
+skip273:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip252
+	JZ           skip274
 	VBROADCASTSS Activation_Scale+0(DI), Y1
 	VBROADCASTSS Activation_Shift+0(DI), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip252:
-skip249:
+skip274:
+skip271:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip253
+	JZ           skip275
 	VBROADCASTSS Activation_Min+0(DI), Y1
-	VBROADCASTSS Activation_Max+0(DI), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip276
+	VBROADCASTSS Activation_Max+0(DI), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip253:
+skip276:
+skip275:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3207,11 +3276,11 @@ skip253:
 	ADDQ    $+32, CX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop244
+	JGE     loop266
 
-done245:
+done267:
 	TESTQ        SI, SI
-	JLE          skip254
+	JLE          skip277
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -3219,42 +3288,42 @@ done245:
 	MOVQ         stencil_rows+0(AX), SI
 	MOVQ         stencil_rowCount+0(AX), DI
 	CMPQ         DI, $+1
-	JL           done256
+	JL           done279
 
-loop255:
+loop278:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat257:
+repeat280:
 	VMASKMOVPS (R8), Y0, Y2
 	VMAXPS     Y2, Y1, Y3
 	VMAXPS     Y1, Y2, Y1
 	VORPS      Y3, Y1, Y1
 	ADDQ       DX, R8
 	DECQ       R9
-	JG         repeat257
+	JG         repeat280
 	ADDQ       $+16, SI
 	SUBQ       $+1, DI
 	CMPQ       DI, $+1
-	JGE        loop255
+	JGE        loop278
 
-done256:
+done279:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip258
+	JZ           skip281
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip259
+	JZ           skip282
 	VBROADCASTSS Activation_Slope+0(SI), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip259:
+skip282:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip260
+	JZ           skip283
 	VBROADCASTSS Activation_GateShift+0(SI), Y2
 	VBROADCASTSS Activation_GateMax+0(SI), Y3
 	VXORPS       Y4, Y4, Y4
@@ -3263,23 +3332,26 @@ skip259:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip260:
+skip283:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip261
+	JZ           skip284
 	VBROADCASTSS Activation_Scale+0(SI), Y2
 	VBROADCASTSS Activation_Shift+0(SI), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip261:
-skip258:
+skip284:
+skip281:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip262
+	JZ           skip285
 	VBROADCASTSS Activation_Min+0(SI), Y2
-	VBROADCASTSS Activation_Max+0(SI), Y3
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip286
+	VBROADCASTSS Activation_Max+0(SI), Y2
+	VMINPS       Y1, Y2, Y1
 
-skip262:
+skip286:
+skip285:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
@@ -3288,7 +3360,7 @@ skip262:
 	ADDQ       DI, SI
 	ADDQ       $+32, CX
 
-skip254:
+skip277:
 	MOVQ   stencil_xStep+0(AX), CX
 	IMUL3Q $+4, CX, CX
 	ADDQ   CX, (SP)
@@ -3297,9 +3369,9 @@ skip254:
 	ADDQ   CX, 8(SP)
 	SUBQ   $+1, BX
 	CMPQ   BX, $+1
-	JGE    loop212
+	JGE    loop231
 
-done213:
+done232:
 	VZEROUPPER
 	RET
 
@@ -3337,25 +3409,25 @@ TEXT ·stencil3Stride1AVX2(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done264
+	JL   done288
 
-loop263:
+loop287:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+16
-	JL   done266
+	JL   done290
 
-loop265:
+loop289:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip267
+	JZ      skip291
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip267:
+skip291:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -3365,9 +3437,9 @@ skip267:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done269
+	JL      done293
 
-loop268:
+loop292:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -3425,14 +3497,14 @@ loop268:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop268
+	JGE         loop292
 
-done269:
+done293:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip270
+	JZ           skip294
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip271
+	JZ           skip295
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -3460,9 +3532,9 @@ done269:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip271:
+skip295:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip272
+	JZ           skip296
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -3499,9 +3571,9 @@ skip271:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip272:
+skip296:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip273
+	JZ           skip297
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -3513,30 +3585,33 @@ skip272:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip273:
-skip270:
+skip297:
+skip294:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip274
+	JZ           skip298
 	VBROADCASTSS Activation_Min+0(DI), Y8
-	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip299
+	VBROADCASTSS Activation_Max+0(DI), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip274:
+skip299:
+skip298:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3556,30 +3631,30 @@ skip274:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop265
+	JGE     loop289
 
-done266:
+done290:
 	CMPQ SI, $+8
-	JL   done276
+	JL   done301
 
-loop275:
+loop300:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip277
+	JZ      skip302
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip277:
+skip302:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done279
+	JL      done304
 
-loop278:
+loop303:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -3613,14 +3688,14 @@ loop278:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop278
+	JGE         loop303
 
-done279:
+done304:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip280
+	JZ           skip305
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip281
+	JZ           skip306
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -3636,9 +3711,9 @@ done279:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip281:
+skip306:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip282
+	JZ           skip307
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -3659,9 +3734,9 @@ skip281:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip282:
+skip307:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip283
+	JZ           skip308
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -3669,22 +3744,25 @@ skip282:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip283:
-skip280:
+skip308:
+skip305:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip284
+	JZ           skip309
 	VBROADCASTSS Activation_Min+0(DI), Y4
-	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip310
+	VBROADCASTSS Activation_Max+0(DI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip284:
+skip310:
+skip309:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -3700,31 +3778,31 @@ skip284:
 	ADDQ    $+32, BX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop275
+	JGE     loop300
 
-done276:
+done301:
 	TESTQ        SI, SI
-	JLE          skip285
+	JLE          skip311
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip286
+	JZ           skip312
 	ADDQ         BX, SI
 	VMASKMOVPS   (SI), Y0, Y1
 
-skip286:
+skip312:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done288
+	JL      done314
 
-loop287:
+loop313:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -3758,14 +3836,14 @@ loop287:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop287
+	JGE         loop313
 
-done288:
+done314:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip289
+	JZ           skip315
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip290
+	JZ           skip316
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -3781,9 +3859,9 @@ done288:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip290:
+skip316:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip291
+	JZ           skip317
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -3804,9 +3882,9 @@ skip290:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip291:
+skip317:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip292
+	JZ           skip318
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -3814,22 +3892,25 @@ skip291:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip292:
-skip289:
+skip318:
+skip315:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip293
+	JZ           skip319
 	VBROADCASTSS Activation_Min+0(SI), Y5
-	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip320
+	VBROADCASTSS Activation_Max+0(SI), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip293:
+skip320:
+skip319:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
@@ -3844,7 +3925,7 @@ skip293:
 	ADDQ       DI, SI
 	ADDQ       $+32, BX
 
-skip285:
+skip311:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -3853,9 +3934,9 @@ skip285:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop263
+	JGE    loop287
 
-done264:
+done288:
 	VZEROUPPER
 	RET
 
@@ -3875,25 +3956,25 @@ TEXT ·stencil3Stride2AVX2(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done295
+	JL   done322
 
-loop294:
+loop321:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+16
-	JL   done297
+	JL   done324
 
-loop296:
+loop323:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip298
+	JZ      skip325
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip298:
+skip325:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -3903,9 +3984,9 @@ skip298:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done300
+	JL      done327
 
-loop299:
+loop326:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -3973,14 +4054,14 @@ loop299:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop299
+	JGE         loop326
 
-done300:
+done327:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip301
+	JZ           skip328
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip302
+	JZ           skip329
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -4008,9 +4089,9 @@ done300:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip302:
+skip329:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip303
+	JZ           skip330
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -4047,9 +4128,9 @@ skip302:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip303:
+skip330:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip304
+	JZ           skip331
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -4061,30 +4142,33 @@ skip303:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip304:
-skip301:
+skip331:
+skip328:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip305
+	JZ           skip332
 	VBROADCASTSS Activation_Min+0(DI), Y8
-	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip333
+	VBROADCASTSS Activation_Max+0(DI), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip305:
+skip333:
+skip332:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -4104,30 +4188,30 @@ skip305:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop296
+	JGE     loop323
 
-done297:
+done324:
 	CMPQ SI, $+8
-	JL   done307
+	JL   done335
 
-loop306:
+loop334:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip308
+	JZ      skip336
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip308:
+skip336:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done310
+	JL      done338
 
-loop309:
+loop337:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -4166,14 +4250,14 @@ loop309:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop309
+	JGE         loop337
 
-done310:
+done338:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip311
+	JZ           skip339
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip312
+	JZ           skip340
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -4189,9 +4273,9 @@ done310:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip312:
+skip340:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip313
+	JZ           skip341
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -4212,9 +4296,9 @@ skip312:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip313:
+skip341:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip314
+	JZ           skip342
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -4222,22 +4306,25 @@ skip313:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip314:
-skip311:
+skip342:
+skip339:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip315
+	JZ           skip343
 	VBROADCASTSS Activation_Min+0(DI), Y4
-	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip344
+	VBROADCASTSS Activation_Max+0(DI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip315:
+skip344:
+skip343:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -4253,31 +4340,31 @@ skip315:
 	ADDQ    $+32, BX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop306
+	JGE     loop334
 
-done307:
+done335:
 	TESTQ        SI, SI
-	JLE          skip316
+	JLE          skip345
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip317
+	JZ           skip346
 	ADDQ         BX, SI
 	VMASKMOVPS   (SI), Y0, Y1
 
-skip317:
+skip346:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done319
+	JL      done348
 
-loop318:
+loop347:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -4316,14 +4403,14 @@ loop318:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop318
+	JGE         loop347
 
-done319:
+done348:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip320
+	JZ           skip349
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip321
+	JZ           skip350
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -4339,9 +4426,9 @@ done319:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip321:
+skip350:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip322
+	JZ           skip351
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -4362,9 +4449,9 @@ skip321:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip322:
+skip351:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip323
+	JZ           skip352
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -4372,22 +4459,25 @@ skip322:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip323:
-skip320:
+skip352:
+skip349:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip324
+	JZ           skip353
 	VBROADCASTSS Activation_Min+0(SI), Y5
-	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip354
+	VBROADCASTSS Activation_Max+0(SI), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip324:
+skip354:
+skip353:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
@@ -4402,7 +4492,7 @@ skip324:
 	ADDQ       DI, SI
 	ADDQ       $+32, BX
 
-skip316:
+skip345:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -4411,9 +4501,9 @@ skip316:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop294
+	JGE    loop321
 
-done295:
+done322:
 	VZEROUPPER
 	RET
 
@@ -4433,25 +4523,25 @@ TEXT ·stencil5Stride1AVX2(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done326
+	JL   done356
 
-loop325:
+loop355:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+16
-	JL   done328
+	JL   done358
 
-loop327:
+loop357:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip329
+	JZ      skip359
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip329:
+skip359:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -4461,9 +4551,9 @@ skip329:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done331
+	JL      done361
 
-loop330:
+loop360:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -4549,14 +4639,14 @@ loop330:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop330
+	JGE         loop360
 
-done331:
+done361:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip332
+	JZ           skip362
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip333
+	JZ           skip363
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -4584,9 +4674,9 @@ done331:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip333:
+skip363:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip334
+	JZ           skip364
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -4623,9 +4713,9 @@ skip333:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip334:
+skip364:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip335
+	JZ           skip365
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -4637,30 +4727,33 @@ skip334:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip335:
-skip332:
+skip365:
+skip362:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip336
+	JZ           skip366
 	VBROADCASTSS Activation_Min+0(DI), Y8
-	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip367
+	VBROADCASTSS Activation_Max+0(DI), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip336:
+skip367:
+skip366:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -4680,30 +4773,30 @@ skip336:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop327
+	JGE     loop357
 
-done328:
+done358:
 	CMPQ SI, $+8
-	JL   done338
+	JL   done369
 
-loop337:
+loop368:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip339
+	JZ      skip370
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip339:
+skip370:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done341
+	JL      done372
 
-loop340:
+loop371:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -4751,14 +4844,14 @@ loop340:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop340
+	JGE         loop371
 
-done341:
+done372:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip342
+	JZ           skip373
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip343
+	JZ           skip374
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -4774,9 +4867,9 @@ done341:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip343:
+skip374:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip344
+	JZ           skip375
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -4797,9 +4890,9 @@ skip343:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip344:
+skip375:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip345
+	JZ           skip376
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -4807,22 +4900,25 @@ skip344:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip345:
-skip342:
+skip376:
+skip373:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip346
+	JZ           skip377
 	VBROADCASTSS Activation_Min+0(DI), Y4
-	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip378
+	VBROADCASTSS Activation_Max+0(DI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip346:
+skip378:
+skip377:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -4838,31 +4934,31 @@ skip346:
 	ADDQ    $+32, BX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop337
+	JGE     loop368
 
-done338:
+done369:
 	TESTQ        SI, SI
-	JLE          skip347
+	JLE          skip379
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip348
+	JZ           skip380
 	ADDQ         BX, SI
 	VMASKMOVPS   (SI), Y0, Y1
 
-skip348:
+skip380:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done350
+	JL      done382
 
-loop349:
+loop381:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -4910,14 +5006,14 @@ loop349:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop349
+	JGE         loop381
 
-done350:
+done382:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip351
+	JZ           skip383
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip352
+	JZ           skip384
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -4933,9 +5029,9 @@ done350:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip352:
+skip384:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip353
+	JZ           skip385
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -4956,9 +5052,9 @@ skip352:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip353:
+skip385:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip354
+	JZ           skip386
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -4966,22 +5062,25 @@ skip353:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip354:
-skip351:
+skip386:
+skip383:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip355
+	JZ           skip387
 	VBROADCASTSS Activation_Min+0(SI), Y5
-	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip388
+	VBROADCASTSS Activation_Max+0(SI), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip355:
+skip388:
+skip387:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
@@ -4996,7 +5095,7 @@ skip355:
 	ADDQ       DI, SI
 	ADDQ       $+32, BX
 
-skip347:
+skip379:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -5005,9 +5104,9 @@ skip347:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop325
+	JGE    loop355
 
-done326:
+done356:
 	VZEROUPPER
 	RET
 
@@ -5027,25 +5126,25 @@ TEXT ·stencil5Stride2AVX2(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done357
+	JL   done390
 
-loop356:
+loop389:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+16
-	JL   done359
+	JL   done392
 
-loop358:
+loop391:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip360
+	JZ      skip393
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip360:
+skip393:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -5055,9 +5154,9 @@ skip360:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done362
+	JL      done395
 
-loop361:
+loop394:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -5153,14 +5252,14 @@ loop361:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop361
+	JGE         loop394
 
-done362:
+done395:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip363
+	JZ           skip396
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip364
+	JZ           skip397
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -5188,9 +5287,9 @@ done362:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip364:
+skip397:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip365
+	JZ           skip398
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -5227,9 +5326,9 @@ skip364:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip365:
+skip398:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip366
+	JZ           skip399
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -5241,30 +5340,33 @@ skip365:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip366:
-skip363:
+skip399:
+skip396:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip367
+	JZ           skip400
 	VBROADCASTSS Activation_Min+0(DI), Y8
-	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip401
+	VBROADCASTSS Activation_Max+0(DI), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip367:
+skip401:
+skip400:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -5284,30 +5386,30 @@ skip367:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop358
+	JGE     loop391
 
-done359:
+done392:
 	CMPQ SI, $+8
-	JL   done369
+	JL   done403
 
-loop368:
+loop402:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip370
+	JZ      skip404
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip370:
+skip404:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done372
+	JL      done406
 
-loop371:
+loop405:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -5360,14 +5462,14 @@ loop371:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop371
+	JGE         loop405
 
-done372:
+done406:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip373
+	JZ           skip407
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip374
+	JZ           skip408
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -5383,9 +5485,9 @@ done372:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip374:
+skip408:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip375
+	JZ           skip409
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -5406,9 +5508,9 @@ skip374:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip375:
+skip409:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip376
+	JZ           skip410
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -5416,22 +5518,25 @@ skip375:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip376:
-skip373:
+skip410:
+skip407:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip377
+	JZ           skip411
 	VBROADCASTSS Activation_Min+0(DI), Y4
-	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip412
+	VBROADCASTSS Activation_Max+0(DI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip377:
+skip412:
+skip411:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -5447,31 +5552,31 @@ skip377:
 	ADDQ    $+32, BX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop368
+	JGE     loop402
 
-done369:
+done403:
 	TESTQ        SI, SI
-	JLE          skip378
+	JLE          skip413
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip379
+	JZ           skip414
 	ADDQ         BX, SI
 	VMASKMOVPS   (SI), Y0, Y1
 
-skip379:
+skip414:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done381
+	JL      done416
 
-loop380:
+loop415:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -5524,14 +5629,14 @@ loop380:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop380
+	JGE         loop415
 
-done381:
+done416:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip382
+	JZ           skip417
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip383
+	JZ           skip418
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -5547,9 +5652,9 @@ done381:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip383:
+skip418:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip384
+	JZ           skip419
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -5570,9 +5675,9 @@ skip383:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip384:
+skip419:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip385
+	JZ           skip420
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -5580,22 +5685,25 @@ skip384:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip385:
-skip382:
+skip420:
+skip417:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip386
+	JZ           skip421
 	VBROADCASTSS Activation_Min+0(SI), Y5
-	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip422
+	VBROADCASTSS Activation_Max+0(SI), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip386:
+skip422:
+skip421:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
@@ -5610,7 +5718,7 @@ skip386:
 	ADDQ       DI, SI
 	ADDQ       $+32, BX
 
-skip378:
+skip413:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -5619,9 +5727,9 @@ skip378:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop356
+	JGE    loop389
 
-done357:
+done390:
 	VZEROUPPER
 	RET
 
@@ -5641,25 +5749,25 @@ TEXT ·stencil7Stride1AVX2(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done388
+	JL   done424
 
-loop387:
+loop423:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+16
-	JL   done390
+	JL   done426
 
-loop389:
+loop425:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip391
+	JZ      skip427
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip391:
+skip427:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -5669,9 +5777,9 @@ skip391:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done393
+	JL      done429
 
-loop392:
+loop428:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -5785,14 +5893,14 @@ loop392:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop392
+	JGE         loop428
 
-done393:
+done429:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip394
+	JZ           skip430
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip395
+	JZ           skip431
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -5820,9 +5928,9 @@ done393:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip395:
+skip431:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip396
+	JZ           skip432
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -5859,9 +5967,9 @@ skip395:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip396:
+skip432:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip397
+	JZ           skip433
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -5873,30 +5981,33 @@ skip396:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip397:
-skip394:
+skip433:
+skip430:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip398
+	JZ           skip434
 	VBROADCASTSS Activation_Min+0(DI), Y8
-	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip435
+	VBROADCASTSS Activation_Max+0(DI), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip398:
+skip435:
+skip434:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -5916,30 +6027,30 @@ skip398:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop389
+	JGE     loop425
 
-done390:
+done426:
 	CMPQ SI, $+8
-	JL   done400
+	JL   done437
 
-loop399:
+loop436:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip401
+	JZ      skip438
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip401:
+skip438:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done403
+	JL      done440
 
-loop402:
+loop439:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -6001,14 +6112,14 @@ loop402:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop402
+	JGE         loop439
 
-done403:
+done440:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip404
+	JZ           skip441
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip405
+	JZ           skip442
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -6024,9 +6135,9 @@ done403:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip405:
+skip442:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip406
+	JZ           skip443
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -6047,9 +6158,9 @@ skip405:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip406:
+skip443:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip407
+	JZ           skip444
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -6057,22 +6168,25 @@ skip406:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip407:
-skip404:
+skip444:
+skip441:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip408
+	JZ           skip445
 	VBROADCASTSS Activation_Min+0(DI), Y4
-	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip446
+	VBROADCASTSS Activation_Max+0(DI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip408:
+skip446:
+skip445:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -6088,31 +6202,31 @@ skip408:
 	ADDQ    $+32, BX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop399
+	JGE     loop436
 
-done400:
+done437:
 	TESTQ        SI, SI
-	JLE          skip409
+	JLE          skip447
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip410
+	JZ           skip448
 	ADDQ         BX, SI
 	VMASKMOVPS   (SI), Y0, Y1
 
-skip410:
+skip448:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done412
+	JL      done450
 
-loop411:
+loop449:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -6174,14 +6288,14 @@ loop411:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop411
+	JGE         loop449
 
-done412:
+done450:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip413
+	JZ           skip451
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip414
+	JZ           skip452
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -6197,9 +6311,9 @@ done412:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip414:
+skip452:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip415
+	JZ           skip453
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -6220,9 +6334,9 @@ skip414:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip415:
+skip453:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip416
+	JZ           skip454
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -6230,22 +6344,25 @@ skip415:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip416:
-skip413:
+skip454:
+skip451:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip417
+	JZ           skip455
 	VBROADCASTSS Activation_Min+0(SI), Y5
-	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip456
+	VBROADCASTSS Activation_Max+0(SI), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip417:
+skip456:
+skip455:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
@@ -6260,7 +6377,7 @@ skip417:
 	ADDQ       DI, SI
 	ADDQ       $+32, BX
 
-skip409:
+skip447:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -6269,9 +6386,9 @@ skip409:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop387
+	JGE    loop423
 
-done388:
+done424:
 	VZEROUPPER
 	RET
 
@@ -6291,25 +6408,25 @@ TEXT ·stencil7Stride2AVX2(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done419
+	JL   done458
 
-loop418:
+loop457:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+16
-	JL   done421
+	JL   done460
 
-loop420:
+loop459:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip422
+	JZ      skip461
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 
-skip422:
+skip461:
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -6319,9 +6436,9 @@ skip422:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done424
+	JL      done463
 
-loop423:
+loop462:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -6445,14 +6562,14 @@ loop423:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop423
+	JGE         loop462
 
-done424:
+done463:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip425
+	JZ           skip464
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip426
+	JZ           skip465
 	VBROADCASTSS Activation_Slope+0(DI), Y8
 	VXORPS       Y9, Y9, Y9
 	VMULPS       Y8, Y0, Y10
@@ -6480,9 +6597,9 @@ done424:
 	VCMPPS       $0x11, Y9, Y7, Y8
 	VBLENDVPS    Y8, Y10, Y7, Y7
 
-skip426:
+skip465:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip427
+	JZ           skip466
 	VBROADCASTSS Activation_GateShift+0(DI), Y8
 	VBROADCASTSS Activation_GateMax+0(DI), Y9
 	VXORPS       Y10, Y10, Y10
@@ -6519,9 +6636,9 @@ skip426:
 	VMINPS       Y9, Y11, Y11
 	VMULPS       Y11, Y7, Y7
 
-skip427:
+skip466:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip428
+	JZ           skip467
 	VBROADCASTSS Activation_Scale+0(DI), Y8
 	VBROADCASTSS Activation_Shift+0(DI), Y9
 	VFMADD213PS  Y9, Y8, Y0
@@ -6533,30 +6650,33 @@ skip427:
 	VFMADD213PS  Y9, Y8, Y6
 	VFMADD213PS  Y9, Y8, Y7
 
-skip428:
-skip425:
+skip467:
+skip464:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip429
+	JZ           skip468
 	VBROADCASTSS Activation_Min+0(DI), Y8
-	VBROADCASTSS Activation_Max+0(DI), Y9
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y0, Y9, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
-	VMINPS       Y2, Y9, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
-	VMINPS       Y4, Y9, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
-	VMINPS       Y6, Y9, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y7, Y9, Y7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip469
+	VBROADCASTSS Activation_Max+0(DI), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip429:
+skip469:
+skip468:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -6576,30 +6696,30 @@ skip429:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop420
+	JGE     loop459
 
-done421:
+done460:
 	CMPQ SI, $+8
-	JL   done431
+	JL   done471
 
-loop430:
+loop470:
 	VXORPS  Y0, Y0, Y0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip432
+	JZ      skip472
 	ADDQ    BX, DI
 	VMOVUPS (DI), Y0
 
-skip432:
+skip472:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done434
+	JL      done474
 
-loop433:
+loop473:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -6666,14 +6786,14 @@ loop433:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop433
+	JGE         loop473
 
-done434:
+done474:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip435
+	JZ           skip475
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip436
+	JZ           skip476
 	VBROADCASTSS Activation_Slope+0(DI), Y4
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y4, Y0, Y6
@@ -6689,9 +6809,9 @@ done434:
 	VCMPPS       $0x11, Y5, Y3, Y4
 	VBLENDVPS    Y4, Y6, Y3, Y3
 
-skip436:
+skip476:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip437
+	JZ           skip477
 	VBROADCASTSS Activation_GateShift+0(DI), Y4
 	VBROADCASTSS Activation_GateMax+0(DI), Y5
 	VXORPS       Y6, Y6, Y6
@@ -6712,9 +6832,9 @@ skip436:
 	VMINPS       Y5, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip437:
+skip477:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip438
+	JZ           skip478
 	VBROADCASTSS Activation_Scale+0(DI), Y4
 	VBROADCASTSS Activation_Shift+0(DI), Y5
 	VFMADD213PS  Y5, Y4, Y0
@@ -6722,22 +6842,25 @@ skip437:
 	VFMADD213PS  Y5, Y4, Y2
 	VFMADD213PS  Y5, Y4, Y3
 
-skip438:
-skip435:
+skip478:
+skip475:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip439
+	JZ           skip479
 	VBROADCASTSS Activation_Min+0(DI), Y4
-	VBROADCASTSS Activation_Max+0(DI), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip480
+	VBROADCASTSS Activation_Max+0(DI), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip439:
+skip480:
+skip479:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -6753,31 +6876,31 @@ skip439:
 	ADDQ    $+32, BX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop430
+	JGE     loop470
 
-done431:
+done471:
 	TESTQ        SI, SI
-	JLE          skip440
+	JLE          skip481
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip441
+	JZ           skip482
 	ADDQ         BX, SI
 	VMASKMOVPS   (SI), Y0, Y1
 
-skip441:
+skip482:
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done443
+	JL      done484
 
-loop442:
+loop483:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -6844,14 +6967,14 @@ loop442:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop442
+	JGE         loop483
 
-done443:
+done484:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip444
+	JZ           skip485
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip445
+	JZ           skip486
 	VBROADCASTSS Activation_Slope+0(SI), Y5
 	VXORPS       Y6, Y6, Y6
 	VMULPS       Y5, Y1, Y7
@@ -6867,9 +6990,9 @@ done443:
 	VCMPPS       $0x11, Y6, Y4, Y5
 	VBLENDVPS    Y5, Y7, Y4, Y4
 
-skip445:
+skip486:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip446
+	JZ           skip487
 	VBROADCASTSS Activation_GateShift+0(SI), Y5
 	VBROADCASTSS Activation_GateMax+0(SI), Y6
 	VXORPS       Y7, Y7, Y7
@@ -6890,9 +7013,9 @@ skip445:
 	VMINPS       Y6, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip446:
+skip487:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip447
+	JZ           skip488
 	VBROADCASTSS Activation_Scale+0(SI), Y5
 	VBROADCASTSS Activation_Shift+0(SI), Y6
 	VFMADD213PS  Y6, Y5, Y1
@@ -6900,22 +7023,25 @@ skip446:
 	VFMADD213PS  Y6, Y5, Y3
 	VFMADD213PS  Y6, Y5, Y4
 
-skip447:
-skip444:
+skip488:
+skip485:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip448
+	JZ           skip489
 	VBROADCASTSS Activation_Min+0(SI), Y5
-	VBROADCASTSS Activation_Max+0(SI), Y6
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip490
+	VBROADCASTSS Activation_Max+0(SI), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip448:
+skip490:
+skip489:
 	MOVQ       8(SP), SI
 	MOVQ       stencil_yStep+0(AX), DI
 	SHLQ       $0x02, DI
@@ -6930,7 +7056,7 @@ skip448:
 	ADDQ       DI, SI
 	ADDQ       $+32, BX
 
-skip440:
+skip481:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -6939,9 +7065,9 @@ skip440:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop418
+	JGE    loop457
 
-done419:
+done458:
 	VZEROUPPER
 	RET
 
@@ -6963,56 +7089,56 @@ TEXT ·identityAVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R9
 	MOVQ R9, (SP)
 
-repeat449:
+repeat491:
 	MOVQ $+0, R9
 	MOVQ transform_length+0(AX), R10
 	CMPQ R10, $+8
-	JL   done451
+	JL   done493
 
-loop450:
+loop492:
 	VXORPS  Y0, Y0, Y0
 	LEAQ    (CX)(R9*1), R11
 	TESTB   $0x01, DI
-	JZ      skip452
+	JZ      skip494
 	VMOVUPS (R11), Y0
 
-skip452:
+skip494:
 	ADDQ    BX, R11
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    transform_bias+0(AX), R12
 	TESTQ   R12, R12
-	JZ      skip453
+	JZ      skip495
 	ADDQ    R9, R12
 	VMOVUPS (R12), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip453:
+skip495:
 	MOVQ   transform_residual+0(AX), R12
 	TESTQ  R12, R12
-	JZ     skip454
+	JZ     skip496
 	ADDQ   R11, R12
 	TESTB  $0x01, R8
-	JZ     skip455
+	JZ     skip497
 	VADDPS (R12), Y0, Y0
 
-skip455:
+skip497:
 	ADDQ SI, R12
 
-skip454:
+skip496:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip456
+	JZ           skip498
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip457
+	JZ           skip499
 	VBROADCASTSS Activation_Slope+0(R12), Y1
 	VXORPS       Y2, Y2, Y2
 	VMULPS       Y1, Y0, Y1
 	VCMPPS       $0x11, Y2, Y0, Y2
 	VBLENDVPS    Y2, Y1, Y0, Y0
 
-skip457:
+skip499:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip458
+	JZ           skip500
 	VBROADCASTSS Activation_GateShift+0(R12), Y1
 	VBROADCASTSS Activation_GateMax+0(R12), Y2
 	VXORPS       Y3, Y3, Y3
@@ -7021,85 +7147,88 @@ skip457:
 	VMINPS       Y2, Y1, Y1
 	VMULPS       Y1, Y0, Y0
 
-skip458:
+skip500:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip459
+	JZ           skip501
 	VBROADCASTSS Activation_Scale+0(R12), Y1
 	VBROADCASTSS Activation_Shift+0(R12), Y2
 	VFMADD213PS  Y2, Y1, Y0
 
-skip459:
-skip456:
+skip501:
+skip498:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip460
+	JZ           skip502
 	VBROADCASTSS Activation_Min+0(R12), Y1
-	VBROADCASTSS Activation_Max+0(R12), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip503
+	VBROADCASTSS Activation_Max+0(R12), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip460:
+skip503:
+skip502:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R8
-	JZ      skip461
+	JZ      skip504
 	VMOVUPS Y0, (R11)
 
-skip461:
+skip504:
 	ADDQ SI, R11
 	ADDQ $+32, R9
 	SUBQ $+8, R10
 	CMPQ R10, $+8
-	JGE  loop450
+	JGE  loop492
 
-done451:
+done493:
 	TESTQ        R10, R10
-	JLE          skip462
+	JLE          skip505
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	LEAQ         (CX)(R9*1), R10
 	TESTB        $0x01, DI
-	JZ           skip463
+	JZ           skip506
 	VMASKMOVPS   (R10), Y0, Y1
 
-skip463:
+skip506:
 	ADDQ       BX, R10
 	LEAQ       (DX)(R9*1), R10
 	MOVQ       transform_bias+0(AX), R11
 	TESTQ      R11, R11
-	JZ         skip464
+	JZ         skip507
 	ADDQ       R9, R11
 	VMASKMOVPS (R11), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip464:
+skip507:
 	MOVQ       transform_residual+0(AX), R11
 	TESTQ      R11, R11
-	JZ         skip465
+	JZ         skip508
 	ADDQ       R10, R11
 	TESTB      $0x01, R8
-	JZ         skip466
+	JZ         skip509
 	VMASKMOVPS (R11), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip466:
+skip509:
 	ADDQ SI, R11
 
-skip465:
+skip508:
 	MOVQ         transform_activation+0(AX), R11
 	TESTB        $0x07, Activation_Stages+0(R11)
-	JZ           skip467
+	JZ           skip510
 	TESTB        $0x01, Activation_Stages+0(R11)
-	JZ           skip468
+	JZ           skip511
 	VBROADCASTSS Activation_Slope+0(R11), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y1, Y2
 	VCMPPS       $0x11, Y3, Y1, Y3
 	VBLENDVPS    Y3, Y2, Y1, Y1
 
-skip468:
+skip511:
 	TESTB        $0x02, Activation_Stages+0(R11)
-	JZ           skip469
+	JZ           skip512
 	VBROADCASTSS Activation_GateShift+0(R11), Y2
 	VBROADCASTSS Activation_GateMax+0(R11), Y3
 	VXORPS       Y4, Y4, Y4
@@ -7108,33 +7237,36 @@ skip468:
 	VMINPS       Y3, Y2, Y2
 	VMULPS       Y2, Y1, Y1
 
-skip469:
+skip512:
 	TESTB        $0x04, Activation_Stages+0(R11)
-	JZ           skip470
+	JZ           skip513
 	VBROADCASTSS Activation_Scale+0(R11), Y2
 	VBROADCASTSS Activation_Shift+0(R11), Y3
 	VFMADD213PS  Y3, Y2, Y1
 
-skip470:
-skip467:
+skip513:
+skip510:
 	TESTB        $0x08, Activation_Stages+0(R11)
-	JZ           skip471
+	JZ           skip514
 	VBROADCASTSS Activation_Min+0(R11), Y2
-	VBROADCASTSS Activation_Max+0(R11), Y3
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	CMPL         Activation_Max+0(R11), $0x7f800000
+	JEQ          skip515
+	VBROADCASTSS Activation_Max+0(R11), Y2
+	VMINPS       Y1, Y2, Y1
 
-skip471:
+skip515:
+skip514:
 	ADDQ       transform_dst+0(AX), R10
 	TESTB      $0x01, R8
-	JZ         skip472
+	JZ         skip516
 	VMASKMOVPS Y1, Y0, (R10)
 
-skip472:
+skip516:
 	ADDQ SI, R10
 	ADDQ $+32, R9
 
-skip462:
+skip505:
 	MOVQ transform_srcStep+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, CX
@@ -7142,7 +7274,7 @@ skip462:
 	SHLQ $0x02, R9
 	ADDQ R9, DX
 	DECQ (SP)
-	JG   repeat449
+	JG   repeat491
 	VZEROUPPER
 	RET
 
@@ -7164,41 +7296,41 @@ TEXT ·input4AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat473:
+repeat517:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done475
+	JL   done519
 
-loop474:
+loop518:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip476
+	JZ      skip520
 	VMOVUPS (R12), Y0
 
-skip476:
+skip520:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip477
+	JZ      skip521
 	VMOVUPS (R12), Y1
 
-skip477:
+skip521:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip478
+	JZ      skip522
 	VMOVUPS (R12), Y2
 
-skip478:
+skip522:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip479
+	JZ      skip523
 	VMOVUPS (R12), Y3
 
-skip479:
+skip523:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y4
 	VFMADD213PS  Y2, Y0, Y4
@@ -7211,37 +7343,37 @@ skip479:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip480
+	JZ           skip524
 	VMOVUPS      Y4, (R12)
 
-skip480:
+skip524:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip481
+	JZ      skip525
 	VMOVUPS Y1, (R12)
 
-skip481:
+skip525:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip482
+	JZ      skip526
 	VMOVUPS Y2, (R12)
 
-skip482:
+skip526:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip483
+	JZ      skip527
 	VMOVUPS Y0, (R12)
 
-skip483:
+skip527:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop474
+	JGE  loop518
 
-done475:
+done519:
 	TESTQ        R11, R11
-	JLE          skip484
+	JLE          skip528
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -7251,28 +7383,28 @@ done475:
 	VXORPS       Y4, Y4, Y4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip485
+	JZ           skip529
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip485:
+skip529:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip486
+	JZ         skip530
 	VMASKMOVPS (R11), Y0, Y2
 
-skip486:
+skip530:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip487
+	JZ         skip531
 	VMASKMOVPS (R11), Y0, Y3
 
-skip487:
+skip531:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip488
+	JZ         skip532
 	VMASKMOVPS (R11), Y0, Y4
 
-skip488:
+skip532:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y5
 	VFMADD213PS  Y3, Y1, Y5
@@ -7285,32 +7417,32 @@ skip488:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip489
+	JZ           skip533
 	VMASKMOVPS   Y5, Y0, (R11)
 
-skip489:
+skip533:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip490
+	JZ         skip534
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip490:
+skip534:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip491
+	JZ         skip535
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip491:
+skip535:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip492
+	JZ         skip536
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip492:
+skip536:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip484:
+skip528:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -7318,7 +7450,7 @@ skip484:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat473
+	JG   repeat517
 	VZEROUPPER
 	RET
 
@@ -7340,34 +7472,34 @@ TEXT ·filter3of4AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat493:
+repeat537:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done495
+	JL   done539
 
-loop494:
+loop538:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip496
+	JZ      skip540
 	VMOVUPS (R12), Y0
 
-skip496:
+skip540:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip497
+	JZ      skip541
 	VMOVUPS (R12), Y1
 
-skip497:
+skip541:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip498
+	JZ      skip542
 	VMOVUPS (R12), Y2
 
-skip498:
+skip542:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y3
 	VMULPS       Y0, Y3, Y3
@@ -7382,37 +7514,37 @@ skip498:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip499
+	JZ           skip543
 	VMOVUPS      Y3, (R12)
 
-skip499:
+skip543:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip500
+	JZ      skip544
 	VMOVUPS Y1, (R12)
 
-skip500:
+skip544:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip501
+	JZ      skip545
 	VMOVUPS Y0, (R12)
 
-skip501:
+skip545:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip502
+	JZ      skip546
 	VMOVUPS Y2, (R12)
 
-skip502:
+skip546:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop494
+	JGE  loop538
 
-done495:
+done539:
 	TESTQ        R11, R11
-	JLE          skip503
+	JLE          skip547
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -7421,22 +7553,22 @@ done495:
 	VXORPS       Y3, Y3, Y3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip504
+	JZ           skip548
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip504:
+skip548:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip505
+	JZ         skip549
 	VMASKMOVPS (R11), Y0, Y2
 
-skip505:
+skip549:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip506
+	JZ         skip550
 	VMASKMOVPS (R11), Y0, Y3
 
-skip506:
+skip550:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y4
 	VMULPS       Y1, Y4, Y4
@@ -7451,32 +7583,32 @@ skip506:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip507
+	JZ           skip551
 	VMASKMOVPS   Y4, Y0, (R11)
 
-skip507:
+skip551:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip508
+	JZ         skip552
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip508:
+skip552:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip509
+	JZ         skip553
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip509:
+skip553:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip510
+	JZ         skip554
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip510:
+skip554:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip503:
+skip547:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -7484,7 +7616,7 @@ skip503:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat493
+	JG   repeat537
 	VZEROUPPER
 	RET
 
@@ -7506,41 +7638,41 @@ TEXT ·output2of4AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat511:
+repeat555:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done513
+	JL   done557
 
-loop512:
+loop556:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip514
+	JZ      skip558
 	VMOVUPS (R12), Y0
 
-skip514:
+skip558:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip515
+	JZ      skip559
 	VMOVUPS (R12), Y1
 
-skip515:
+skip559:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip516
+	JZ      skip560
 	VMOVUPS (R12), Y2
 
-skip516:
+skip560:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip517
+	JZ      skip561
 	VMOVUPS (R12), Y3
 
-skip517:
+skip561:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y4
 	VSUBPS       Y2, Y1, Y1
@@ -7550,36 +7682,36 @@ skip517:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip518
+	JZ           skip562
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
 	VADDPS       Y1, Y2, Y2
 
-skip518:
+skip562:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip519
+	JZ     skip563
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip520
+	JZ     skip564
 	VADDPS (R13), Y0, Y0
 
-skip520:
+skip564:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip521
+	JZ     skip565
 	VADDPS (R13), Y2, Y2
 
-skip521:
+skip565:
 	ADDQ DI, R13
 
-skip519:
+skip563:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip522
+	JZ           skip566
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip523
+	JZ           skip567
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y1, Y0, Y4
@@ -7589,9 +7721,9 @@ skip519:
 	VCMPPS       $0x11, Y3, Y2, Y1
 	VBLENDVPS    Y1, Y4, Y2, Y2
 
-skip523:
+skip567:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip524
+	JZ           skip568
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y3
 	VXORPS       Y4, Y4, Y4
@@ -7604,47 +7736,50 @@ skip523:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y2, Y2
 
-skip524:
+skip568:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip525
+	JZ           skip569
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y3
 	VFMADD213PS  Y3, Y1, Y0
 	VFMADD213PS  Y3, Y1, Y2
 
-skip525:
-skip522:
+skip569:
+skip566:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip526
+	JZ           skip570
 	VBROADCASTSS Activation_Min+0(R13), Y1
-	VBROADCASTSS Activation_Max+0(R13), Y3
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y2, Y1, Y2
-	VMINPS       Y2, Y3, Y2
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip571
+	VBROADCASTSS Activation_Max+0(R13), Y1
+	VMINPS       Y0, Y1, Y0
+	VMINPS       Y2, Y1, Y2
 
-skip526:
+skip571:
+skip570:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip527
+	JZ      skip572
 	VMOVUPS Y0, (R12)
 
-skip527:
+skip572:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip528
+	JZ      skip573
 	VMOVUPS Y2, (R12)
 
-skip528:
+skip573:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop512
+	JGE  loop556
 
-done513:
+done557:
 	TESTQ        R11, R11
-	JLE          skip529
+	JLE          skip574
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -7654,28 +7789,28 @@ done513:
 	VXORPS       Y4, Y4, Y4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip530
+	JZ           skip575
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip530:
+skip575:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip531
+	JZ         skip576
 	VMASKMOVPS (R11), Y0, Y2
 
-skip531:
+skip576:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip532
+	JZ         skip577
 	VMASKMOVPS (R11), Y0, Y3
 
-skip532:
+skip577:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip533
+	JZ         skip578
 	VMASKMOVPS (R11), Y0, Y4
 
-skip533:
+skip578:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y5
 	VSUBPS       Y3, Y2, Y2
@@ -7685,38 +7820,38 @@ skip533:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip534
+	JZ           skip579
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	VADDPS       Y2, Y3, Y3
 
-skip534:
+skip579:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip535
+	JZ         skip580
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip536
+	JZ         skip581
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip536:
+skip581:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip537
+	JZ         skip582
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip537:
+skip582:
 	ADDQ DI, R12
 
-skip535:
+skip580:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip538
+	JZ           skip583
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip539
+	JZ           skip584
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y2, Y1, Y5
@@ -7726,9 +7861,9 @@ skip535:
 	VCMPPS       $0x11, Y4, Y3, Y2
 	VBLENDVPS    Y2, Y5, Y3, Y3
 
-skip539:
+skip584:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip540
+	JZ           skip585
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y4
 	VXORPS       Y5, Y5, Y5
@@ -7741,42 +7876,45 @@ skip539:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y3, Y3
 
-skip540:
+skip585:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip541
+	JZ           skip586
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y4
 	VFMADD213PS  Y4, Y2, Y1
 	VFMADD213PS  Y4, Y2, Y3
 
-skip541:
-skip538:
+skip586:
+skip583:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip542
+	JZ           skip587
 	VBROADCASTSS Activation_Min+0(R12), Y2
-	VBROADCASTSS Activation_Max+0(R12), Y4
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y4, Y1
 	VMAXPS       Y3, Y2, Y3
-	VMINPS       Y3, Y4, Y3
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip588
+	VBROADCASTSS Activation_Max+0(R12), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y3, Y2, Y3
 
-skip542:
+skip588:
+skip587:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip543
+	JZ         skip589
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip543:
+skip589:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip544
+	JZ         skip590
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip544:
+skip590:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip529:
+skip574:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -7784,7 +7922,7 @@ skip529:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat511
+	JG   repeat555
 	VZEROUPPER
 	RET
 
@@ -7806,13 +7944,13 @@ TEXT ·input6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat545:
+repeat591:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done547
+	JL   done593
 
-loop546:
+loop592:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -7821,40 +7959,40 @@ loop546:
 	VXORPS  Y5, Y5, Y5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip548
+	JZ      skip594
 	VMOVUPS (R12), Y0
 
-skip548:
+skip594:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip549
+	JZ      skip595
 	VMOVUPS (R12), Y1
 
-skip549:
+skip595:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip550
+	JZ      skip596
 	VMOVUPS (R12), Y2
 
-skip550:
+skip596:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip551
+	JZ      skip597
 	VMOVUPS (R12), Y3
 
-skip551:
+skip597:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip552
+	JZ      skip598
 	VMOVUPS (R12), Y4
 
-skip552:
+skip598:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip553
+	JZ      skip599
 	VMOVUPS (R12), Y5
 
-skip553:
+skip599:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y6
 	VFMADD213PS  Y4, Y0, Y6
@@ -7883,49 +8021,49 @@ skip553:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip554
+	JZ           skip600
 	VMOVUPS      Y0, (R12)
 
-skip554:
+skip600:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip555
+	JZ      skip601
 	VMOVUPS Y7, (R12)
 
-skip555:
+skip601:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip556
+	JZ      skip602
 	VMOVUPS Y6, (R12)
 
-skip556:
+skip602:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip557
+	JZ      skip603
 	VMOVUPS Y2, (R12)
 
-skip557:
+skip603:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip558
+	JZ      skip604
 	VMOVUPS Y1, (R12)
 
-skip558:
+skip604:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip559
+	JZ      skip605
 	VMOVUPS Y5, (R12)
 
-skip559:
+skip605:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop546
+	JGE  loop592
 
-done547:
+done593:
 	TESTQ        R11, R11
-	JLE          skip560
+	JLE          skip606
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -7937,40 +8075,40 @@ done547:
 	VXORPS       Y6, Y6, Y6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip561
+	JZ           skip607
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip561:
+skip607:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip562
+	JZ         skip608
 	VMASKMOVPS (R11), Y0, Y2
 
-skip562:
+skip608:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip563
+	JZ         skip609
 	VMASKMOVPS (R11), Y0, Y3
 
-skip563:
+skip609:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip564
+	JZ         skip610
 	VMASKMOVPS (R11), Y0, Y4
 
-skip564:
+skip610:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip565
+	JZ         skip611
 	VMASKMOVPS (R11), Y0, Y5
 
-skip565:
+skip611:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip566
+	JZ         skip612
 	VMASKMOVPS (R11), Y0, Y6
 
-skip566:
+skip612:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y7
 	VFMADD213PS  Y5, Y1, Y7
@@ -7999,44 +8137,44 @@ skip566:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip567
+	JZ           skip613
 	VMASKMOVPS   Y1, Y0, (R11)
 
-skip567:
+skip613:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip568
+	JZ         skip614
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip568:
+skip614:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip569
+	JZ         skip615
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip569:
+skip615:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip570
+	JZ         skip616
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip570:
+skip616:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip571
+	JZ         skip617
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip571:
+skip617:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip572
+	JZ         skip618
 	VMASKMOVPS Y6, Y0, (R11)
 
-skip572:
+skip618:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip560:
+skip606:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -8044,7 +8182,7 @@ skip560:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat545
+	JG   repeat591
 	VZEROUPPER
 	RET
 
@@ -8066,34 +8204,34 @@ TEXT ·filter3of6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat573:
+repeat619:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done575
+	JL   done621
 
-loop574:
+loop620:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip576
+	JZ      skip622
 	VMOVUPS (R12), Y0
 
-skip576:
+skip622:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip577
+	JZ      skip623
 	VMOVUPS (R12), Y1
 
-skip577:
+skip623:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip578
+	JZ      skip624
 	VMOVUPS (R12), Y2
 
-skip578:
+skip624:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y3
 	VMULPS       Y0, Y3, Y3
@@ -8116,49 +8254,49 @@ skip578:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip579
+	JZ           skip625
 	VMOVUPS      Y3, (R12)
 
-skip579:
+skip625:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip580
+	JZ      skip626
 	VMOVUPS Y6, (R12)
 
-skip580:
+skip626:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip581
+	JZ      skip627
 	VMOVUPS Y4, (R12)
 
-skip581:
+skip627:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip582
+	JZ      skip628
 	VMOVUPS Y1, (R12)
 
-skip582:
+skip628:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip583
+	JZ      skip629
 	VMOVUPS Y0, (R12)
 
-skip583:
+skip629:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip584
+	JZ      skip630
 	VMOVUPS Y2, (R12)
 
-skip584:
+skip630:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop574
+	JGE  loop620
 
-done575:
+done621:
 	TESTQ        R11, R11
-	JLE          skip585
+	JLE          skip631
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -8167,22 +8305,22 @@ done575:
 	VXORPS       Y3, Y3, Y3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip586
+	JZ           skip632
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip586:
+skip632:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip587
+	JZ         skip633
 	VMASKMOVPS (R11), Y0, Y2
 
-skip587:
+skip633:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip588
+	JZ         skip634
 	VMASKMOVPS (R11), Y0, Y3
 
-skip588:
+skip634:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y4
 	VMULPS       Y1, Y4, Y4
@@ -8205,44 +8343,44 @@ skip588:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip589
+	JZ           skip635
 	VMASKMOVPS   Y4, Y0, (R11)
 
-skip589:
+skip635:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip590
+	JZ         skip636
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip590:
+skip636:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip591
+	JZ         skip637
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip591:
+skip637:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip592
+	JZ         skip638
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip592:
+skip638:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip593
+	JZ         skip639
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip593:
+skip639:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip594
+	JZ         skip640
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip594:
+skip640:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip585:
+skip631:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -8250,461 +8388,13 @@ skip585:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat573
+	JG   repeat619
 	VZEROUPPER
 	RET
 
 // func output4of6AVX2(transform *transform)
 // Requires: AVX, AVX2, FMA3
 TEXT ·output4of6AVX2(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat595:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+8
-	JL   done597
-
-loop596:
-	VXORPS  Y0, Y0, Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip598
-	VMOVUPS (R12), Y0
-
-skip598:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip599
-	VMOVUPS (R12), Y1
-
-skip599:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip600
-	VMOVUPS (R12), Y2
-
-skip600:
-	ADDQ    SI, R12
-	TESTB   $0x08, R8
-	JZ      skip601
-	VMOVUPS (R12), Y3
-
-skip601:
-	ADDQ    SI, R12
-	TESTB   $0x10, R8
-	JZ      skip602
-	VMOVUPS (R12), Y4
-
-skip602:
-	ADDQ    SI, R12
-	TESTB   $0x20, R8
-	JZ      skip603
-	VMOVUPS (R12), Y5
-
-skip603:
-	ADDQ         SI, R12
-	VADDPS       Y2, Y1, Y6
-	VSUBPS       Y2, Y1, Y1
-	VADDPS       Y6, Y0, Y0
-	VADDPS       Y4, Y3, Y2
-	VSUBPS       Y4, Y3, Y3
-	VADDPS       Y2, Y0, Y0
-	VBROADCASTSS 36(CX), Y4
-	VMULPS       Y1, Y4, Y4
-	VBROADCASTSS 44(CX), Y7
-	VFMADD213PS  Y4, Y3, Y7
-	VBROADCASTSS 68(CX), Y4
-	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 76(CX), Y6
-	VFMADD213PS  Y4, Y2, Y6
-	VBROADCASTSS 100(CX), Y2
-	VFMADD213PS  Y5, Y1, Y2
-	VBROADCASTSS 108(CX), Y1
-	VFMADD213PS  Y2, Y3, Y1
-	LEAQ         (BX)(R10*1), R12
-	MOVQ         transform_bias+0(AX), R13
-	TESTQ        R13, R13
-	JZ           skip604
-	ADDQ         R10, R13
-	VMOVUPS      (R13), Y2
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y2, Y7, Y7
-	VADDPS       Y2, Y6, Y6
-	VADDPS       Y2, Y1, Y1
-
-skip604:
-	MOVQ   transform_residual+0(AX), R13
-	TESTQ  R13, R13
-	JZ     skip605
-	ADDQ   R12, R13
-	TESTB  $0x01, R9
-	JZ     skip606
-	VADDPS (R13), Y0, Y0
-
-skip606:
-	ADDQ   DI, R13
-	TESTB  $0x02, R9
-	JZ     skip607
-	VADDPS (R13), Y7, Y7
-
-skip607:
-	ADDQ   DI, R13
-	TESTB  $0x04, R9
-	JZ     skip608
-	VADDPS (R13), Y6, Y6
-
-skip608:
-	ADDQ   DI, R13
-	TESTB  $0x08, R9
-	JZ     skip609
-	VADDPS (R13), Y1, Y1
-
-skip609:
-	ADDQ DI, R13
-
-skip605:
-	MOVQ         transform_activation+0(AX), R13
-	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip610
-	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip611
-	VBROADCASTSS Activation_Slope+0(R13), Y2
-	VXORPS       Y3, Y3, Y3
-	VMULPS       Y2, Y0, Y4
-	VCMPPS       $0x11, Y3, Y0, Y5
-	VBLENDVPS    Y5, Y4, Y0, Y0
-	VMULPS       Y2, Y7, Y4
-	VCMPPS       $0x11, Y3, Y7, Y5
-	VBLENDVPS    Y5, Y4, Y7, Y7
-	VMULPS       Y2, Y6, Y4
-	VCMPPS       $0x11, Y3, Y6, Y5
-	VBLENDVPS    Y5, Y4, Y6, Y6
-	VMULPS       Y2, Y1, Y4
-	VCMPPS       $0x11, Y3, Y1, Y2
-	VBLENDVPS    Y2, Y4, Y1, Y1
-
-skip611:
-	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip612
-	VBROADCASTSS Activation_GateShift+0(R13), Y2
-	VBROADCASTSS Activation_GateMax+0(R13), Y3
-	VXORPS       Y4, Y4, Y4
-	VADDPS       Y2, Y0, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y0, Y0
-	VADDPS       Y2, Y7, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y7, Y7
-	VADDPS       Y2, Y6, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y6, Y6
-	VADDPS       Y2, Y1, Y5
-	VMAXPS       Y4, Y5, Y5
-	VMINPS       Y3, Y5, Y5
-	VMULPS       Y5, Y1, Y1
-
-skip612:
-	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip613
-	VBROADCASTSS Activation_Scale+0(R13), Y2
-	VBROADCASTSS Activation_Shift+0(R13), Y3
-	VFMADD213PS  Y3, Y2, Y0
-	VFMADD213PS  Y3, Y2, Y7
-	VFMADD213PS  Y3, Y2, Y6
-	VFMADD213PS  Y3, Y2, Y1
-
-skip613:
-skip610:
-	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip614
-	VBROADCASTSS Activation_Min+0(R13), Y2
-	VBROADCASTSS Activation_Max+0(R13), Y3
-	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
-	VMAXPS       Y7, Y2, Y7
-	VMINPS       Y7, Y3, Y7
-	VMAXPS       Y6, Y2, Y6
-	VMINPS       Y6, Y3, Y6
-	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
-
-skip614:
-	ADDQ    transform_dst+0(AX), R12
-	TESTB   $0x01, R9
-	JZ      skip615
-	VMOVUPS Y0, (R12)
-
-skip615:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip616
-	VMOVUPS Y7, (R12)
-
-skip616:
-	ADDQ    DI, R12
-	TESTB   $0x04, R9
-	JZ      skip617
-	VMOVUPS Y6, (R12)
-
-skip617:
-	ADDQ    DI, R12
-	TESTB   $0x08, R9
-	JZ      skip618
-	VMOVUPS Y1, (R12)
-
-skip618:
-	ADDQ DI, R12
-	ADDQ $+32, R10
-	SUBQ $+8, R11
-	CMPQ R11, $+8
-	JGE  loop596
-
-done597:
-	TESTQ        R11, R11
-	JLE          skip619
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip620
-	VMASKMOVPS   (R11), Y0, Y1
-
-skip620:
-	ADDQ       SI, R11
-	TESTB      $0x02, R8
-	JZ         skip621
-	VMASKMOVPS (R11), Y0, Y2
-
-skip621:
-	ADDQ       SI, R11
-	TESTB      $0x04, R8
-	JZ         skip622
-	VMASKMOVPS (R11), Y0, Y3
-
-skip622:
-	ADDQ       SI, R11
-	TESTB      $0x08, R8
-	JZ         skip623
-	VMASKMOVPS (R11), Y0, Y4
-
-skip623:
-	ADDQ       SI, R11
-	TESTB      $0x10, R8
-	JZ         skip624
-	VMASKMOVPS (R11), Y0, Y5
-
-skip624:
-	ADDQ       SI, R11
-	TESTB      $0x20, R8
-	JZ         skip625
-	VMASKMOVPS (R11), Y0, Y6
-
-skip625:
-	ADDQ         SI, R11
-	VADDPS       Y3, Y2, Y7
-	VSUBPS       Y3, Y2, Y2
-	VADDPS       Y7, Y1, Y1
-	VADDPS       Y5, Y4, Y3
-	VSUBPS       Y5, Y4, Y4
-	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS 36(CX), Y5
-	VMULPS       Y2, Y5, Y5
-	VBROADCASTSS 44(CX), Y8
-	VFMADD213PS  Y5, Y4, Y8
-	VBROADCASTSS 68(CX), Y5
-	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS 76(CX), Y7
-	VFMADD213PS  Y5, Y3, Y7
-	VBROADCASTSS 100(CX), Y3
-	VFMADD213PS  Y6, Y2, Y3
-	VBROADCASTSS 108(CX), Y2
-	VFMADD213PS  Y3, Y4, Y2
-	LEAQ         (BX)(R10*1), R11
-	MOVQ         transform_bias+0(AX), R12
-	TESTQ        R12, R12
-	JZ           skip626
-	ADDQ         R10, R12
-	VMASKMOVPS   (R12), Y0, Y3
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y3, Y8, Y8
-	VADDPS       Y3, Y7, Y7
-	VADDPS       Y3, Y2, Y2
-
-skip626:
-	MOVQ       transform_residual+0(AX), R12
-	TESTQ      R12, R12
-	JZ         skip627
-	ADDQ       R11, R12
-	TESTB      $0x01, R9
-	JZ         skip628
-	VMASKMOVPS (R12), Y0, Y3
-	VADDPS     Y3, Y1, Y1
-
-skip628:
-	ADDQ       DI, R12
-	TESTB      $0x02, R9
-	JZ         skip629
-	VMASKMOVPS (R12), Y0, Y3
-	VADDPS     Y3, Y8, Y8
-
-skip629:
-	ADDQ       DI, R12
-	TESTB      $0x04, R9
-	JZ         skip630
-	VMASKMOVPS (R12), Y0, Y3
-	VADDPS     Y3, Y7, Y7
-
-skip630:
-	ADDQ       DI, R12
-	TESTB      $0x08, R9
-	JZ         skip631
-	VMASKMOVPS (R12), Y0, Y3
-	VADDPS     Y3, Y2, Y2
-
-skip631:
-	ADDQ DI, R12
-
-skip627:
-	MOVQ         transform_activation+0(AX), R12
-	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip632
-	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip633
-	VBROADCASTSS Activation_Slope+0(R12), Y3
-	VXORPS       Y4, Y4, Y4
-	VMULPS       Y3, Y1, Y5
-	VCMPPS       $0x11, Y4, Y1, Y6
-	VBLENDVPS    Y6, Y5, Y1, Y1
-	VMULPS       Y3, Y8, Y5
-	VCMPPS       $0x11, Y4, Y8, Y6
-	VBLENDVPS    Y6, Y5, Y8, Y8
-	VMULPS       Y3, Y7, Y5
-	VCMPPS       $0x11, Y4, Y7, Y6
-	VBLENDVPS    Y6, Y5, Y7, Y7
-	VMULPS       Y3, Y2, Y5
-	VCMPPS       $0x11, Y4, Y2, Y3
-	VBLENDVPS    Y3, Y5, Y2, Y2
-
-skip633:
-	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip634
-	VBROADCASTSS Activation_GateShift+0(R12), Y3
-	VBROADCASTSS Activation_GateMax+0(R12), Y4
-	VXORPS       Y5, Y5, Y5
-	VADDPS       Y3, Y1, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y3, Y8, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y8, Y8
-	VADDPS       Y3, Y7, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y3, Y2, Y6
-	VMAXPS       Y5, Y6, Y6
-	VMINPS       Y4, Y6, Y6
-	VMULPS       Y6, Y2, Y2
-
-skip634:
-	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip635
-	VBROADCASTSS Activation_Scale+0(R12), Y3
-	VBROADCASTSS Activation_Shift+0(R12), Y4
-	VFMADD213PS  Y4, Y3, Y1
-	VFMADD213PS  Y4, Y3, Y8
-	VFMADD213PS  Y4, Y3, Y7
-	VFMADD213PS  Y4, Y3, Y2
-
-skip635:
-skip632:
-	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip636
-	VBROADCASTSS Activation_Min+0(R12), Y3
-	VBROADCASTSS Activation_Max+0(R12), Y4
-	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
-	VMAXPS       Y8, Y3, Y8
-	VMINPS       Y8, Y4, Y8
-	VMAXPS       Y7, Y3, Y7
-	VMINPS       Y7, Y4, Y7
-	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y4, Y2
-
-skip636:
-	ADDQ       transform_dst+0(AX), R11
-	TESTB      $0x01, R9
-	JZ         skip637
-	VMASKMOVPS Y1, Y0, (R11)
-
-skip637:
-	ADDQ       DI, R11
-	TESTB      $0x02, R9
-	JZ         skip638
-	VMASKMOVPS Y8, Y0, (R11)
-
-skip638:
-	ADDQ       DI, R11
-	TESTB      $0x04, R9
-	JZ         skip639
-	VMASKMOVPS Y7, Y0, (R11)
-
-skip639:
-	ADDQ       DI, R11
-	TESTB      $0x08, R9
-	JZ         skip640
-	VMASKMOVPS Y2, Y0, (R11)
-
-skip640:
-	ADDQ DI, R11
-	ADDQ $+32, R10
-
-skip619:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat595
-	VZEROUPPER
-	RET
-
-// func filter5of6AVX2(transform *transform)
-// Requires: AVX, AVX2, FMA3
-TEXT ·filter5of6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform+0(FP), AX
 	MOVQ transform_matrix+0(AX), CX
 	MOVQ transform_srcAt+0(AX), DX
@@ -8732,6 +8422,7 @@ loop642:
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
 	JZ      skip644
@@ -8762,6 +8453,459 @@ skip647:
 	VMOVUPS (R12), Y4
 
 skip648:
+	ADDQ    SI, R12
+	TESTB   $0x20, R8
+	JZ      skip649
+	VMOVUPS (R12), Y5
+
+skip649:
+	ADDQ         SI, R12
+	VADDPS       Y2, Y1, Y6
+	VSUBPS       Y2, Y1, Y1
+	VADDPS       Y6, Y0, Y0
+	VADDPS       Y4, Y3, Y2
+	VSUBPS       Y4, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VBROADCASTSS 36(CX), Y4
+	VMULPS       Y1, Y4, Y4
+	VBROADCASTSS 44(CX), Y7
+	VFMADD213PS  Y4, Y3, Y7
+	VBROADCASTSS 68(CX), Y4
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 76(CX), Y6
+	VFMADD213PS  Y4, Y2, Y6
+	VBROADCASTSS 100(CX), Y2
+	VFMADD213PS  Y5, Y1, Y2
+	VBROADCASTSS 108(CX), Y1
+	VFMADD213PS  Y2, Y3, Y1
+	LEAQ         (BX)(R10*1), R12
+	MOVQ         transform_bias+0(AX), R13
+	TESTQ        R13, R13
+	JZ           skip650
+	ADDQ         R10, R13
+	VMOVUPS      (R13), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y7, Y7
+	VADDPS       Y2, Y6, Y6
+	VADDPS       Y2, Y1, Y1
+
+skip650:
+	MOVQ   transform_residual+0(AX), R13
+	TESTQ  R13, R13
+	JZ     skip651
+	ADDQ   R12, R13
+	TESTB  $0x01, R9
+	JZ     skip652
+	VADDPS (R13), Y0, Y0
+
+skip652:
+	ADDQ   DI, R13
+	TESTB  $0x02, R9
+	JZ     skip653
+	VADDPS (R13), Y7, Y7
+
+skip653:
+	ADDQ   DI, R13
+	TESTB  $0x04, R9
+	JZ     skip654
+	VADDPS (R13), Y6, Y6
+
+skip654:
+	ADDQ   DI, R13
+	TESTB  $0x08, R9
+	JZ     skip655
+	VADDPS (R13), Y1, Y1
+
+skip655:
+	ADDQ DI, R13
+
+skip651:
+	MOVQ         transform_activation+0(AX), R13
+	TESTB        $0x07, Activation_Stages+0(R13)
+	JZ           skip656
+	TESTB        $0x01, Activation_Stages+0(R13)
+	JZ           skip657
+	VBROADCASTSS Activation_Slope+0(R13), Y2
+	VXORPS       Y3, Y3, Y3
+	VMULPS       Y2, Y0, Y4
+	VCMPPS       $0x11, Y3, Y0, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y0
+	VMULPS       Y2, Y7, Y4
+	VCMPPS       $0x11, Y3, Y7, Y5
+	VBLENDVPS    Y5, Y4, Y7, Y7
+	VMULPS       Y2, Y6, Y4
+	VCMPPS       $0x11, Y3, Y6, Y5
+	VBLENDVPS    Y5, Y4, Y6, Y6
+	VMULPS       Y2, Y1, Y4
+	VCMPPS       $0x11, Y3, Y1, Y2
+	VBLENDVPS    Y2, Y4, Y1, Y1
+
+skip657:
+	TESTB        $0x02, Activation_Stages+0(R13)
+	JZ           skip658
+	VBROADCASTSS Activation_GateShift+0(R13), Y2
+	VBROADCASTSS Activation_GateMax+0(R13), Y3
+	VXORPS       Y4, Y4, Y4
+	VADDPS       Y2, Y0, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y0, Y0
+	VADDPS       Y2, Y7, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y2, Y6, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y6, Y6
+	VADDPS       Y2, Y1, Y5
+	VMAXPS       Y4, Y5, Y5
+	VMINPS       Y3, Y5, Y5
+	VMULPS       Y5, Y1, Y1
+
+skip658:
+	TESTB        $0x04, Activation_Stages+0(R13)
+	JZ           skip659
+	VBROADCASTSS Activation_Scale+0(R13), Y2
+	VBROADCASTSS Activation_Shift+0(R13), Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VFMADD213PS  Y3, Y2, Y7
+	VFMADD213PS  Y3, Y2, Y6
+	VFMADD213PS  Y3, Y2, Y1
+
+skip659:
+skip656:
+	TESTB        $0x08, Activation_Stages+0(R13)
+	JZ           skip660
+	VBROADCASTSS Activation_Min+0(R13), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y7, Y2, Y7
+	VMAXPS       Y6, Y2, Y6
+	VMAXPS       Y1, Y2, Y1
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip661
+	VBROADCASTSS Activation_Max+0(R13), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y7, Y2, Y7
+	VMINPS       Y6, Y2, Y6
+	VMINPS       Y1, Y2, Y1
+
+skip661:
+skip660:
+	ADDQ    transform_dst+0(AX), R12
+	TESTB   $0x01, R9
+	JZ      skip662
+	VMOVUPS Y0, (R12)
+
+skip662:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip663
+	VMOVUPS Y7, (R12)
+
+skip663:
+	ADDQ    DI, R12
+	TESTB   $0x04, R9
+	JZ      skip664
+	VMOVUPS Y6, (R12)
+
+skip664:
+	ADDQ    DI, R12
+	TESTB   $0x08, R9
+	JZ      skip665
+	VMOVUPS Y1, (R12)
+
+skip665:
+	ADDQ DI, R12
+	ADDQ $+32, R10
+	SUBQ $+8, R11
+	CMPQ R11, $+8
+	JGE  loop642
+
+done643:
+	TESTQ        R11, R11
+	JLE          skip666
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip667
+	VMASKMOVPS   (R11), Y0, Y1
+
+skip667:
+	ADDQ       SI, R11
+	TESTB      $0x02, R8
+	JZ         skip668
+	VMASKMOVPS (R11), Y0, Y2
+
+skip668:
+	ADDQ       SI, R11
+	TESTB      $0x04, R8
+	JZ         skip669
+	VMASKMOVPS (R11), Y0, Y3
+
+skip669:
+	ADDQ       SI, R11
+	TESTB      $0x08, R8
+	JZ         skip670
+	VMASKMOVPS (R11), Y0, Y4
+
+skip670:
+	ADDQ       SI, R11
+	TESTB      $0x10, R8
+	JZ         skip671
+	VMASKMOVPS (R11), Y0, Y5
+
+skip671:
+	ADDQ       SI, R11
+	TESTB      $0x20, R8
+	JZ         skip672
+	VMASKMOVPS (R11), Y0, Y6
+
+skip672:
+	ADDQ         SI, R11
+	VADDPS       Y3, Y2, Y7
+	VSUBPS       Y3, Y2, Y2
+	VADDPS       Y7, Y1, Y1
+	VADDPS       Y5, Y4, Y3
+	VSUBPS       Y5, Y4, Y4
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS 36(CX), Y5
+	VMULPS       Y2, Y5, Y5
+	VBROADCASTSS 44(CX), Y8
+	VFMADD213PS  Y5, Y4, Y8
+	VBROADCASTSS 68(CX), Y5
+	VMULPS       Y7, Y5, Y5
+	VBROADCASTSS 76(CX), Y7
+	VFMADD213PS  Y5, Y3, Y7
+	VBROADCASTSS 100(CX), Y3
+	VFMADD213PS  Y6, Y2, Y3
+	VBROADCASTSS 108(CX), Y2
+	VFMADD213PS  Y3, Y4, Y2
+	LEAQ         (BX)(R10*1), R11
+	MOVQ         transform_bias+0(AX), R12
+	TESTQ        R12, R12
+	JZ           skip673
+	ADDQ         R10, R12
+	VMASKMOVPS   (R12), Y0, Y3
+	VADDPS       Y3, Y1, Y1
+	VADDPS       Y3, Y8, Y8
+	VADDPS       Y3, Y7, Y7
+	VADDPS       Y3, Y2, Y2
+
+skip673:
+	MOVQ       transform_residual+0(AX), R12
+	TESTQ      R12, R12
+	JZ         skip674
+	ADDQ       R11, R12
+	TESTB      $0x01, R9
+	JZ         skip675
+	VMASKMOVPS (R12), Y0, Y3
+	VADDPS     Y3, Y1, Y1
+
+skip675:
+	ADDQ       DI, R12
+	TESTB      $0x02, R9
+	JZ         skip676
+	VMASKMOVPS (R12), Y0, Y3
+	VADDPS     Y3, Y8, Y8
+
+skip676:
+	ADDQ       DI, R12
+	TESTB      $0x04, R9
+	JZ         skip677
+	VMASKMOVPS (R12), Y0, Y3
+	VADDPS     Y3, Y7, Y7
+
+skip677:
+	ADDQ       DI, R12
+	TESTB      $0x08, R9
+	JZ         skip678
+	VMASKMOVPS (R12), Y0, Y3
+	VADDPS     Y3, Y2, Y2
+
+skip678:
+	ADDQ DI, R12
+
+skip674:
+	MOVQ         transform_activation+0(AX), R12
+	TESTB        $0x07, Activation_Stages+0(R12)
+	JZ           skip679
+	TESTB        $0x01, Activation_Stages+0(R12)
+	JZ           skip680
+	VBROADCASTSS Activation_Slope+0(R12), Y3
+	VXORPS       Y4, Y4, Y4
+	VMULPS       Y3, Y1, Y5
+	VCMPPS       $0x11, Y4, Y1, Y6
+	VBLENDVPS    Y6, Y5, Y1, Y1
+	VMULPS       Y3, Y8, Y5
+	VCMPPS       $0x11, Y4, Y8, Y6
+	VBLENDVPS    Y6, Y5, Y8, Y8
+	VMULPS       Y3, Y7, Y5
+	VCMPPS       $0x11, Y4, Y7, Y6
+	VBLENDVPS    Y6, Y5, Y7, Y7
+	VMULPS       Y3, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+
+skip680:
+	TESTB        $0x02, Activation_Stages+0(R12)
+	JZ           skip681
+	VBROADCASTSS Activation_GateShift+0(R12), Y3
+	VBROADCASTSS Activation_GateMax+0(R12), Y4
+	VXORPS       Y5, Y5, Y5
+	VADDPS       Y3, Y1, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y1, Y1
+	VADDPS       Y3, Y8, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y8, Y8
+	VADDPS       Y3, Y7, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y7, Y7
+	VADDPS       Y3, Y2, Y6
+	VMAXPS       Y5, Y6, Y6
+	VMINPS       Y4, Y6, Y6
+	VMULPS       Y6, Y2, Y2
+
+skip681:
+	TESTB        $0x04, Activation_Stages+0(R12)
+	JZ           skip682
+	VBROADCASTSS Activation_Scale+0(R12), Y3
+	VBROADCASTSS Activation_Shift+0(R12), Y4
+	VFMADD213PS  Y4, Y3, Y1
+	VFMADD213PS  Y4, Y3, Y8
+	VFMADD213PS  Y4, Y3, Y7
+	VFMADD213PS  Y4, Y3, Y2
+
+skip682:
+skip679:
+	TESTB        $0x08, Activation_Stages+0(R12)
+	JZ           skip683
+	VBROADCASTSS Activation_Min+0(R12), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMAXPS       Y8, Y3, Y8
+	VMAXPS       Y7, Y3, Y7
+	VMAXPS       Y2, Y3, Y2
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip684
+	VBROADCASTSS Activation_Max+0(R12), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y8, Y3, Y8
+	VMINPS       Y7, Y3, Y7
+	VMINPS       Y2, Y3, Y2
+
+skip684:
+skip683:
+	ADDQ       transform_dst+0(AX), R11
+	TESTB      $0x01, R9
+	JZ         skip685
+	VMASKMOVPS Y1, Y0, (R11)
+
+skip685:
+	ADDQ       DI, R11
+	TESTB      $0x02, R9
+	JZ         skip686
+	VMASKMOVPS Y8, Y0, (R11)
+
+skip686:
+	ADDQ       DI, R11
+	TESTB      $0x04, R9
+	JZ         skip687
+	VMASKMOVPS Y7, Y0, (R11)
+
+skip687:
+	ADDQ       DI, R11
+	TESTB      $0x08, R9
+	JZ         skip688
+	VMASKMOVPS Y2, Y0, (R11)
+
+skip688:
+	ADDQ DI, R11
+	ADDQ $+32, R10
+
+skip666:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat641
+	VZEROUPPER
+	RET
+
+// func filter5of6AVX2(transform *transform)
+// Requires: AVX, AVX2, FMA3
+TEXT ·filter5of6AVX2(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat689:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+8
+	JL   done691
+
+loop690:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip692
+	VMOVUPS (R12), Y0
+
+skip692:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip693
+	VMOVUPS (R12), Y1
+
+skip693:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip694
+	VMOVUPS (R12), Y2
+
+skip694:
+	ADDQ    SI, R12
+	TESTB   $0x08, R8
+	JZ      skip695
+	VMOVUPS (R12), Y3
+
+skip695:
+	ADDQ    SI, R12
+	TESTB   $0x10, R8
+	JZ      skip696
+	VMOVUPS (R12), Y4
+
+skip696:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y5
 	VMULPS       Y0, Y5, Y5
@@ -8792,49 +8936,49 @@ skip648:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip649
+	JZ           skip697
 	VMOVUPS      Y5, (R12)
 
-skip649:
+skip697:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip650
+	JZ      skip698
 	VMOVUPS Y7, (R12)
 
-skip650:
+skip698:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip651
+	JZ      skip699
 	VMOVUPS Y6, (R12)
 
-skip651:
+skip699:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip652
+	JZ      skip700
 	VMOVUPS Y0, (R12)
 
-skip652:
+skip700:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip653
+	JZ      skip701
 	VMOVUPS Y1, (R12)
 
-skip653:
+skip701:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip654
+	JZ      skip702
 	VMOVUPS Y4, (R12)
 
-skip654:
+skip702:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop642
+	JGE  loop690
 
-done643:
+done691:
 	TESTQ        R11, R11
-	JLE          skip655
+	JLE          skip703
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -8845,34 +8989,34 @@ done643:
 	VXORPS       Y5, Y5, Y5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip656
+	JZ           skip704
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip656:
+skip704:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip657
+	JZ         skip705
 	VMASKMOVPS (R11), Y0, Y2
 
-skip657:
+skip705:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip658
+	JZ         skip706
 	VMASKMOVPS (R11), Y0, Y3
 
-skip658:
+skip706:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip659
+	JZ         skip707
 	VMASKMOVPS (R11), Y0, Y4
 
-skip659:
+skip707:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip660
+	JZ         skip708
 	VMASKMOVPS (R11), Y0, Y5
 
-skip660:
+skip708:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y6
 	VMULPS       Y1, Y6, Y6
@@ -8903,44 +9047,44 @@ skip660:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip661
+	JZ           skip709
 	VMASKMOVPS   Y6, Y0, (R11)
 
-skip661:
+skip709:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip662
+	JZ         skip710
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip662:
+skip710:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip663
+	JZ         skip711
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip663:
+skip711:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip664
+	JZ         skip712
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip664:
+skip712:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip665
+	JZ         skip713
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip665:
+skip713:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip666
+	JZ         skip714
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip666:
+skip714:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip655:
+skip703:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -8948,7 +9092,7 @@ skip655:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat641
+	JG   repeat689
 	VZEROUPPER
 	RET
 
@@ -8970,13 +9114,13 @@ TEXT ·output2of6AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat667:
+repeat715:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done669
+	JL   done717
 
-loop668:
+loop716:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -8985,40 +9129,40 @@ loop668:
 	VXORPS  Y5, Y5, Y5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip670
+	JZ      skip718
 	VMOVUPS (R12), Y0
 
-skip670:
+skip718:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip671
+	JZ      skip719
 	VMOVUPS (R12), Y1
 
-skip671:
+skip719:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip672
+	JZ      skip720
 	VMOVUPS (R12), Y2
 
-skip672:
+skip720:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip673
+	JZ      skip721
 	VMOVUPS (R12), Y3
 
-skip673:
+skip721:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip674
+	JZ      skip722
 	VMOVUPS (R12), Y4
 
-skip674:
+skip722:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip675
+	JZ      skip723
 	VMOVUPS (R12), Y5
 
-skip675:
+skip723:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y6
 	VSUBPS       Y2, Y1, Y1
@@ -9033,36 +9177,36 @@ skip675:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip676
+	JZ           skip724
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y2
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y2, Y1, Y1
 
-skip676:
+skip724:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip677
+	JZ     skip725
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip678
+	JZ     skip726
 	VADDPS (R13), Y0, Y0
 
-skip678:
+skip726:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip679
+	JZ     skip727
 	VADDPS (R13), Y1, Y1
 
-skip679:
+skip727:
 	ADDQ DI, R13
 
-skip677:
+skip725:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip680
+	JZ           skip728
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip681
+	JZ           skip729
 	VBROADCASTSS Activation_Slope+0(R13), Y2
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y2, Y0, Y4
@@ -9072,9 +9216,9 @@ skip677:
 	VCMPPS       $0x11, Y3, Y1, Y2
 	VBLENDVPS    Y2, Y4, Y1, Y1
 
-skip681:
+skip729:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip682
+	JZ           skip730
 	VBROADCASTSS Activation_GateShift+0(R13), Y2
 	VBROADCASTSS Activation_GateMax+0(R13), Y3
 	VXORPS       Y4, Y4, Y4
@@ -9087,47 +9231,50 @@ skip681:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y1, Y1
 
-skip682:
+skip730:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip683
+	JZ           skip731
 	VBROADCASTSS Activation_Scale+0(R13), Y2
 	VBROADCASTSS Activation_Shift+0(R13), Y3
 	VFMADD213PS  Y3, Y2, Y0
 	VFMADD213PS  Y3, Y2, Y1
 
-skip683:
-skip680:
+skip731:
+skip728:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip684
+	JZ           skip732
 	VBROADCASTSS Activation_Min+0(R13), Y2
-	VBROADCASTSS Activation_Max+0(R13), Y3
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip733
+	VBROADCASTSS Activation_Max+0(R13), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip684:
+skip733:
+skip732:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip685
+	JZ      skip734
 	VMOVUPS Y0, (R12)
 
-skip685:
+skip734:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip686
+	JZ      skip735
 	VMOVUPS Y1, (R12)
 
-skip686:
+skip735:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop668
+	JGE  loop716
 
-done669:
+done717:
 	TESTQ        R11, R11
-	JLE          skip687
+	JLE          skip736
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -9139,40 +9286,40 @@ done669:
 	VXORPS       Y6, Y6, Y6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip688
+	JZ           skip737
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip688:
+skip737:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip689
+	JZ         skip738
 	VMASKMOVPS (R11), Y0, Y2
 
-skip689:
+skip738:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip690
+	JZ         skip739
 	VMASKMOVPS (R11), Y0, Y3
 
-skip690:
+skip739:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip691
+	JZ         skip740
 	VMASKMOVPS (R11), Y0, Y4
 
-skip691:
+skip740:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip692
+	JZ         skip741
 	VMASKMOVPS (R11), Y0, Y5
 
-skip692:
+skip741:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip693
+	JZ         skip742
 	VMASKMOVPS (R11), Y0, Y6
 
-skip693:
+skip742:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
@@ -9187,38 +9334,38 @@ skip693:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip694
+	JZ           skip743
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y3
 	VADDPS       Y3, Y1, Y1
 	VADDPS       Y3, Y2, Y2
 
-skip694:
+skip743:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip695
+	JZ         skip744
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip696
+	JZ         skip745
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip696:
+skip745:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip697
+	JZ         skip746
 	VMASKMOVPS (R12), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip697:
+skip746:
 	ADDQ DI, R12
 
-skip695:
+skip744:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip698
+	JZ           skip747
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip699
+	JZ           skip748
 	VBROADCASTSS Activation_Slope+0(R12), Y3
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y3, Y1, Y5
@@ -9228,9 +9375,9 @@ skip695:
 	VCMPPS       $0x11, Y4, Y2, Y3
 	VBLENDVPS    Y3, Y5, Y2, Y2
 
-skip699:
+skip748:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip700
+	JZ           skip749
 	VBROADCASTSS Activation_GateShift+0(R12), Y3
 	VBROADCASTSS Activation_GateMax+0(R12), Y4
 	VXORPS       Y5, Y5, Y5
@@ -9243,42 +9390,45 @@ skip699:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y2, Y2
 
-skip700:
+skip749:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip701
+	JZ           skip750
 	VBROADCASTSS Activation_Scale+0(R12), Y3
 	VBROADCASTSS Activation_Shift+0(R12), Y4
 	VFMADD213PS  Y4, Y3, Y1
 	VFMADD213PS  Y4, Y3, Y2
 
-skip701:
-skip698:
+skip750:
+skip747:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip702
+	JZ           skip751
 	VBROADCASTSS Activation_Min+0(R12), Y3
-	VBROADCASTSS Activation_Max+0(R12), Y4
 	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y4, Y2
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip752
+	VBROADCASTSS Activation_Max+0(R12), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
 
-skip702:
+skip752:
+skip751:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip703
+	JZ         skip753
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip703:
+skip753:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip704
+	JZ         skip754
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip704:
+skip754:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip687:
+skip736:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -9286,7 +9436,7 @@ skip687:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat667
+	JG   repeat715
 	VZEROUPPER
 	RET
 
@@ -9308,13 +9458,13 @@ TEXT ·input8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat705:
+repeat755:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done707
+	JL   done757
 
-loop706:
+loop756:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -9325,52 +9475,52 @@ loop706:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip708
+	JZ      skip758
 	VMOVUPS (R12), Y0
 
-skip708:
+skip758:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip709
+	JZ      skip759
 	VMOVUPS (R12), Y1
 
-skip709:
+skip759:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip710
+	JZ      skip760
 	VMOVUPS (R12), Y2
 
-skip710:
+skip760:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip711
+	JZ      skip761
 	VMOVUPS (R12), Y3
 
-skip711:
+skip761:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip712
+	JZ      skip762
 	VMOVUPS (R12), Y4
 
-skip712:
+skip762:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip713
+	JZ      skip763
 	VMOVUPS (R12), Y5
 
-skip713:
+skip763:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip714
+	JZ      skip764
 	VMOVUPS (R12), Y6
 
-skip714:
+skip764:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip715
+	JZ      skip765
 	VMOVUPS (R12), Y7
 
-skip715:
+skip765:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y8
 	VFMADD213PS  Y6, Y0, Y8
@@ -9423,61 +9573,61 @@ skip715:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip716
+	JZ           skip766
 	VMOVUPS      Y8, (R12)
 
-skip716:
+skip766:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip717
+	JZ      skip767
 	VMOVUPS Y10, (R12)
 
-skip717:
+skip767:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip718
+	JZ      skip768
 	VMOVUPS Y7, (R12)
 
-skip718:
+skip768:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip719
+	JZ      skip769
 	VMOVUPS Y12, (R12)
 
-skip719:
+skip769:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip720
+	JZ      skip770
 	VMOVUPS Y9, (R12)
 
-skip720:
+skip770:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip721
+	JZ      skip771
 	VMOVUPS Y1, (R12)
 
-skip721:
+skip771:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip722
+	JZ      skip772
 	VMOVUPS Y2, (R12)
 
-skip722:
+skip772:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip723
+	JZ      skip773
 	VMOVUPS Y0, (R12)
 
-skip723:
+skip773:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop706
+	JGE  loop756
 
-done707:
+done757:
 	TESTQ        R11, R11
-	JLE          skip724
+	JLE          skip774
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -9491,52 +9641,52 @@ done707:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip725
+	JZ           skip775
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip725:
+skip775:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip726
+	JZ         skip776
 	VMASKMOVPS (R11), Y0, Y2
 
-skip726:
+skip776:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip727
+	JZ         skip777
 	VMASKMOVPS (R11), Y0, Y3
 
-skip727:
+skip777:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip728
+	JZ         skip778
 	VMASKMOVPS (R11), Y0, Y4
 
-skip728:
+skip778:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip729
+	JZ         skip779
 	VMASKMOVPS (R11), Y0, Y5
 
-skip729:
+skip779:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip730
+	JZ         skip780
 	VMASKMOVPS (R11), Y0, Y6
 
-skip730:
+skip780:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip731
+	JZ         skip781
 	VMASKMOVPS (R11), Y0, Y7
 
-skip731:
+skip781:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip732
+	JZ         skip782
 	VMASKMOVPS (R11), Y0, Y8
 
-skip732:
+skip782:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y9
 	VFMADD213PS  Y7, Y1, Y9
@@ -9589,56 +9739,56 @@ skip732:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip733
+	JZ           skip783
 	VMASKMOVPS   Y9, Y0, (R11)
 
-skip733:
+skip783:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip734
+	JZ         skip784
 	VMASKMOVPS Y11, Y0, (R11)
 
-skip734:
+skip784:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip735
+	JZ         skip785
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip735:
+skip785:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip736
+	JZ         skip786
 	VMASKMOVPS Y13, Y0, (R11)
 
-skip736:
+skip786:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip737
+	JZ         skip787
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip737:
+skip787:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip738
+	JZ         skip788
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip738:
+skip788:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip739
+	JZ         skip789
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip739:
+skip789:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip740
+	JZ         skip790
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip740:
+skip790:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip724:
+skip774:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -9646,7 +9796,7 @@ skip724:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat705
+	JG   repeat755
 	VZEROUPPER
 	RET
 
@@ -9668,34 +9818,34 @@ TEXT ·filter3of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat741:
+repeat791:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done743
+	JL   done793
 
-loop742:
+loop792:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip744
+	JZ      skip794
 	VMOVUPS (R12), Y0
 
-skip744:
+skip794:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip745
+	JZ      skip795
 	VMOVUPS (R12), Y1
 
-skip745:
+skip795:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip746
+	JZ      skip796
 	VMOVUPS (R12), Y2
 
-skip746:
+skip796:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y3
 	VMULPS       Y0, Y3, Y3
@@ -9726,61 +9876,61 @@ skip746:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip747
+	JZ           skip797
 	VMOVUPS      Y3, (R12)
 
-skip747:
+skip797:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip748
+	JZ      skip798
 	VMOVUPS Y6, (R12)
 
-skip748:
+skip798:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip749
+	JZ      skip799
 	VMOVUPS Y4, (R12)
 
-skip749:
+skip799:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip750
+	JZ      skip800
 	VMOVUPS Y8, (R12)
 
-skip750:
+skip800:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip751
+	JZ      skip801
 	VMOVUPS Y5, (R12)
 
-skip751:
+skip801:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip752
+	JZ      skip802
 	VMOVUPS Y1, (R12)
 
-skip752:
+skip802:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip753
+	JZ      skip803
 	VMOVUPS Y0, (R12)
 
-skip753:
+skip803:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip754
+	JZ      skip804
 	VMOVUPS Y2, (R12)
 
-skip754:
+skip804:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop742
+	JGE  loop792
 
-done743:
+done793:
 	TESTQ        R11, R11
-	JLE          skip755
+	JLE          skip805
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -9789,22 +9939,22 @@ done743:
 	VXORPS       Y3, Y3, Y3
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip756
+	JZ           skip806
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip756:
+skip806:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip757
+	JZ         skip807
 	VMASKMOVPS (R11), Y0, Y2
 
-skip757:
+skip807:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip758
+	JZ         skip808
 	VMASKMOVPS (R11), Y0, Y3
 
-skip758:
+skip808:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y4
 	VMULPS       Y1, Y4, Y4
@@ -9835,56 +9985,56 @@ skip758:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip759
+	JZ           skip809
 	VMASKMOVPS   Y4, Y0, (R11)
 
-skip759:
+skip809:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip760
+	JZ         skip810
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip760:
+skip810:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip761
+	JZ         skip811
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip761:
+skip811:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip762
+	JZ         skip812
 	VMASKMOVPS Y9, Y0, (R11)
 
-skip762:
+skip812:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip763
+	JZ         skip813
 	VMASKMOVPS Y6, Y0, (R11)
 
-skip763:
+skip813:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip764
+	JZ         skip814
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip764:
+skip814:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip765
+	JZ         skip815
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip765:
+skip815:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip766
+	JZ         skip816
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip766:
+skip816:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip755:
+skip805:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -9892,7 +10042,7 @@ skip755:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat741
+	JG   repeat791
 	VZEROUPPER
 	RET
 
@@ -9914,13 +10064,13 @@ TEXT ·output6of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat767:
+repeat817:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done769
+	JL   done819
 
-loop768:
+loop818:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -9931,52 +10081,52 @@ loop768:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip770
+	JZ      skip820
 	VMOVUPS (R12), Y0
 
-skip770:
+skip820:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip771
+	JZ      skip821
 	VMOVUPS (R12), Y1
 
-skip771:
+skip821:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip772
+	JZ      skip822
 	VMOVUPS (R12), Y2
 
-skip772:
+skip822:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip773
+	JZ      skip823
 	VMOVUPS (R12), Y3
 
-skip773:
+skip823:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip774
+	JZ      skip824
 	VMOVUPS (R12), Y4
 
-skip774:
+skip824:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip775
+	JZ      skip825
 	VMOVUPS (R12), Y5
 
-skip775:
+skip825:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip776
+	JZ      skip826
 	VMOVUPS (R12), Y6
 
-skip776:
+skip826:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip777
+	JZ      skip827
 	VMOVUPS (R12), Y7
 
-skip777:
+skip827:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y8
 	VSUBPS       Y2, Y1, Y1
@@ -10020,7 +10170,7 @@ skip777:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip778
+	JZ           skip828
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
@@ -10030,54 +10180,54 @@ skip777:
 	VADDPS       Y1, Y2, Y2
 	VADDPS       Y1, Y3, Y3
 
-skip778:
+skip828:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip779
+	JZ     skip829
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip780
+	JZ     skip830
 	VADDPS (R13), Y0, Y0
 
-skip780:
+skip830:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip781
+	JZ     skip831
 	VADDPS (R13), Y6, Y6
 
-skip781:
+skip831:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip782
+	JZ     skip832
 	VADDPS (R13), Y9, Y9
 
-skip782:
+skip832:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip783
+	JZ     skip833
 	VADDPS (R13), Y10, Y10
 
-skip783:
+skip833:
 	ADDQ   DI, R13
 	TESTB  $0x10, R9
-	JZ     skip784
+	JZ     skip834
 	VADDPS (R13), Y2, Y2
 
-skip784:
+skip834:
 	ADDQ   DI, R13
 	TESTB  $0x20, R9
-	JZ     skip785
+	JZ     skip835
 	VADDPS (R13), Y3, Y3
 
-skip785:
+skip835:
 	ADDQ DI, R13
 
-skip779:
+skip829:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip786
+	JZ           skip836
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip787
+	JZ           skip837
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y1, Y0, Y5
@@ -10099,9 +10249,9 @@ skip779:
 	VCMPPS       $0x11, Y4, Y3, Y1
 	VBLENDVPS    Y1, Y5, Y3, Y3
 
-skip787:
+skip837:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip788
+	JZ           skip838
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y4
 	VXORPS       Y5, Y5, Y5
@@ -10130,9 +10280,9 @@ skip787:
 	VMINPS       Y4, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip788:
+skip838:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip789
+	JZ           skip839
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y4
 	VFMADD213PS  Y4, Y1, Y0
@@ -10142,71 +10292,74 @@ skip788:
 	VFMADD213PS  Y4, Y1, Y2
 	VFMADD213PS  Y4, Y1, Y3
 
-skip789:
-skip786:
+skip839:
+skip836:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip790
+	JZ           skip840
 	VBROADCASTSS Activation_Min+0(R13), Y1
-	VBROADCASTSS Activation_Max+0(R13), Y4
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y4, Y0
 	VMAXPS       Y6, Y1, Y6
-	VMINPS       Y6, Y4, Y6
 	VMAXPS       Y9, Y1, Y9
-	VMINPS       Y9, Y4, Y9
 	VMAXPS       Y10, Y1, Y10
-	VMINPS       Y10, Y4, Y10
 	VMAXPS       Y2, Y1, Y2
-	VMINPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y1, Y3
-	VMINPS       Y3, Y4, Y3
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip841
+	VBROADCASTSS Activation_Max+0(R13), Y1
+	VMINPS       Y0, Y1, Y0
+	VMINPS       Y6, Y1, Y6
+	VMINPS       Y9, Y1, Y9
+	VMINPS       Y10, Y1, Y10
+	VMINPS       Y2, Y1, Y2
+	VMINPS       Y3, Y1, Y3
 
-skip790:
+skip841:
+skip840:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip791
+	JZ      skip842
 	VMOVUPS Y0, (R12)
 
-skip791:
+skip842:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip792
+	JZ      skip843
 	VMOVUPS Y6, (R12)
 
-skip792:
+skip843:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip793
+	JZ      skip844
 	VMOVUPS Y9, (R12)
 
-skip793:
+skip844:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip794
+	JZ      skip845
 	VMOVUPS Y10, (R12)
 
-skip794:
+skip845:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip795
+	JZ      skip846
 	VMOVUPS Y2, (R12)
 
-skip795:
+skip846:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip796
+	JZ      skip847
 	VMOVUPS Y3, (R12)
 
-skip796:
+skip847:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop768
+	JGE  loop818
 
-done769:
+done819:
 	TESTQ        R11, R11
-	JLE          skip797
+	JLE          skip848
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -10220,52 +10373,52 @@ done769:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip798
+	JZ           skip849
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip798:
+skip849:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip799
+	JZ         skip850
 	VMASKMOVPS (R11), Y0, Y2
 
-skip799:
+skip850:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip800
+	JZ         skip851
 	VMASKMOVPS (R11), Y0, Y3
 
-skip800:
+skip851:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip801
+	JZ         skip852
 	VMASKMOVPS (R11), Y0, Y4
 
-skip801:
+skip852:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip802
+	JZ         skip853
 	VMASKMOVPS (R11), Y0, Y5
 
-skip802:
+skip853:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip803
+	JZ         skip854
 	VMASKMOVPS (R11), Y0, Y6
 
-skip803:
+skip854:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip804
+	JZ         skip855
 	VMASKMOVPS (R11), Y0, Y7
 
-skip804:
+skip855:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip805
+	JZ         skip856
 	VMASKMOVPS (R11), Y0, Y8
 
-skip805:
+skip856:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y2
@@ -10309,7 +10462,7 @@ skip805:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip806
+	JZ           skip857
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
@@ -10319,60 +10472,60 @@ skip805:
 	VADDPS       Y2, Y3, Y3
 	VADDPS       Y2, Y4, Y4
 
-skip806:
+skip857:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip807
+	JZ         skip858
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip808
+	JZ         skip859
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip808:
+skip859:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip809
+	JZ         skip860
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y7, Y7
 
-skip809:
+skip860:
 	ADDQ       DI, R12
 	TESTB      $0x04, R9
-	JZ         skip810
+	JZ         skip861
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y10, Y10
 
-skip810:
+skip861:
 	ADDQ       DI, R12
 	TESTB      $0x08, R9
-	JZ         skip811
+	JZ         skip862
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y11, Y11
 
-skip811:
+skip862:
 	ADDQ       DI, R12
 	TESTB      $0x10, R9
-	JZ         skip812
+	JZ         skip863
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip812:
+skip863:
 	ADDQ       DI, R12
 	TESTB      $0x20, R9
-	JZ         skip813
+	JZ         skip864
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y4, Y4
 
-skip813:
+skip864:
 	ADDQ DI, R12
 
-skip807:
+skip858:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip814
+	JZ           skip865
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip815
+	JZ           skip866
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y2, Y1, Y6
@@ -10394,9 +10547,9 @@ skip807:
 	VCMPPS       $0x11, Y5, Y4, Y2
 	VBLENDVPS    Y2, Y6, Y4, Y4
 
-skip815:
+skip866:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip816
+	JZ           skip867
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y5
 	VXORPS       Y6, Y6, Y6
@@ -10425,9 +10578,9 @@ skip815:
 	VMINPS       Y5, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip816:
+skip867:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip817
+	JZ           skip868
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y5
 	VFMADD213PS  Y5, Y2, Y1
@@ -10437,66 +10590,69 @@ skip816:
 	VFMADD213PS  Y5, Y2, Y3
 	VFMADD213PS  Y5, Y2, Y4
 
-skip817:
-skip814:
+skip868:
+skip865:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip818
+	JZ           skip869
 	VBROADCASTSS Activation_Min+0(R12), Y2
-	VBROADCASTSS Activation_Max+0(R12), Y5
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y7, Y2, Y7
-	VMINPS       Y7, Y5, Y7
 	VMAXPS       Y10, Y2, Y10
-	VMINPS       Y10, Y5, Y10
 	VMAXPS       Y11, Y2, Y11
-	VMINPS       Y11, Y5, Y11
 	VMAXPS       Y3, Y2, Y3
-	VMINPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y2, Y4
-	VMINPS       Y4, Y5, Y4
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip870
+	VBROADCASTSS Activation_Max+0(R12), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y7, Y2, Y7
+	VMINPS       Y10, Y2, Y10
+	VMINPS       Y11, Y2, Y11
+	VMINPS       Y3, Y2, Y3
+	VMINPS       Y4, Y2, Y4
 
-skip818:
+skip870:
+skip869:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip819
+	JZ         skip871
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip819:
+skip871:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip820
+	JZ         skip872
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip820:
+skip872:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip821
+	JZ         skip873
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip821:
+skip873:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip822
+	JZ         skip874
 	VMASKMOVPS Y11, Y0, (R11)
 
-skip822:
+skip874:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip823
+	JZ         skip875
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip823:
+skip875:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip824
+	JZ         skip876
 	VMASKMOVPS Y4, Y0, (R11)
 
-skip824:
+skip876:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip797:
+skip848:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -10504,7 +10660,7 @@ skip797:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat767
+	JG   repeat817
 	VZEROUPPER
 	RET
 
@@ -10526,13 +10682,13 @@ TEXT ·filter5of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat825:
+repeat877:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done827
+	JL   done879
 
-loop826:
+loop878:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -10540,34 +10696,34 @@ loop826:
 	VXORPS  Y4, Y4, Y4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip828
+	JZ      skip880
 	VMOVUPS (R12), Y0
 
-skip828:
+skip880:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip829
+	JZ      skip881
 	VMOVUPS (R12), Y1
 
-skip829:
+skip881:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip830
+	JZ      skip882
 	VMOVUPS (R12), Y2
 
-skip830:
+skip882:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip831
+	JZ      skip883
 	VMOVUPS (R12), Y3
 
-skip831:
+skip883:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip832
+	JZ      skip884
 	VMOVUPS (R12), Y4
 
-skip832:
+skip884:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y5
 	VMULPS       Y0, Y5, Y5
@@ -10610,61 +10766,61 @@ skip832:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip833
+	JZ           skip885
 	VMOVUPS      Y5, (R12)
 
-skip833:
+skip885:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip834
+	JZ      skip886
 	VMOVUPS Y7, (R12)
 
-skip834:
+skip886:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip835
+	JZ      skip887
 	VMOVUPS Y6, (R12)
 
-skip835:
+skip887:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip836
+	JZ      skip888
 	VMOVUPS Y9, (R12)
 
-skip836:
+skip888:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip837
+	JZ      skip889
 	VMOVUPS Y8, (R12)
 
-skip837:
+skip889:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip838
+	JZ      skip890
 	VMOVUPS Y0, (R12)
 
-skip838:
+skip890:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip839
+	JZ      skip891
 	VMOVUPS Y1, (R12)
 
-skip839:
+skip891:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip840
+	JZ      skip892
 	VMOVUPS Y4, (R12)
 
-skip840:
+skip892:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop826
+	JGE  loop878
 
-done827:
+done879:
 	TESTQ        R11, R11
-	JLE          skip841
+	JLE          skip893
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -10675,34 +10831,34 @@ done827:
 	VXORPS       Y5, Y5, Y5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip842
+	JZ           skip894
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip842:
+skip894:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip843
+	JZ         skip895
 	VMASKMOVPS (R11), Y0, Y2
 
-skip843:
+skip895:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip844
+	JZ         skip896
 	VMASKMOVPS (R11), Y0, Y3
 
-skip844:
+skip896:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip845
+	JZ         skip897
 	VMASKMOVPS (R11), Y0, Y4
 
-skip845:
+skip897:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip846
+	JZ         skip898
 	VMASKMOVPS (R11), Y0, Y5
 
-skip846:
+skip898:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y6
 	VMULPS       Y1, Y6, Y6
@@ -10745,56 +10901,56 @@ skip846:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip847
+	JZ           skip899
 	VMASKMOVPS   Y6, Y0, (R11)
 
-skip847:
+skip899:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip848
+	JZ         skip900
 	VMASKMOVPS Y8, Y0, (R11)
 
-skip848:
+skip900:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip849
+	JZ         skip901
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip849:
+skip901:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip850
+	JZ         skip902
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip850:
+skip902:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip851
+	JZ         skip903
 	VMASKMOVPS Y9, Y0, (R11)
 
-skip851:
+skip903:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip852
+	JZ         skip904
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip852:
+skip904:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip853
+	JZ         skip905
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip853:
+skip905:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip854
+	JZ         skip906
 	VMASKMOVPS Y5, Y0, (R11)
 
-skip854:
+skip906:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip841:
+skip893:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -10802,7 +10958,7 @@ skip841:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat825
+	JG   repeat877
 	VZEROUPPER
 	RET
 
@@ -10824,13 +10980,13 @@ TEXT ·output4of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat855:
+repeat907:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done857
+	JL   done909
 
-loop856:
+loop908:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -10841,52 +10997,52 @@ loop856:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip858
+	JZ      skip910
 	VMOVUPS (R12), Y0
 
-skip858:
+skip910:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip859
+	JZ      skip911
 	VMOVUPS (R12), Y1
 
-skip859:
+skip911:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip860
+	JZ      skip912
 	VMOVUPS (R12), Y2
 
-skip860:
+skip912:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip861
+	JZ      skip913
 	VMOVUPS (R12), Y3
 
-skip861:
+skip913:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip862
+	JZ      skip914
 	VMOVUPS (R12), Y4
 
-skip862:
+skip914:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip863
+	JZ      skip915
 	VMOVUPS (R12), Y5
 
-skip863:
+skip915:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip864
+	JZ      skip916
 	VMOVUPS (R12), Y6
 
-skip864:
+skip916:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip865
+	JZ      skip917
 	VMOVUPS (R12), Y7
 
-skip865:
+skip917:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y8
 	VSUBPS       Y2, Y1, Y1
@@ -10918,7 +11074,7 @@ skip865:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip866
+	JZ           skip918
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
@@ -10926,42 +11082,42 @@ skip865:
 	VADDPS       Y1, Y2, Y2
 	VADDPS       Y1, Y3, Y3
 
-skip866:
+skip918:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip867
+	JZ     skip919
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip868
+	JZ     skip920
 	VADDPS (R13), Y0, Y0
 
-skip868:
+skip920:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip869
+	JZ     skip921
 	VADDPS (R13), Y6, Y6
 
-skip869:
+skip921:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip870
+	JZ     skip922
 	VADDPS (R13), Y2, Y2
 
-skip870:
+skip922:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip871
+	JZ     skip923
 	VADDPS (R13), Y3, Y3
 
-skip871:
+skip923:
 	ADDQ DI, R13
 
-skip867:
+skip919:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip872
+	JZ           skip924
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip873
+	JZ           skip925
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y1, Y0, Y5
@@ -10977,9 +11133,9 @@ skip867:
 	VCMPPS       $0x11, Y4, Y3, Y1
 	VBLENDVPS    Y1, Y5, Y3, Y3
 
-skip873:
+skip925:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip874
+	JZ           skip926
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y4
 	VXORPS       Y5, Y5, Y5
@@ -11000,9 +11156,9 @@ skip873:
 	VMINPS       Y4, Y7, Y7
 	VMULPS       Y7, Y3, Y3
 
-skip874:
+skip926:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip875
+	JZ           skip927
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y4
 	VFMADD213PS  Y4, Y1, Y0
@@ -11010,55 +11166,58 @@ skip874:
 	VFMADD213PS  Y4, Y1, Y2
 	VFMADD213PS  Y4, Y1, Y3
 
-skip875:
-skip872:
+skip927:
+skip924:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip876
+	JZ           skip928
 	VBROADCASTSS Activation_Min+0(R13), Y1
-	VBROADCASTSS Activation_Max+0(R13), Y4
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y4, Y0
 	VMAXPS       Y6, Y1, Y6
-	VMINPS       Y6, Y4, Y6
 	VMAXPS       Y2, Y1, Y2
-	VMINPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y1, Y3
-	VMINPS       Y3, Y4, Y3
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip929
+	VBROADCASTSS Activation_Max+0(R13), Y1
+	VMINPS       Y0, Y1, Y0
+	VMINPS       Y6, Y1, Y6
+	VMINPS       Y2, Y1, Y2
+	VMINPS       Y3, Y1, Y3
 
-skip876:
+skip929:
+skip928:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip877
+	JZ      skip930
 	VMOVUPS Y0, (R12)
 
-skip877:
+skip930:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip878
+	JZ      skip931
 	VMOVUPS Y6, (R12)
 
-skip878:
+skip931:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip879
+	JZ      skip932
 	VMOVUPS Y2, (R12)
 
-skip879:
+skip932:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip880
+	JZ      skip933
 	VMOVUPS Y3, (R12)
 
-skip880:
+skip933:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop856
+	JGE  loop908
 
-done857:
+done909:
 	TESTQ        R11, R11
-	JLE          skip881
+	JLE          skip934
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -11072,52 +11231,52 @@ done857:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip882
+	JZ           skip935
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip882:
+skip935:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip883
+	JZ         skip936
 	VMASKMOVPS (R11), Y0, Y2
 
-skip883:
+skip936:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip884
+	JZ         skip937
 	VMASKMOVPS (R11), Y0, Y3
 
-skip884:
+skip937:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip885
+	JZ         skip938
 	VMASKMOVPS (R11), Y0, Y4
 
-skip885:
+skip938:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip886
+	JZ         skip939
 	VMASKMOVPS (R11), Y0, Y5
 
-skip886:
+skip939:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip887
+	JZ         skip940
 	VMASKMOVPS (R11), Y0, Y6
 
-skip887:
+skip940:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip888
+	JZ         skip941
 	VMASKMOVPS (R11), Y0, Y7
 
-skip888:
+skip941:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip889
+	JZ         skip942
 	VMASKMOVPS (R11), Y0, Y8
 
-skip889:
+skip942:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y2
@@ -11149,7 +11308,7 @@ skip889:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip890
+	JZ           skip943
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
@@ -11157,46 +11316,46 @@ skip889:
 	VADDPS       Y2, Y3, Y3
 	VADDPS       Y2, Y4, Y4
 
-skip890:
+skip943:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip891
+	JZ         skip944
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip892
+	JZ         skip945
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip892:
+skip945:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip893
+	JZ         skip946
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y7, Y7
 
-skip893:
+skip946:
 	ADDQ       DI, R12
 	TESTB      $0x04, R9
-	JZ         skip894
+	JZ         skip947
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip894:
+skip947:
 	ADDQ       DI, R12
 	TESTB      $0x08, R9
-	JZ         skip895
+	JZ         skip948
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y4, Y4
 
-skip895:
+skip948:
 	ADDQ DI, R12
 
-skip891:
+skip944:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip896
+	JZ           skip949
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip897
+	JZ           skip950
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y5, Y5, Y5
 	VMULPS       Y2, Y1, Y6
@@ -11212,9 +11371,9 @@ skip891:
 	VCMPPS       $0x11, Y5, Y4, Y2
 	VBLENDVPS    Y2, Y6, Y4, Y4
 
-skip897:
+skip950:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip898
+	JZ           skip951
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y5
 	VXORPS       Y6, Y6, Y6
@@ -11235,9 +11394,9 @@ skip897:
 	VMINPS       Y5, Y8, Y8
 	VMULPS       Y8, Y4, Y4
 
-skip898:
+skip951:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip899
+	JZ           skip952
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y5
 	VFMADD213PS  Y5, Y2, Y1
@@ -11245,50 +11404,53 @@ skip898:
 	VFMADD213PS  Y5, Y2, Y3
 	VFMADD213PS  Y5, Y2, Y4
 
-skip899:
-skip896:
+skip952:
+skip949:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip900
+	JZ           skip953
 	VBROADCASTSS Activation_Min+0(R12), Y2
-	VBROADCASTSS Activation_Max+0(R12), Y5
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y7, Y2, Y7
-	VMINPS       Y7, Y5, Y7
 	VMAXPS       Y3, Y2, Y3
-	VMINPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y2, Y4
-	VMINPS       Y4, Y5, Y4
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip954
+	VBROADCASTSS Activation_Max+0(R12), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y7, Y2, Y7
+	VMINPS       Y3, Y2, Y3
+	VMINPS       Y4, Y2, Y4
 
-skip900:
+skip954:
+skip953:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip901
+	JZ         skip955
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip901:
+skip955:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip902
+	JZ         skip956
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip902:
+skip956:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip903
+	JZ         skip957
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip903:
+skip957:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip904
+	JZ         skip958
 	VMASKMOVPS Y4, Y0, (R11)
 
-skip904:
+skip958:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip881:
+skip934:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -11296,7 +11458,7 @@ skip881:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat855
+	JG   repeat907
 	VZEROUPPER
 	RET
 
@@ -11318,13 +11480,13 @@ TEXT ·filter7of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat905:
+repeat959:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done907
+	JL   done961
 
-loop906:
+loop960:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -11334,46 +11496,46 @@ loop906:
 	VXORPS  Y6, Y6, Y6
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip908
+	JZ      skip962
 	VMOVUPS (R12), Y0
 
-skip908:
+skip962:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip909
+	JZ      skip963
 	VMOVUPS (R12), Y1
 
-skip909:
+skip963:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip910
+	JZ      skip964
 	VMOVUPS (R12), Y2
 
-skip910:
+skip964:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip911
+	JZ      skip965
 	VMOVUPS (R12), Y3
 
-skip911:
+skip965:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip912
+	JZ      skip966
 	VMOVUPS (R12), Y4
 
-skip912:
+skip966:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip913
+	JZ      skip967
 	VMOVUPS (R12), Y5
 
-skip913:
+skip967:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip914
+	JZ      skip968
 	VMOVUPS (R12), Y6
 
-skip914:
+skip968:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Y7
 	VMULPS       Y0, Y7, Y7
@@ -11428,61 +11590,61 @@ skip914:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip915
+	JZ           skip969
 	VMOVUPS      Y7, (R12)
 
-skip915:
+skip969:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip916
+	JZ      skip970
 	VMOVUPS Y10, (R12)
 
-skip916:
+skip970:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip917
+	JZ      skip971
 	VMOVUPS Y8, (R12)
 
-skip917:
+skip971:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip918
+	JZ      skip972
 	VMOVUPS Y12, (R12)
 
-skip918:
+skip972:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip919
+	JZ      skip973
 	VMOVUPS Y9, (R12)
 
-skip919:
+skip973:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip920
+	JZ      skip974
 	VMOVUPS Y1, (R12)
 
-skip920:
+skip974:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip921
+	JZ      skip975
 	VMOVUPS Y0, (R12)
 
-skip921:
+skip975:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip922
+	JZ      skip976
 	VMOVUPS Y6, (R12)
 
-skip922:
+skip976:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop906
+	JGE  loop960
 
-done907:
+done961:
 	TESTQ        R11, R11
-	JLE          skip923
+	JLE          skip977
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -11495,46 +11657,46 @@ done907:
 	VXORPS       Y7, Y7, Y7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip924
+	JZ           skip978
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip924:
+skip978:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip925
+	JZ         skip979
 	VMASKMOVPS (R11), Y0, Y2
 
-skip925:
+skip979:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip926
+	JZ         skip980
 	VMASKMOVPS (R11), Y0, Y3
 
-skip926:
+skip980:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip927
+	JZ         skip981
 	VMASKMOVPS (R11), Y0, Y4
 
-skip927:
+skip981:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip928
+	JZ         skip982
 	VMASKMOVPS (R11), Y0, Y5
 
-skip928:
+skip982:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip929
+	JZ         skip983
 	VMASKMOVPS (R11), Y0, Y6
 
-skip929:
+skip983:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip930
+	JZ         skip984
 	VMASKMOVPS (R11), Y0, Y7
 
-skip930:
+skip984:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Y8
 	VMULPS       Y1, Y8, Y8
@@ -11589,56 +11751,56 @@ skip930:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip931
+	JZ           skip985
 	VMASKMOVPS   Y8, Y0, (R11)
 
-skip931:
+skip985:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip932
+	JZ         skip986
 	VMASKMOVPS Y11, Y0, (R11)
 
-skip932:
+skip986:
 	ADDQ       DI, R11
 	TESTB      $0x04, R9
-	JZ         skip933
+	JZ         skip987
 	VMASKMOVPS Y9, Y0, (R11)
 
-skip933:
+skip987:
 	ADDQ       DI, R11
 	TESTB      $0x08, R9
-	JZ         skip934
+	JZ         skip988
 	VMASKMOVPS Y13, Y0, (R11)
 
-skip934:
+skip988:
 	ADDQ       DI, R11
 	TESTB      $0x10, R9
-	JZ         skip935
+	JZ         skip989
 	VMASKMOVPS Y10, Y0, (R11)
 
-skip935:
+skip989:
 	ADDQ       DI, R11
 	TESTB      $0x20, R9
-	JZ         skip936
+	JZ         skip990
 	VMASKMOVPS Y2, Y0, (R11)
 
-skip936:
+skip990:
 	ADDQ       DI, R11
 	TESTB      $0x40, R9
-	JZ         skip937
+	JZ         skip991
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip937:
+skip991:
 	ADDQ       DI, R11
 	TESTB      $0x80, R9
-	JZ         skip938
+	JZ         skip992
 	VMASKMOVPS Y7, Y0, (R11)
 
-skip938:
+skip992:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip923:
+skip977:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -11646,7 +11808,7 @@ skip923:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat905
+	JG   repeat959
 	VZEROUPPER
 	RET
 
@@ -11668,13 +11830,13 @@ TEXT ·output2of8AVX2(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat939:
+repeat993:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+8
-	JL   done941
+	JL   done995
 
-loop940:
+loop994:
 	VXORPS  Y0, Y0, Y0
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
@@ -11685,52 +11847,52 @@ loop940:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip942
+	JZ      skip996
 	VMOVUPS (R12), Y0
 
-skip942:
+skip996:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip943
+	JZ      skip997
 	VMOVUPS (R12), Y1
 
-skip943:
+skip997:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip944
+	JZ      skip998
 	VMOVUPS (R12), Y2
 
-skip944:
+skip998:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip945
+	JZ      skip999
 	VMOVUPS (R12), Y3
 
-skip945:
+skip999:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip946
+	JZ      skip1000
 	VMOVUPS (R12), Y4
 
-skip946:
+skip1000:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip947
+	JZ      skip1001
 	VMOVUPS (R12), Y5
 
-skip947:
+skip1001:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip948
+	JZ      skip1002
 	VMOVUPS (R12), Y6
 
-skip948:
+skip1002:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip949
+	JZ      skip1003
 	VMOVUPS (R12), Y7
 
-skip949:
+skip1003:
 	ADDQ         SI, R12
 	VADDPS       Y2, Y1, Y8
 	VSUBPS       Y2, Y1, Y1
@@ -11750,36 +11912,36 @@ skip949:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip950
+	JZ           skip1004
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Y1
 	VADDPS       Y1, Y0, Y0
 	VADDPS       Y1, Y2, Y2
 
-skip950:
+skip1004:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip951
+	JZ     skip1005
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip952
+	JZ     skip1006
 	VADDPS (R13), Y0, Y0
 
-skip952:
+skip1006:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip953
+	JZ     skip1007
 	VADDPS (R13), Y2, Y2
 
-skip953:
+skip1007:
 	ADDQ DI, R13
 
-skip951:
+skip1005:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip954
+	JZ           skip1008
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip955
+	JZ           skip1009
 	VBROADCASTSS Activation_Slope+0(R13), Y1
 	VXORPS       Y3, Y3, Y3
 	VMULPS       Y1, Y0, Y4
@@ -11789,9 +11951,9 @@ skip951:
 	VCMPPS       $0x11, Y3, Y2, Y1
 	VBLENDVPS    Y1, Y4, Y2, Y2
 
-skip955:
+skip1009:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip956
+	JZ           skip1010
 	VBROADCASTSS Activation_GateShift+0(R13), Y1
 	VBROADCASTSS Activation_GateMax+0(R13), Y3
 	VXORPS       Y4, Y4, Y4
@@ -11804,47 +11966,50 @@ skip955:
 	VMINPS       Y3, Y5, Y5
 	VMULPS       Y5, Y2, Y2
 
-skip956:
+skip1010:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip957
+	JZ           skip1011
 	VBROADCASTSS Activation_Scale+0(R13), Y1
 	VBROADCASTSS Activation_Shift+0(R13), Y3
 	VFMADD213PS  Y3, Y1, Y0
 	VFMADD213PS  Y3, Y1, Y2
 
-skip957:
-skip954:
+skip1011:
+skip1008:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip958
+	JZ           skip1012
 	VBROADCASTSS Activation_Min+0(R13), Y1
-	VBROADCASTSS Activation_Max+0(R13), Y3
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y2, Y1, Y2
-	VMINPS       Y2, Y3, Y2
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip1013
+	VBROADCASTSS Activation_Max+0(R13), Y1
+	VMINPS       Y0, Y1, Y0
+	VMINPS       Y2, Y1, Y2
 
-skip958:
+skip1013:
+skip1012:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip959
+	JZ      skip1014
 	VMOVUPS Y0, (R12)
 
-skip959:
+skip1014:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip960
+	JZ      skip1015
 	VMOVUPS Y2, (R12)
 
-skip960:
+skip1015:
 	ADDQ DI, R12
 	ADDQ $+32, R10
 	SUBQ $+8, R11
 	CMPQ R11, $+8
-	JGE  loop940
+	JGE  loop994
 
-done941:
+done995:
 	TESTQ        R11, R11
-	JLE          skip961
+	JLE          skip1016
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -11858,52 +12023,52 @@ done941:
 	VXORPS       Y8, Y8, Y8
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip962
+	JZ           skip1017
 	VMASKMOVPS   (R11), Y0, Y1
 
-skip962:
+skip1017:
 	ADDQ       SI, R11
 	TESTB      $0x02, R8
-	JZ         skip963
+	JZ         skip1018
 	VMASKMOVPS (R11), Y0, Y2
 
-skip963:
+skip1018:
 	ADDQ       SI, R11
 	TESTB      $0x04, R8
-	JZ         skip964
+	JZ         skip1019
 	VMASKMOVPS (R11), Y0, Y3
 
-skip964:
+skip1019:
 	ADDQ       SI, R11
 	TESTB      $0x08, R8
-	JZ         skip965
+	JZ         skip1020
 	VMASKMOVPS (R11), Y0, Y4
 
-skip965:
+skip1020:
 	ADDQ       SI, R11
 	TESTB      $0x10, R8
-	JZ         skip966
+	JZ         skip1021
 	VMASKMOVPS (R11), Y0, Y5
 
-skip966:
+skip1021:
 	ADDQ       SI, R11
 	TESTB      $0x20, R8
-	JZ         skip967
+	JZ         skip1022
 	VMASKMOVPS (R11), Y0, Y6
 
-skip967:
+skip1022:
 	ADDQ       SI, R11
 	TESTB      $0x40, R8
-	JZ         skip968
+	JZ         skip1023
 	VMASKMOVPS (R11), Y0, Y7
 
-skip968:
+skip1023:
 	ADDQ       SI, R11
 	TESTB      $0x80, R8
-	JZ         skip969
+	JZ         skip1024
 	VMASKMOVPS (R11), Y0, Y8
 
-skip969:
+skip1024:
 	ADDQ         SI, R11
 	VADDPS       Y3, Y2, Y9
 	VSUBPS       Y3, Y2, Y2
@@ -11923,38 +12088,38 @@ skip969:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip970
+	JZ           skip1025
 	ADDQ         R10, R12
 	VMASKMOVPS   (R12), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	VADDPS       Y2, Y3, Y3
 
-skip970:
+skip1025:
 	MOVQ       transform_residual+0(AX), R12
 	TESTQ      R12, R12
-	JZ         skip971
+	JZ         skip1026
 	ADDQ       R11, R12
 	TESTB      $0x01, R9
-	JZ         skip972
+	JZ         skip1027
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip972:
+skip1027:
 	ADDQ       DI, R12
 	TESTB      $0x02, R9
-	JZ         skip973
+	JZ         skip1028
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y3, Y3
 
-skip973:
+skip1028:
 	ADDQ DI, R12
 
-skip971:
+skip1026:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip974
+	JZ           skip1029
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip975
+	JZ           skip1030
 	VBROADCASTSS Activation_Slope+0(R12), Y2
 	VXORPS       Y4, Y4, Y4
 	VMULPS       Y2, Y1, Y5
@@ -11964,9 +12129,9 @@ skip971:
 	VCMPPS       $0x11, Y4, Y3, Y2
 	VBLENDVPS    Y2, Y5, Y3, Y3
 
-skip975:
+skip1030:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip976
+	JZ           skip1031
 	VBROADCASTSS Activation_GateShift+0(R12), Y2
 	VBROADCASTSS Activation_GateMax+0(R12), Y4
 	VXORPS       Y5, Y5, Y5
@@ -11979,42 +12144,45 @@ skip975:
 	VMINPS       Y4, Y6, Y6
 	VMULPS       Y6, Y3, Y3
 
-skip976:
+skip1031:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip977
+	JZ           skip1032
 	VBROADCASTSS Activation_Scale+0(R12), Y2
 	VBROADCASTSS Activation_Shift+0(R12), Y4
 	VFMADD213PS  Y4, Y2, Y1
 	VFMADD213PS  Y4, Y2, Y3
 
-skip977:
-skip974:
+skip1032:
+skip1029:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip978
+	JZ           skip1033
 	VBROADCASTSS Activation_Min+0(R12), Y2
-	VBROADCASTSS Activation_Max+0(R12), Y4
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y4, Y1
 	VMAXPS       Y3, Y2, Y3
-	VMINPS       Y3, Y4, Y3
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip1034
+	VBROADCASTSS Activation_Max+0(R12), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y3, Y2, Y3
 
-skip978:
+skip1034:
+skip1033:
 	ADDQ       transform_dst+0(AX), R11
 	TESTB      $0x01, R9
-	JZ         skip979
+	JZ         skip1035
 	VMASKMOVPS Y1, Y0, (R11)
 
-skip979:
+skip1035:
 	ADDQ       DI, R11
 	TESTB      $0x02, R9
-	JZ         skip980
+	JZ         skip1036
 	VMASKMOVPS Y3, Y0, (R11)
 
-skip980:
+skip1036:
 	ADDQ DI, R11
 	ADDQ $+32, R10
 
-skip961:
+skip1016:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -12022,7 +12190,7 @@ skip961:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat939
+	JG   repeat993
 	VZEROUPPER
 	RET
 
@@ -12035,12 +12203,12 @@ TEXT ·blendAVX2(SB), NOSPLIT, $0-8
 	MOVQ blend_samples+0(AX), BX
 	MOVQ blend_count+0(AX), SI
 
-repeat981:
+repeat1037:
 	MOVLQSX      sample_low+0(BX), DI
 	IMULQ        blend_length+0(AX), DI
 	LEAQ         (DX)(DI*4), DI
 	CMPL         sample_weight+0(BX), $0x00
-	JEQ          taken982
+	JEQ          taken1038
 	MOVLQSX      sample_high+0(BX), R8
 	IMULQ        blend_length+0(AX), R8
 	LEAQ         (DX)(R8*4), R8
@@ -12050,9 +12218,9 @@ repeat981:
 	MOVQ         $+0, R9
 	MOVQ         blend_length+0(AX), R10
 	CMPQ         R10, $+8
-	JL           done985
+	JL           done1041
 
-loop984:
+loop1040:
 	VMOVUPS     (DI)(R9*1), Y2
 	VMULPS      Y1, Y2, Y2
 	VFMADD231PS (R8)(R9*1), Y0, Y2
@@ -12060,11 +12228,11 @@ loop984:
 	ADDQ        $+32, R9
 	SUBQ        $+8, R10
 	CMPQ        R10, $+8
-	JGE         loop984
+	JGE         loop1040
 
-done985:
+done1041:
 	TESTQ        R10, R10
-	JLE          skip986
+	JLE          skip1042
 	VMOVQ        R10, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     table978975db<>+0(SB), Y2, Y2
@@ -12075,26 +12243,26 @@ done985:
 	VMASKMOVPS   Y3, Y2, (CX)(R9*1)
 	ADDQ         $+32, R9
 
-skip986:
-	JMP done983
+skip1042:
+	JMP done1039
 
-taken982:
+taken1038:
 	MOVQ $+0, R8
 	MOVQ blend_length+0(AX), R9
 	CMPQ R9, $+8
-	JL   done988
+	JL   done1044
 
-loop987:
+loop1043:
 	VMOVUPS (DI)(R8*1), Y0
 	VMOVUPS Y0, (CX)(R8*1)
 	ADDQ    $+32, R8
 	SUBQ    $+8, R9
 	CMPQ    R9, $+8
-	JGE     loop987
+	JGE     loop1043
 
-done988:
+done1044:
 	TESTQ        R9, R9
-	JLE          skip989
+	JLE          skip1045
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     table978975db<>+0(SB), Y0, Y0
@@ -12102,14 +12270,14 @@ done988:
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 	ADDQ         $+32, R8
 
-skip989:
-done983:
+skip1045:
+done1039:
 	MOVQ blend_length+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, CX
 	ADDQ $+12, BX
 	DECQ SI
-	JG   repeat981
+	JG   repeat1037
 	VZEROUPPER
 	RET
 
@@ -12147,25 +12315,25 @@ TEXT ·stencilWeighAVX512(SB), NOSPLIT, $16-8
 	SHLQ $0x02, DX
 	MOVQ stencil_pixels+0(AX), BX
 	CMPQ BX, $+4
-	JL   done991
+	JL   done1047
 
-loop990:
+loop1046:
 	MOVQ $+0, SI
 	MOVQ stencil_channels+0(AX), DI
 	CMPQ DI, $+32
-	JL   done993
+	JL   done1049
 
-loop992:
+loop1048:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip994
+	JZ      skip1050
 	ADDQ    SI, R8
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 
-skip994:
+skip1050:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -12175,9 +12343,9 @@ skip994:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done996
+	JL      done1052
 
-loop995:
+loop1051:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
@@ -12186,7 +12354,7 @@ loop995:
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat997:
+repeat1053:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Z8
 	VFMADD231PS (R10), Z8, Z0
@@ -12201,18 +12369,18 @@ repeat997:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat997
+	JG          repeat1053
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop995
+	JGE         loop1051
 
-done996:
+done1052:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip998
+	JZ           skip1054
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip999
+	JZ           skip1055
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -12240,9 +12408,9 @@ done996:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip999:
+skip1055:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1000
+	JZ           skip1056
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -12279,9 +12447,9 @@ skip999:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1000:
+skip1056:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1001
+	JZ           skip1057
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -12293,30 +12461,33 @@ skip1000:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1001:
-skip998:
+skip1057:
+skip1054:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1002
+	JZ           skip1058
 	VBROADCASTSS Activation_Min+0(R8), Z8
-	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1059
+	VBROADCASTSS Activation_Max+0(R8), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1002:
+skip1059:
+skip1058:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -12336,30 +12507,30 @@ skip1002:
 	ADDQ    $+128, SI
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop992
+	JGE     loop1048
 
-done993:
+done1049:
 	CMPQ DI, $+16
-	JL   done1004
+	JL   done1061
 
-loop1003:
+loop1060:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip1005
+	JZ      skip1062
 	ADDQ    SI, R8
 	VMOVUPS (R8), Z0
 
-skip1005:
+skip1062:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1007
+	JL      done1064
 
-loop1006:
+loop1063:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
@@ -12368,7 +12539,7 @@ loop1006:
 	ADDQ stencil_weights+0(AX), R11
 	MOVQ stencil_taps+0(AX), R12
 
-repeat1008:
+repeat1065:
 	LEAQ        (R10)(CX*2), R13
 	VMOVUPS     (R11), Z4
 	VFMADD231PS (R10), Z4, Z0
@@ -12378,18 +12549,18 @@ repeat1008:
 	ADDQ        DX, R10
 	ADDQ        stencil_weightBytes+0(AX), R11
 	DECQ        R12
-	JG          repeat1008
+	JG          repeat1065
 	ADDQ        $+16, R8
 	SUBQ        $+1, R9
 	CMPQ        R9, $+1
-	JGE         loop1006
+	JGE         loop1063
 
-done1007:
+done1064:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1009
+	JZ           skip1066
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1010
+	JZ           skip1067
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -12405,9 +12576,9 @@ done1007:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1010:
+skip1067:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1011
+	JZ           skip1068
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -12428,9 +12599,9 @@ skip1010:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1011:
+skip1068:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1012
+	JZ           skip1069
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -12438,22 +12609,25 @@ skip1011:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1012:
-skip1009:
+skip1069:
+skip1066:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1013
+	JZ           skip1070
 	VBROADCASTSS Activation_Min+0(R8), Z4
-	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1071
+	VBROADCASTSS Activation_Max+0(R8), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1013:
+skip1071:
+skip1070:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -12469,31 +12643,31 @@ skip1013:
 	ADDQ    $+64, SI
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1003
+	JGE     loop1060
 
-done1004:
+done1061:
 	TESTQ        DI, DI
-	JLE          skip1014
+	JLE          skip1072
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip1015
+	JZ           skip1073
 	ADDQ         SI, DI
 	VMOVUPS.Z    (DI), K1, Z0
 
-skip1015:
+skip1073:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1017
+	JL      done1075
 
-loop1016:
+loop1074:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
@@ -12502,7 +12676,7 @@ loop1016:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1018:
+repeat1076:
 	LEAQ        (R9)(CX*2), R12
 	VMOVUPS.Z   (R10), K1, Z4
 	VMOVUPS.Z   (R9), K1, Z5
@@ -12516,18 +12690,18 @@ repeat1018:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1018
+	JG          repeat1076
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1016
+	JGE         loop1074
 
-done1017:
+done1075:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1019
+	JZ           skip1077
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1020
+	JZ           skip1078
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -12543,9 +12717,9 @@ done1017:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1020:
+skip1078:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1021
+	JZ           skip1079
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -12566,9 +12740,9 @@ skip1020:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1021:
+skip1079:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1022
+	JZ           skip1080
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -12576,22 +12750,25 @@ skip1021:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1022:
-skip1019:
+skip1080:
+skip1077:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1023
+	JZ           skip1081
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1082
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1023:
+skip1082:
+skip1081:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -12606,7 +12783,7 @@ skip1023:
 	ADDQ    R8, DI
 	ADDQ    $+64, SI
 
-skip1014:
+skip1072:
 	MOVQ   stencil_xStep+0(AX), SI
 	IMUL3Q $+16, SI, SI
 	ADDQ   SI, (SP)
@@ -12615,19 +12792,19 @@ skip1014:
 	ADDQ   SI, 8(SP)
 	SUBQ   $+4, BX
 	CMPQ   BX, $+4
-	JGE    loop990
+	JGE    loop1046
 
-done991:
+done1047:
 	CMPQ BX, $+1
-	JL   done1025
+	JL   done1084
 
-loop1024:
+loop1083:
 	MOVQ $+0, CX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+128
-	JL   done1027
+	JL   done1086
 
-loop1026:
+loop1085:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -12638,7 +12815,7 @@ loop1026:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1028
+	JZ      skip1087
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
@@ -12649,13 +12826,13 @@ loop1026:
 	VMOVUPS 384(DI), Z6
 	VMOVUPS 448(DI), Z7
 
-skip1028:
+skip1087:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1030
+	JL   done1089
 
-loop1029:
+loop1088:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -12664,7 +12841,7 @@ loop1029:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1031:
+repeat1090:
 	VMOVUPS     (R10), Z8
 	VFMADD231PS (R9), Z8, Z0
 	VMOVUPS     64(R10), Z8
@@ -12684,18 +12861,18 @@ repeat1031:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1031
+	JG          repeat1090
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1029
+	JGE         loop1088
 
-done1030:
+done1089:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1032
+	JZ           skip1091
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1033
+	JZ           skip1092
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -12723,9 +12900,9 @@ done1030:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1033:
+skip1092:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1034
+	JZ           skip1093
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -12762,9 +12939,9 @@ skip1033:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1034:
+skip1093:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1035
+	JZ           skip1094
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -12776,30 +12953,33 @@ skip1034:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1035:
-skip1032:
+skip1094:
+skip1091:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1036
+	JZ           skip1095
 	VBROADCASTSS Activation_Min+0(DI), Z8
-	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1096
+	VBROADCASTSS Activation_Max+0(DI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1036:
+skip1096:
+skip1095:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -12816,33 +12996,33 @@ skip1036:
 	ADDQ    $+512, CX
 	SUBQ    $+128, SI
 	CMPQ    SI, $+128
-	JGE     loop1026
+	JGE     loop1085
 
-done1027:
+done1086:
 	CMPQ SI, $+64
-	JL   done1038
+	JL   done1098
 
-loop1037:
+loop1097:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1039
+	JZ      skip1099
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 	VMOVUPS 192(DI), Z3
 
-skip1039:
+skip1099:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1041
+	JL   done1101
 
-loop1040:
+loop1100:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -12851,7 +13031,7 @@ loop1040:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1042:
+repeat1102:
 	VMOVUPS     (R10), Z4
 	VFMADD231PS (R9), Z4, Z0
 	VMOVUPS     64(R10), Z4
@@ -12863,18 +13043,18 @@ repeat1042:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1042
+	JG          repeat1102
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1040
+	JGE         loop1100
 
-done1041:
+done1101:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1043
+	JZ           skip1103
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1044
+	JZ           skip1104
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -12890,9 +13070,9 @@ done1041:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1044:
+skip1104:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1045
+	JZ           skip1105
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -12913,9 +13093,9 @@ skip1044:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1045:
+skip1105:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1046
+	JZ           skip1106
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -12923,22 +13103,25 @@ skip1045:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1046:
-skip1043:
+skip1106:
+skip1103:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1047
+	JZ           skip1107
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1108
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1047:
+skip1108:
+skip1107:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -12951,29 +13134,29 @@ skip1047:
 	ADDQ    $+256, CX
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop1037
+	JGE     loop1097
 
-done1038:
+done1098:
 	CMPQ SI, $+32
-	JL   done1049
+	JL   done1110
 
-loop1048:
+loop1109:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1050
+	JZ      skip1111
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1050:
+skip1111:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1052
+	JL   done1113
 
-loop1051:
+loop1112:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -12982,7 +13165,7 @@ loop1051:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1053:
+repeat1114:
 	VMOVUPS     (R10), Z2
 	VFMADD231PS (R9), Z2, Z0
 	VMOVUPS     64(R10), Z2
@@ -12990,18 +13173,18 @@ repeat1053:
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1053
+	JG          repeat1114
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1051
+	JGE         loop1112
 
-done1052:
+done1113:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1054
+	JZ           skip1115
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1055
+	JZ           skip1116
 	VBROADCASTSS Activation_Slope+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -13011,9 +13194,9 @@ done1052:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1055:
+skip1116:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1056
+	JZ           skip1117
 	VBROADCASTSS Activation_GateShift+0(DI), Z2
 	VBROADCASTSS Activation_GateMax+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -13026,26 +13209,29 @@ skip1055:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1056:
+skip1117:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1057
+	JZ           skip1118
 	VBROADCASTSS Activation_Scale+0(DI), Z2
 	VBROADCASTSS Activation_Shift+0(DI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1057:
-skip1054:
+skip1118:
+skip1115:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1058
+	JZ           skip1119
 	VBROADCASTSS Activation_Min+0(DI), Z2
-	VBROADCASTSS Activation_Max+0(DI), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1120
+	VBROADCASTSS Activation_Max+0(DI), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
 
-skip1058:
+skip1120:
+skip1119:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -13056,27 +13242,27 @@ skip1058:
 	ADDQ    $+128, CX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1048
+	JGE     loop1109
 
-done1049:
+done1110:
 	CMPQ SI, $+16
-	JL   done1060
+	JL   done1122
 
-loop1059:
+loop1121:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1061
+	JZ      skip1123
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 
-skip1061:
+skip1123:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1063
+	JL   done1125
 
-loop1062:
+loop1124:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
@@ -13085,33 +13271,33 @@ loop1062:
 	ADDQ stencil_weights+0(AX), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1064:
+repeat1126:
 	VMOVUPS     (R10), Z1
 	VFMADD231PS (R9), Z1, Z0
 	ADDQ        DX, R9
 	ADDQ        stencil_weightBytes+0(AX), R10
 	DECQ        R11
-	JG          repeat1064
+	JG          repeat1126
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1062
+	JGE         loop1124
 
-done1063:
+done1125:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1065
+	JZ           skip1127
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1066
+	JZ           skip1128
 	VBROADCASTSS Activation_Slope+0(DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1066:
+skip1128:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1067
+	JZ           skip1129
 	VBROADCASTSS Activation_GateShift+0(DI), Z1
 	VBROADCASTSS Activation_GateMax+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -13120,23 +13306,26 @@ skip1066:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1067:
+skip1129:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1068
+	JZ           skip1130
 	VBROADCASTSS Activation_Scale+0(DI), Z1
 	VBROADCASTSS Activation_Shift+0(DI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1068:
-skip1065:
+skip1130:
+skip1127:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1069
+	JZ           skip1131
 	VBROADCASTSS Activation_Min+0(DI), Z1
-	VBROADCASTSS Activation_Max+0(DI), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1132
+	VBROADCASTSS Activation_Max+0(DI), Z1
+	VMINPS       Z0, Z1, Z0
 
-skip1069:
+skip1132:
+skip1131:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -13146,28 +13335,28 @@ skip1069:
 	ADDQ    $+64, CX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1059
+	JGE     loop1121
 
-done1060:
+done1122:
 	TESTQ        SI, SI
-	JLE          skip1070
+	JLE          skip1133
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip1071
+	JZ           skip1134
 	ADDQ         CX, SI
 	VMOVUPS.Z    (SI), K1, Z0
 
-skip1071:
+skip1134:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done1073
+	JL   done1136
 
-loop1072:
+loop1135:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
@@ -13176,34 +13365,34 @@ loop1072:
 	ADDQ stencil_weights+0(AX), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1074:
+repeat1137:
 	VMOVUPS.Z   (R9), K1, Z1
 	VMOVUPS.Z   (R8), K1, Z2
 	VFMADD231PS Z2, Z1, Z0
 	ADDQ        DX, R8
 	ADDQ        stencil_weightBytes+0(AX), R9
 	DECQ        R10
-	JG          repeat1074
+	JG          repeat1137
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1072
+	JGE         loop1135
 
-done1073:
+done1136:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1075
+	JZ           skip1138
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1076
+	JZ           skip1139
 	VBROADCASTSS Activation_Slope+0(SI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1076:
+skip1139:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1077
+	JZ           skip1140
 	VBROADCASTSS Activation_GateShift+0(SI), Z1
 	VBROADCASTSS Activation_GateMax+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -13212,23 +13401,26 @@ skip1076:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1077:
+skip1140:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1078
+	JZ           skip1141
 	VBROADCASTSS Activation_Scale+0(SI), Z1
 	VBROADCASTSS Activation_Shift+0(SI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1078:
-skip1075:
+skip1141:
+skip1138:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1079
+	JZ           skip1142
 	VBROADCASTSS Activation_Min+0(SI), Z1
-	VBROADCASTSS Activation_Max+0(SI), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1143
+	VBROADCASTSS Activation_Max+0(SI), Z1
+	VMINPS       Z0, Z1, Z0
 
-skip1079:
+skip1143:
+skip1142:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
@@ -13237,7 +13429,7 @@ skip1079:
 	ADDQ    DI, SI
 	ADDQ    $+64, CX
 
-skip1070:
+skip1133:
 	MOVQ   stencil_xStep+0(AX), CX
 	IMUL3Q $+4, CX, CX
 	ADDQ   CX, (SP)
@@ -13246,9 +13438,9 @@ skip1070:
 	ADDQ   CX, 8(SP)
 	SUBQ   $+1, BX
 	CMPQ   BX, $+1
-	JGE    loop1024
+	JGE    loop1083
 
-done1025:
+done1084:
 	VZEROUPPER
 	RET
 
@@ -13268,25 +13460,25 @@ TEXT ·stencilSumAVX512(SB), NOSPLIT, $16-8
 	SHLQ $0x02, DX
 	MOVQ stencil_pixels+0(AX), BX
 	CMPQ BX, $+4
-	JL   done1081
+	JL   done1145
 
-loop1080:
+loop1144:
 	MOVQ $+0, SI
 	MOVQ stencil_channels+0(AX), DI
 	CMPQ DI, $+32
-	JL   done1083
+	JL   done1147
 
-loop1082:
+loop1146:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip1084
+	JZ      skip1148
 	ADDQ    SI, R8
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 
-skip1084:
+skip1148:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -13296,15 +13488,15 @@ skip1084:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1086
+	JL      done1150
 
-loop1085:
+loop1149:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1087:
+repeat1151:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Z0, Z0
 	VADDPS (R10)(CX*1), Z2, Z2
@@ -13316,18 +13508,18 @@ repeat1087:
 	VADDPS 64(R12)(CX*1), Z7, Z7
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat1087
+	JG     repeat1151
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop1085
+	JGE    loop1149
 
-done1086:
+done1150:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1088
+	JZ           skip1152
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1089
+	JZ           skip1153
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -13355,9 +13547,9 @@ done1086:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1089:
+skip1153:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1090
+	JZ           skip1154
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -13394,9 +13586,9 @@ skip1089:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1090:
+skip1154:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1091
+	JZ           skip1155
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -13408,30 +13600,33 @@ skip1090:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1091:
-skip1088:
+skip1155:
+skip1152:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1092
+	JZ           skip1156
 	VBROADCASTSS Activation_Min+0(R8), Z8
-	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1157
+	VBROADCASTSS Activation_Max+0(R8), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1092:
+skip1157:
+skip1156:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -13451,36 +13646,36 @@ skip1092:
 	ADDQ    $+128, SI
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop1082
+	JGE     loop1146
 
-done1083:
+done1147:
 	CMPQ DI, $+16
-	JL   done1094
+	JL   done1159
 
-loop1093:
+loop1158:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), R8
 	TESTQ   R8, R8
-	JZ      skip1095
+	JZ      skip1160
 	ADDQ    SI, R8
 	VMOVUPS (R8), Z0
 
-skip1095:
+skip1160:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1097
+	JL      done1162
 
-loop1096:
+loop1161:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1098:
+repeat1163:
 	LEAQ   (R10)(CX*2), R12
 	VADDPS (R10), Z0, Z0
 	VADDPS (R10)(CX*1), Z1, Z1
@@ -13488,18 +13683,18 @@ repeat1098:
 	VADDPS (R12)(CX*1), Z3, Z3
 	ADDQ   DX, R10
 	DECQ   R11
-	JG     repeat1098
+	JG     repeat1163
 	ADDQ   $+16, R8
 	SUBQ   $+1, R9
 	CMPQ   R9, $+1
-	JGE    loop1096
+	JGE    loop1161
 
-done1097:
+done1162:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1099
+	JZ           skip1164
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1100
+	JZ           skip1165
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -13515,9 +13710,9 @@ done1097:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1100:
+skip1165:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1101
+	JZ           skip1166
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -13538,9 +13733,9 @@ skip1100:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1101:
+skip1166:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1102
+	JZ           skip1167
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -13548,22 +13743,25 @@ skip1101:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1102:
-skip1099:
+skip1167:
+skip1164:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1103
+	JZ           skip1168
 	VBROADCASTSS Activation_Min+0(R8), Z4
-	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1169
+	VBROADCASTSS Activation_Max+0(R8), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1103:
+skip1169:
+skip1168:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -13579,37 +13777,37 @@ skip1103:
 	ADDQ    $+64, SI
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1093
+	JGE     loop1158
 
-done1094:
+done1159:
 	TESTQ        DI, DI
-	JLE          skip1104
+	JLE          skip1170
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), DI
 	TESTQ        DI, DI
-	JZ           skip1105
+	JZ           skip1171
 	ADDQ         SI, DI
 	VMOVUPS.Z    (DI), K1, Z0
 
-skip1105:
+skip1171:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1107
+	JL      done1173
 
-loop1106:
+loop1172:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1108:
+repeat1174:
 	LEAQ      (R9)(CX*2), R11
 	VMOVUPS.Z (R9), K1, Z4
 	VADDPS    Z4, Z0, Z0
@@ -13621,18 +13819,18 @@ repeat1108:
 	VADDPS    Z4, Z3, Z3
 	ADDQ      DX, R9
 	DECQ      R10
-	JG        repeat1108
+	JG        repeat1174
 	ADDQ      $+16, DI
 	SUBQ      $+1, R8
 	CMPQ      R8, $+1
-	JGE       loop1106
+	JGE       loop1172
 
-done1107:
+done1173:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1109
+	JZ           skip1175
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1110
+	JZ           skip1176
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -13648,9 +13846,9 @@ done1107:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1110:
+skip1176:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1111
+	JZ           skip1177
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -13671,9 +13869,9 @@ skip1110:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1111:
+skip1177:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1112
+	JZ           skip1178
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -13681,22 +13879,25 @@ skip1111:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1112:
-skip1109:
+skip1178:
+skip1175:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1113
+	JZ           skip1179
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1180
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1113:
+skip1180:
+skip1179:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -13711,7 +13912,7 @@ skip1113:
 	ADDQ    R8, DI
 	ADDQ    $+64, SI
 
-skip1104:
+skip1170:
 	MOVQ   stencil_xStep+0(AX), SI
 	IMUL3Q $+16, SI, SI
 	ADDQ   SI, (SP)
@@ -13720,19 +13921,19 @@ skip1104:
 	ADDQ   SI, 8(SP)
 	SUBQ   $+4, BX
 	CMPQ   BX, $+4
-	JGE    loop1080
+	JGE    loop1144
 
-done1081:
+done1145:
 	CMPQ BX, $+1
-	JL   done1115
+	JL   done1182
 
-loop1114:
+loop1181:
 	MOVQ $+0, CX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+128
-	JL   done1117
+	JL   done1184
 
-loop1116:
+loop1183:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -13743,7 +13944,7 @@ loop1116:
 	VXORPS  Z7, Z7, Z7
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1118
+	JZ      skip1185
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
@@ -13754,19 +13955,19 @@ loop1116:
 	VMOVUPS 384(DI), Z6
 	VMOVUPS 448(DI), Z7
 
-skip1118:
+skip1185:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1120
+	JL   done1187
 
-loop1119:
+loop1186:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1121:
+repeat1188:
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	VADDPS 128(R9), Z2, Z2
@@ -13777,18 +13978,18 @@ repeat1121:
 	VADDPS 448(R9), Z7, Z7
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat1121
+	JG     repeat1188
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop1119
+	JGE    loop1186
 
-done1120:
+done1187:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1122
+	JZ           skip1189
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1123
+	JZ           skip1190
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -13816,9 +14017,9 @@ done1120:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1123:
+skip1190:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1124
+	JZ           skip1191
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -13855,9 +14056,9 @@ skip1123:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1124:
+skip1191:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1125
+	JZ           skip1192
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -13869,30 +14070,33 @@ skip1124:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1125:
-skip1122:
+skip1192:
+skip1189:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1126
+	JZ           skip1193
 	VBROADCASTSS Activation_Min+0(DI), Z8
-	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1194
+	VBROADCASTSS Activation_Max+0(DI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1126:
+skip1194:
+skip1193:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -13909,57 +14113,57 @@ skip1126:
 	ADDQ    $+512, CX
 	SUBQ    $+128, SI
 	CMPQ    SI, $+128
-	JGE     loop1116
+	JGE     loop1183
 
-done1117:
+done1184:
 	CMPQ SI, $+64
-	JL   done1128
+	JL   done1196
 
-loop1127:
+loop1195:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	VXORPS  Z3, Z3, Z3
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1129
+	JZ      skip1197
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
 	VMOVUPS 192(DI), Z3
 
-skip1129:
+skip1197:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1131
+	JL   done1199
 
-loop1130:
+loop1198:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1132:
+repeat1200:
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	VADDPS 128(R9), Z2, Z2
 	VADDPS 192(R9), Z3, Z3
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat1132
+	JG     repeat1200
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop1130
+	JGE    loop1198
 
-done1131:
+done1199:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1133
+	JZ           skip1201
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1134
+	JZ           skip1202
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -13975,9 +14179,9 @@ done1131:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1134:
+skip1202:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1135
+	JZ           skip1203
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -13998,9 +14202,9 @@ skip1134:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1135:
+skip1203:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1136
+	JZ           skip1204
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -14008,22 +14212,25 @@ skip1135:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1136:
-skip1133:
+skip1204:
+skip1201:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1137
+	JZ           skip1205
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1206
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1137:
+skip1206:
+skip1205:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -14036,51 +14243,51 @@ skip1137:
 	ADDQ    $+256, CX
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop1127
+	JGE     loop1195
 
-done1128:
+done1196:
 	CMPQ SI, $+32
-	JL   done1139
+	JL   done1208
 
-loop1138:
+loop1207:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1140
+	JZ      skip1209
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1140:
+skip1209:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1142
+	JL   done1211
 
-loop1141:
+loop1210:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1143:
+repeat1212:
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat1143
+	JG     repeat1212
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop1141
+	JGE    loop1210
 
-done1142:
+done1211:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1144
+	JZ           skip1213
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1145
+	JZ           skip1214
 	VBROADCASTSS Activation_Slope+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -14090,9 +14297,9 @@ done1142:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1145:
+skip1214:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1146
+	JZ           skip1215
 	VBROADCASTSS Activation_GateShift+0(DI), Z2
 	VBROADCASTSS Activation_GateMax+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -14105,26 +14312,29 @@ skip1145:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1146:
+skip1215:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1147
+	JZ           skip1216
 	VBROADCASTSS Activation_Scale+0(DI), Z2
 	VBROADCASTSS Activation_Shift+0(DI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1147:
-skip1144:
+skip1216:
+skip1213:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1148
+	JZ           skip1217
 	VBROADCASTSS Activation_Min+0(DI), Z2
-	VBROADCASTSS Activation_Max+0(DI), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1218
+	VBROADCASTSS Activation_Max+0(DI), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
 
-skip1148:
+skip1218:
+skip1217:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -14135,57 +14345,57 @@ skip1148:
 	ADDQ    $+128, CX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1138
+	JGE     loop1207
 
-done1139:
+done1208:
 	CMPQ SI, $+16
-	JL   done1150
+	JL   done1220
 
-loop1149:
+loop1219:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1151
+	JZ      skip1221
 	ADDQ    CX, DI
 	VMOVUPS (DI), Z0
 
-skip1151:
+skip1221:
 	MOVQ stencil_rows+0(AX), DI
 	MOVQ stencil_rowCount+0(AX), R8
 	CMPQ R8, $+1
-	JL   done1153
+	JL   done1223
 
-loop1152:
+loop1222:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1154:
+repeat1224:
 	VADDPS (R9), Z0, Z0
 	ADDQ   DX, R9
 	DECQ   R10
-	JG     repeat1154
+	JG     repeat1224
 	ADDQ   $+16, DI
 	SUBQ   $+1, R8
 	CMPQ   R8, $+1
-	JGE    loop1152
+	JGE    loop1222
 
-done1153:
+done1223:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1155
+	JZ           skip1225
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1156
+	JZ           skip1226
 	VBROADCASTSS Activation_Slope+0(DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1156:
+skip1226:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1157
+	JZ           skip1227
 	VBROADCASTSS Activation_GateShift+0(DI), Z1
 	VBROADCASTSS Activation_GateMax+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -14194,23 +14404,26 @@ skip1156:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1157:
+skip1227:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1158
+	JZ           skip1228
 	VBROADCASTSS Activation_Scale+0(DI), Z1
 	VBROADCASTSS Activation_Shift+0(DI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1158:
-skip1155:
+skip1228:
+skip1225:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1159
+	JZ           skip1229
 	VBROADCASTSS Activation_Min+0(DI), Z1
-	VBROADCASTSS Activation_Max+0(DI), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1230
+	VBROADCASTSS Activation_Max+0(DI), Z1
+	VMINPS       Z0, Z1, Z0
 
-skip1159:
+skip1230:
+skip1229:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -14220,59 +14433,59 @@ skip1159:
 	ADDQ    $+64, CX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1149
+	JGE     loop1219
 
-done1150:
+done1220:
 	TESTQ        SI, SI
-	JLE          skip1160
+	JLE          skip1231
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip1161
+	JZ           skip1232
 	ADDQ         CX, SI
 	VMOVUPS.Z    (SI), K1, Z0
 
-skip1161:
+skip1232:
 	MOVQ stencil_rows+0(AX), SI
 	MOVQ stencil_rowCount+0(AX), DI
 	CMPQ DI, $+1
-	JL   done1163
+	JL   done1234
 
-loop1162:
+loop1233:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat1164:
+repeat1235:
 	VMOVUPS.Z (R8), K1, Z1
 	VADDPS    Z1, Z0, Z0
 	ADDQ      DX, R8
 	DECQ      R9
-	JG        repeat1164
+	JG        repeat1235
 	ADDQ      $+16, SI
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1162
+	JGE       loop1233
 
-done1163:
+done1234:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1165
+	JZ           skip1236
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1166
+	JZ           skip1237
 	VBROADCASTSS Activation_Slope+0(SI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1166:
+skip1237:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1167
+	JZ           skip1238
 	VBROADCASTSS Activation_GateShift+0(SI), Z1
 	VBROADCASTSS Activation_GateMax+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -14281,23 +14494,26 @@ skip1166:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1167:
+skip1238:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1168
+	JZ           skip1239
 	VBROADCASTSS Activation_Scale+0(SI), Z1
 	VBROADCASTSS Activation_Shift+0(SI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1168:
-skip1165:
+skip1239:
+skip1236:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1169
+	JZ           skip1240
 	VBROADCASTSS Activation_Min+0(SI), Z1
-	VBROADCASTSS Activation_Max+0(SI), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1241
+	VBROADCASTSS Activation_Max+0(SI), Z1
+	VMINPS       Z0, Z1, Z0
 
-skip1169:
+skip1241:
+skip1240:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
@@ -14306,7 +14522,7 @@ skip1169:
 	ADDQ    DI, SI
 	ADDQ    $+64, CX
 
-skip1160:
+skip1231:
 	MOVQ   stencil_xStep+0(AX), CX
 	IMUL3Q $+4, CX, CX
 	ADDQ   CX, (SP)
@@ -14315,9 +14531,9 @@ skip1160:
 	ADDQ   CX, 8(SP)
 	SUBQ   $+1, BX
 	CMPQ   BX, $+1
-	JGE    loop1114
+	JGE    loop1181
 
-done1115:
+done1182:
 	VZEROUPPER
 	RET
 
@@ -14337,15 +14553,15 @@ TEXT ·stencilMaxAVX512(SB), NOSPLIT, $16-8
 	SHLQ $0x02, DX
 	MOVQ stencil_pixels+0(AX), BX
 	CMPQ BX, $+4
-	JL   done1171
+	JL   done1243
 
-loop1170:
+loop1242:
 	MOVQ $+0, SI
 	MOVQ stencil_channels+0(AX), DI
 	CMPQ DI, $+32
-	JL   done1173
+	JL   done1245
 
-loop1172:
+loop1244:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVAPS Z0, Z2
@@ -14357,15 +14573,15 @@ loop1172:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1175
+	JL      done1247
 
-loop1174:
+loop1246:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1176:
+repeat1248:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Z8
 	VMAXPS  Z8, Z0, Z9
@@ -14401,18 +14617,18 @@ repeat1176:
 	VORPS   Z9, Z7, Z7
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat1176
+	JG      repeat1248
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop1174
+	JGE     loop1246
 
-done1175:
+done1247:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1177
+	JZ           skip1249
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1178
+	JZ           skip1250
 	VBROADCASTSS Activation_Slope+0(R8), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -14440,9 +14656,9 @@ done1175:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1178:
+skip1250:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1179
+	JZ           skip1251
 	VBROADCASTSS Activation_GateShift+0(R8), Z8
 	VBROADCASTSS Activation_GateMax+0(R8), Z9
 	VXORPS       Z10, Z10, Z10
@@ -14479,9 +14695,9 @@ skip1178:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1179:
+skip1251:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1180
+	JZ           skip1252
 	VBROADCASTSS Activation_Scale+0(R8), Z8
 	VBROADCASTSS Activation_Shift+0(R8), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -14493,30 +14709,33 @@ skip1179:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1180:
-skip1177:
+skip1252:
+skip1249:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1181
+	JZ           skip1253
 	VBROADCASTSS Activation_Min+0(R8), Z8
-	VBROADCASTSS Activation_Max+0(R8), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1254
+	VBROADCASTSS Activation_Max+0(R8), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1181:
+skip1254:
+skip1253:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -14536,13 +14755,13 @@ skip1181:
 	ADDQ    $+128, SI
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop1172
+	JGE     loop1244
 
-done1173:
+done1245:
 	CMPQ DI, $+16
-	JL   done1183
+	JL   done1256
 
-loop1182:
+loop1255:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
@@ -14550,15 +14769,15 @@ loop1182:
 	MOVQ    stencil_rows+0(AX), R8
 	MOVQ    stencil_rowCount+0(AX), R9
 	CMPQ    R9, $+1
-	JL      done1185
+	JL      done1258
 
-loop1184:
+loop1257:
 	MOVQ tapRow_x+0(R8), R10
 	LEAQ (SI)(R10*4), R10
 	ADDQ (SP), R10
 	MOVQ stencil_taps+0(AX), R11
 
-repeat1186:
+repeat1259:
 	LEAQ    (R10)(CX*2), R12
 	VMOVUPS (R10), Z4
 	VMAXPS  Z4, Z0, Z5
@@ -14578,18 +14797,18 @@ repeat1186:
 	VORPS   Z5, Z3, Z3
 	ADDQ    DX, R10
 	DECQ    R11
-	JG      repeat1186
+	JG      repeat1259
 	ADDQ    $+16, R8
 	SUBQ    $+1, R9
 	CMPQ    R9, $+1
-	JGE     loop1184
+	JGE     loop1257
 
-done1185:
+done1258:
 	MOVQ         stencil_activation+0(AX), R8
 	TESTB        $0x07, Activation_Stages+0(R8)
-	JZ           skip1187
+	JZ           skip1260
 	TESTB        $0x01, Activation_Stages+0(R8)
-	JZ           skip1188
+	JZ           skip1261
 	VBROADCASTSS Activation_Slope+0(R8), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -14605,9 +14824,9 @@ done1185:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1188:
+skip1261:
 	TESTB        $0x02, Activation_Stages+0(R8)
-	JZ           skip1189
+	JZ           skip1262
 	VBROADCASTSS Activation_GateShift+0(R8), Z4
 	VBROADCASTSS Activation_GateMax+0(R8), Z5
 	VXORPS       Z6, Z6, Z6
@@ -14628,9 +14847,9 @@ skip1188:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1189:
+skip1262:
 	TESTB        $0x04, Activation_Stages+0(R8)
-	JZ           skip1190
+	JZ           skip1263
 	VBROADCASTSS Activation_Scale+0(R8), Z4
 	VBROADCASTSS Activation_Shift+0(R8), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -14638,22 +14857,25 @@ skip1189:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1190:
-skip1187:
+skip1263:
+skip1260:
 	TESTB        $0x08, Activation_Stages+0(R8)
-	JZ           skip1191
+	JZ           skip1264
 	VBROADCASTSS Activation_Min+0(R8), Z4
-	VBROADCASTSS Activation_Max+0(R8), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1265
+	VBROADCASTSS Activation_Max+0(R8), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1191:
+skip1265:
+skip1264:
 	MOVQ    8(SP), R8
 	MOVQ    stencil_yStep+0(AX), R9
 	SHLQ    $0x02, R9
@@ -14669,11 +14891,11 @@ skip1191:
 	ADDQ    $+64, SI
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1182
+	JGE     loop1255
 
-done1183:
+done1256:
 	TESTQ        DI, DI
-	JLE          skip1192
+	JLE          skip1266
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -14684,15 +14906,15 @@ done1183:
 	MOVQ         stencil_rows+0(AX), DI
 	MOVQ         stencil_rowCount+0(AX), R8
 	CMPQ         R8, $+1
-	JL           done1194
+	JL           done1268
 
-loop1193:
+loop1267:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (SI)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1195:
+repeat1269:
 	LEAQ      (R9)(CX*2), R11
 	VMOVUPS.Z (R9), K1, Z4
 	VMAXPS    Z4, Z0, Z5
@@ -14712,18 +14934,18 @@ repeat1195:
 	VORPS     Z5, Z3, Z3
 	ADDQ      DX, R9
 	DECQ      R10
-	JG        repeat1195
+	JG        repeat1269
 	ADDQ      $+16, DI
 	SUBQ      $+1, R8
 	CMPQ      R8, $+1
-	JGE       loop1193
+	JGE       loop1267
 
-done1194:
+done1268:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1196
+	JZ           skip1270
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1197
+	JZ           skip1271
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -14739,9 +14961,9 @@ done1194:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1197:
+skip1271:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1198
+	JZ           skip1272
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -14762,9 +14984,9 @@ skip1197:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1198:
+skip1272:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1199
+	JZ           skip1273
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -14772,22 +14994,25 @@ skip1198:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1199:
-skip1196:
+skip1273:
+skip1270:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1200
+	JZ           skip1274
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1275
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1200:
+skip1275:
+skip1274:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -14802,7 +15027,7 @@ skip1200:
 	ADDQ    R8, DI
 	ADDQ    $+64, SI
 
-skip1192:
+skip1266:
 	MOVQ   stencil_xStep+0(AX), SI
 	IMUL3Q $+16, SI, SI
 	ADDQ   SI, (SP)
@@ -14811,19 +15036,19 @@ skip1192:
 	ADDQ   SI, 8(SP)
 	SUBQ   $+4, BX
 	CMPQ   BX, $+4
-	JGE    loop1170
+	JGE    loop1242
 
-done1171:
+done1243:
 	CMPQ BX, $+1
-	JL   done1202
+	JL   done1277
 
-loop1201:
+loop1276:
 	MOVQ $+0, CX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+128
-	JL   done1204
+	JL   done1279
 
-loop1203:
+loop1278:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVUPS tablefb2710f1<>+0(SB), Z2
@@ -14835,15 +15060,15 @@ loop1203:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1206
+	JL      done1281
 
-loop1205:
+loop1280:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1207:
+repeat1282:
 	VMOVUPS (R9), Z8
 	VMAXPS  Z8, Z0, Z9
 	VMAXPS  Z0, Z8, Z0
@@ -14878,18 +15103,18 @@ repeat1207:
 	VORPS   Z9, Z7, Z7
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1207
+	JG      repeat1282
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1205
+	JGE     loop1280
 
-done1206:
+done1281:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1208
+	JZ           skip1283
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1209
+	JZ           skip1284
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -14917,9 +15142,9 @@ done1206:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1209:
+skip1284:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1210
+	JZ           skip1285
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -14956,9 +15181,9 @@ skip1209:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1210:
+skip1285:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1211
+	JZ           skip1286
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -14970,30 +15195,33 @@ skip1210:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1211:
-skip1208:
+skip1286:
+skip1283:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1212
+	JZ           skip1287
 	VBROADCASTSS Activation_Min+0(DI), Z8
-	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1288
+	VBROADCASTSS Activation_Max+0(DI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1212:
+skip1288:
+skip1287:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -15010,13 +15238,13 @@ skip1212:
 	ADDQ    $+512, CX
 	SUBQ    $+128, SI
 	CMPQ    SI, $+128
-	JGE     loop1203
+	JGE     loop1278
 
-done1204:
+done1279:
 	CMPQ SI, $+64
-	JL   done1214
+	JL   done1290
 
-loop1213:
+loop1289:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	VMOVUPS tablefb2710f1<>+0(SB), Z2
@@ -15024,15 +15252,15 @@ loop1213:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1216
+	JL      done1292
 
-loop1215:
+loop1291:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1217:
+repeat1293:
 	VMOVUPS (R9), Z4
 	VMAXPS  Z4, Z0, Z5
 	VMAXPS  Z0, Z4, Z0
@@ -15051,18 +15279,18 @@ repeat1217:
 	VORPS   Z5, Z3, Z3
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1217
+	JG      repeat1293
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1215
+	JGE     loop1291
 
-done1216:
+done1292:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1218
+	JZ           skip1294
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1219
+	JZ           skip1295
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -15078,9 +15306,9 @@ done1216:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1219:
+skip1295:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1220
+	JZ           skip1296
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -15101,9 +15329,9 @@ skip1219:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1220:
+skip1296:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1221
+	JZ           skip1297
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -15111,22 +15339,25 @@ skip1220:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1221:
-skip1218:
+skip1297:
+skip1294:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1222
+	JZ           skip1298
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1299
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1222:
+skip1299:
+skip1298:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -15139,27 +15370,27 @@ skip1222:
 	ADDQ    $+256, CX
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop1213
+	JGE     loop1289
 
-done1214:
+done1290:
 	CMPQ SI, $+32
-	JL   done1224
+	JL   done1301
 
-loop1223:
+loop1300:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	VMOVUPS tablefb2710f1<>+0(SB), Z1
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1226
+	JL      done1303
 
-loop1225:
+loop1302:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1227:
+repeat1304:
 	VMOVUPS (R9), Z2
 	VMAXPS  Z2, Z0, Z3
 	VMAXPS  Z0, Z2, Z0
@@ -15170,18 +15401,18 @@ repeat1227:
 	VORPS   Z3, Z1, Z1
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1227
+	JG      repeat1304
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1225
+	JGE     loop1302
 
-done1226:
+done1303:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1228
+	JZ           skip1305
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1229
+	JZ           skip1306
 	VBROADCASTSS Activation_Slope+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -15191,9 +15422,9 @@ done1226:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1229:
+skip1306:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1230
+	JZ           skip1307
 	VBROADCASTSS Activation_GateShift+0(DI), Z2
 	VBROADCASTSS Activation_GateMax+0(DI), Z3
 	VXORPS       Z4, Z4, Z4
@@ -15206,26 +15437,29 @@ skip1229:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1230:
+skip1307:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1231
+	JZ           skip1308
 	VBROADCASTSS Activation_Scale+0(DI), Z2
 	VBROADCASTSS Activation_Shift+0(DI), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1231:
-skip1228:
+skip1308:
+skip1305:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1232
+	JZ           skip1309
 	VBROADCASTSS Activation_Min+0(DI), Z2
-	VBROADCASTSS Activation_Max+0(DI), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1310
+	VBROADCASTSS Activation_Max+0(DI), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
 
-skip1232:
+skip1310:
+skip1309:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -15236,53 +15470,53 @@ skip1232:
 	ADDQ    $+128, CX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1223
+	JGE     loop1300
 
-done1224:
+done1301:
 	CMPQ SI, $+16
-	JL   done1234
+	JL   done1312
 
-loop1233:
+loop1311:
 	VMOVUPS tablefb2710f1<>+0(SB), Z0
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1236
+	JL      done1314
 
-loop1235:
+loop1313:
 	MOVQ tapRow_x+0(DI), R9
 	LEAQ (CX)(R9*4), R9
 	ADDQ (SP), R9
 	MOVQ stencil_taps+0(AX), R10
 
-repeat1237:
+repeat1315:
 	VMOVUPS (R9), Z1
 	VMAXPS  Z1, Z0, Z2
 	VMAXPS  Z0, Z1, Z0
 	VORPS   Z2, Z0, Z0
 	ADDQ    DX, R9
 	DECQ    R10
-	JG      repeat1237
+	JG      repeat1315
 	ADDQ    $+16, DI
 	SUBQ    $+1, R8
 	CMPQ    R8, $+1
-	JGE     loop1235
+	JGE     loop1313
 
-done1236:
+done1314:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1238
+	JZ           skip1316
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1239
+	JZ           skip1317
 	VBROADCASTSS Activation_Slope+0(DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1239:
+skip1317:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1240
+	JZ           skip1318
 	VBROADCASTSS Activation_GateShift+0(DI), Z1
 	VBROADCASTSS Activation_GateMax+0(DI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -15291,23 +15525,26 @@ skip1239:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1240:
+skip1318:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1241
+	JZ           skip1319
 	VBROADCASTSS Activation_Scale+0(DI), Z1
 	VBROADCASTSS Activation_Shift+0(DI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1241:
-skip1238:
+skip1319:
+skip1316:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1242
+	JZ           skip1320
 	VBROADCASTSS Activation_Min+0(DI), Z1
-	VBROADCASTSS Activation_Max+0(DI), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1321
+	VBROADCASTSS Activation_Max+0(DI), Z1
+	VMINPS       Z0, Z1, Z0
 
-skip1242:
+skip1321:
+skip1320:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -15317,11 +15554,11 @@ skip1242:
 	ADDQ    $+64, CX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1233
+	JGE     loop1311
 
-done1234:
+done1312:
 	TESTQ        SI, SI
-	JLE          skip1243
+	JLE          skip1322
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -15329,42 +15566,42 @@ done1234:
 	MOVQ         stencil_rows+0(AX), SI
 	MOVQ         stencil_rowCount+0(AX), DI
 	CMPQ         DI, $+1
-	JL           done1245
+	JL           done1324
 
-loop1244:
+loop1323:
 	MOVQ tapRow_x+0(SI), R8
 	LEAQ (CX)(R8*4), R8
 	ADDQ (SP), R8
 	MOVQ stencil_taps+0(AX), R9
 
-repeat1246:
+repeat1325:
 	VMOVUPS.Z (R8), K1, Z1
 	VMAXPS    Z1, Z0, Z2
 	VMAXPS    Z0, Z1, Z0
 	VORPS     Z2, Z0, Z0
 	ADDQ      DX, R8
 	DECQ      R9
-	JG        repeat1246
+	JG        repeat1325
 	ADDQ      $+16, SI
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1244
+	JGE       loop1323
 
-done1245:
+done1324:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1247
+	JZ           skip1326
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1248
+	JZ           skip1327
 	VBROADCASTSS Activation_Slope+0(SI), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1248:
+skip1327:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1249
+	JZ           skip1328
 	VBROADCASTSS Activation_GateShift+0(SI), Z1
 	VBROADCASTSS Activation_GateMax+0(SI), Z2
 	VXORPS       Z3, Z3, Z3
@@ -15373,23 +15610,26 @@ skip1248:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1249:
+skip1328:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1250
+	JZ           skip1329
 	VBROADCASTSS Activation_Scale+0(SI), Z1
 	VBROADCASTSS Activation_Shift+0(SI), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1250:
-skip1247:
+skip1329:
+skip1326:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1251
+	JZ           skip1330
 	VBROADCASTSS Activation_Min+0(SI), Z1
-	VBROADCASTSS Activation_Max+0(SI), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1331
+	VBROADCASTSS Activation_Max+0(SI), Z1
+	VMINPS       Z0, Z1, Z0
 
-skip1251:
+skip1331:
+skip1330:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
@@ -15398,7 +15638,7 @@ skip1251:
 	ADDQ    DI, SI
 	ADDQ    $+64, CX
 
-skip1243:
+skip1322:
 	MOVQ   stencil_xStep+0(AX), CX
 	IMUL3Q $+4, CX, CX
 	ADDQ   CX, (SP)
@@ -15407,9 +15647,9 @@ skip1243:
 	ADDQ   CX, 8(SP)
 	SUBQ   $+1, BX
 	CMPQ   BX, $+1
-	JGE    loop1201
+	JGE    loop1276
 
-done1202:
+done1277:
 	VZEROUPPER
 	RET
 
@@ -15429,25 +15669,25 @@ TEXT ·stencil3Stride1AVX512(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done1253
+	JL   done1333
 
-loop1252:
+loop1332:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+32
-	JL   done1255
+	JL   done1335
 
-loop1254:
+loop1334:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1256
+	JZ      skip1336
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1256:
+skip1336:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -15457,9 +15697,9 @@ skip1256:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1258
+	JL      done1338
 
-loop1257:
+loop1337:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -15517,14 +15757,14 @@ loop1257:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1257
+	JGE         loop1337
 
-done1258:
+done1338:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1259
+	JZ           skip1339
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1260
+	JZ           skip1340
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -15552,9 +15792,9 @@ done1258:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1260:
+skip1340:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1261
+	JZ           skip1341
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -15591,9 +15831,9 @@ skip1260:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1261:
+skip1341:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1262
+	JZ           skip1342
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -15605,30 +15845,33 @@ skip1261:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1262:
-skip1259:
+skip1342:
+skip1339:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1263
+	JZ           skip1343
 	VBROADCASTSS Activation_Min+0(DI), Z8
-	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1344
+	VBROADCASTSS Activation_Max+0(DI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1263:
+skip1344:
+skip1343:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -15648,30 +15891,30 @@ skip1263:
 	ADDQ    $+128, BX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1254
+	JGE     loop1334
 
-done1255:
+done1335:
 	CMPQ SI, $+16
-	JL   done1265
+	JL   done1346
 
-loop1264:
+loop1345:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1266
+	JZ      skip1347
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1266:
+skip1347:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1268
+	JL      done1349
 
-loop1267:
+loop1348:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -15705,14 +15948,14 @@ loop1267:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1267
+	JGE         loop1348
 
-done1268:
+done1349:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1269
+	JZ           skip1350
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1270
+	JZ           skip1351
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -15728,9 +15971,9 @@ done1268:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1270:
+skip1351:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1271
+	JZ           skip1352
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -15751,9 +15994,9 @@ skip1270:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1271:
+skip1352:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1272
+	JZ           skip1353
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -15761,22 +16004,25 @@ skip1271:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1272:
-skip1269:
+skip1353:
+skip1350:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1273
+	JZ           skip1354
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1355
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1273:
+skip1355:
+skip1354:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -15792,31 +16038,31 @@ skip1273:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1264
+	JGE     loop1345
 
-done1265:
+done1346:
 	TESTQ        SI, SI
-	JLE          skip1274
+	JLE          skip1356
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip1275
+	JZ           skip1357
 	ADDQ         BX, SI
 	VMOVUPS.Z    (SI), K1, Z0
 
-skip1275:
+skip1357:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1277
+	JL      done1359
 
-loop1276:
+loop1358:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -15850,14 +16096,14 @@ loop1276:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1276
+	JGE         loop1358
 
-done1277:
+done1359:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1278
+	JZ           skip1360
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1279
+	JZ           skip1361
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -15873,9 +16119,9 @@ done1277:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1279:
+skip1361:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1280
+	JZ           skip1362
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -15896,9 +16142,9 @@ skip1279:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1280:
+skip1362:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1281
+	JZ           skip1363
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -15906,22 +16152,25 @@ skip1280:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1281:
-skip1278:
+skip1363:
+skip1360:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1282
+	JZ           skip1364
 	VBROADCASTSS Activation_Min+0(SI), Z4
-	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1365
+	VBROADCASTSS Activation_Max+0(SI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1282:
+skip1365:
+skip1364:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
@@ -15936,7 +16185,7 @@ skip1282:
 	ADDQ    DI, SI
 	ADDQ    $+64, BX
 
-skip1274:
+skip1356:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -15945,9 +16194,9 @@ skip1274:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop1252
+	JGE    loop1332
 
-done1253:
+done1333:
 	VZEROUPPER
 	RET
 
@@ -15967,25 +16216,25 @@ TEXT ·stencil3Stride2AVX512(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done1284
+	JL   done1367
 
-loop1283:
+loop1366:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+32
-	JL   done1286
+	JL   done1369
 
-loop1285:
+loop1368:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1287
+	JZ      skip1370
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1287:
+skip1370:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -15995,9 +16244,9 @@ skip1287:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1289
+	JL      done1372
 
-loop1288:
+loop1371:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -16065,14 +16314,14 @@ loop1288:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1288
+	JGE         loop1371
 
-done1289:
+done1372:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1290
+	JZ           skip1373
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1291
+	JZ           skip1374
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -16100,9 +16349,9 @@ done1289:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1291:
+skip1374:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1292
+	JZ           skip1375
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -16139,9 +16388,9 @@ skip1291:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1292:
+skip1375:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1293
+	JZ           skip1376
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -16153,30 +16402,33 @@ skip1292:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1293:
-skip1290:
+skip1376:
+skip1373:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1294
+	JZ           skip1377
 	VBROADCASTSS Activation_Min+0(DI), Z8
-	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1378
+	VBROADCASTSS Activation_Max+0(DI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1294:
+skip1378:
+skip1377:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -16196,30 +16448,30 @@ skip1294:
 	ADDQ    $+128, BX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1285
+	JGE     loop1368
 
-done1286:
+done1369:
 	CMPQ SI, $+16
-	JL   done1296
+	JL   done1380
 
-loop1295:
+loop1379:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1297
+	JZ      skip1381
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1297:
+skip1381:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1299
+	JL      done1383
 
-loop1298:
+loop1382:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -16258,14 +16510,14 @@ loop1298:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1298
+	JGE         loop1382
 
-done1299:
+done1383:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1300
+	JZ           skip1384
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1301
+	JZ           skip1385
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -16281,9 +16533,9 @@ done1299:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1301:
+skip1385:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1302
+	JZ           skip1386
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -16304,9 +16556,9 @@ skip1301:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1302:
+skip1386:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1303
+	JZ           skip1387
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -16314,22 +16566,25 @@ skip1302:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1303:
-skip1300:
+skip1387:
+skip1384:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1304
+	JZ           skip1388
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1389
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1304:
+skip1389:
+skip1388:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -16345,31 +16600,31 @@ skip1304:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1295
+	JGE     loop1379
 
-done1296:
+done1380:
 	TESTQ        SI, SI
-	JLE          skip1305
+	JLE          skip1390
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip1306
+	JZ           skip1391
 	ADDQ         BX, SI
 	VMOVUPS.Z    (SI), K1, Z0
 
-skip1306:
+skip1391:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1308
+	JL      done1393
 
-loop1307:
+loop1392:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -16408,14 +16663,14 @@ loop1307:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1307
+	JGE         loop1392
 
-done1308:
+done1393:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1309
+	JZ           skip1394
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1310
+	JZ           skip1395
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -16431,9 +16686,9 @@ done1308:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1310:
+skip1395:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1311
+	JZ           skip1396
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -16454,9 +16709,9 @@ skip1310:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1311:
+skip1396:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1312
+	JZ           skip1397
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -16464,22 +16719,25 @@ skip1311:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1312:
-skip1309:
+skip1397:
+skip1394:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1313
+	JZ           skip1398
 	VBROADCASTSS Activation_Min+0(SI), Z4
-	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1399
+	VBROADCASTSS Activation_Max+0(SI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1313:
+skip1399:
+skip1398:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
@@ -16494,7 +16752,7 @@ skip1313:
 	ADDQ    DI, SI
 	ADDQ    $+64, BX
 
-skip1305:
+skip1390:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -16503,9 +16761,9 @@ skip1305:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop1283
+	JGE    loop1366
 
-done1284:
+done1367:
 	VZEROUPPER
 	RET
 
@@ -16525,25 +16783,25 @@ TEXT ·stencil5Stride1AVX512(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done1315
+	JL   done1401
 
-loop1314:
+loop1400:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+32
-	JL   done1317
+	JL   done1403
 
-loop1316:
+loop1402:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1318
+	JZ      skip1404
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1318:
+skip1404:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -16553,9 +16811,9 @@ skip1318:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1320
+	JL      done1406
 
-loop1319:
+loop1405:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -16641,14 +16899,14 @@ loop1319:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1319
+	JGE         loop1405
 
-done1320:
+done1406:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1321
+	JZ           skip1407
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1322
+	JZ           skip1408
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -16676,9 +16934,9 @@ done1320:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1322:
+skip1408:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1323
+	JZ           skip1409
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -16715,9 +16973,9 @@ skip1322:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1323:
+skip1409:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1324
+	JZ           skip1410
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -16729,30 +16987,33 @@ skip1323:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1324:
-skip1321:
+skip1410:
+skip1407:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1325
+	JZ           skip1411
 	VBROADCASTSS Activation_Min+0(DI), Z8
-	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1412
+	VBROADCASTSS Activation_Max+0(DI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1325:
+skip1412:
+skip1411:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -16772,30 +17033,30 @@ skip1325:
 	ADDQ    $+128, BX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1316
+	JGE     loop1402
 
-done1317:
+done1403:
 	CMPQ SI, $+16
-	JL   done1327
+	JL   done1414
 
-loop1326:
+loop1413:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1328
+	JZ      skip1415
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1328:
+skip1415:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1330
+	JL      done1417
 
-loop1329:
+loop1416:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -16843,14 +17104,14 @@ loop1329:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1329
+	JGE         loop1416
 
-done1330:
+done1417:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1331
+	JZ           skip1418
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1332
+	JZ           skip1419
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -16866,9 +17127,9 @@ done1330:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1332:
+skip1419:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1333
+	JZ           skip1420
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -16889,9 +17150,9 @@ skip1332:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1333:
+skip1420:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1334
+	JZ           skip1421
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -16899,22 +17160,25 @@ skip1333:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1334:
-skip1331:
+skip1421:
+skip1418:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1335
+	JZ           skip1422
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1423
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1335:
+skip1423:
+skip1422:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -16930,31 +17194,31 @@ skip1335:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1326
+	JGE     loop1413
 
-done1327:
+done1414:
 	TESTQ        SI, SI
-	JLE          skip1336
+	JLE          skip1424
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip1337
+	JZ           skip1425
 	ADDQ         BX, SI
 	VMOVUPS.Z    (SI), K1, Z0
 
-skip1337:
+skip1425:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1339
+	JL      done1427
 
-loop1338:
+loop1426:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -17002,14 +17266,14 @@ loop1338:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1338
+	JGE         loop1426
 
-done1339:
+done1427:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1340
+	JZ           skip1428
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1341
+	JZ           skip1429
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -17025,9 +17289,9 @@ done1339:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1341:
+skip1429:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1342
+	JZ           skip1430
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -17048,9 +17312,9 @@ skip1341:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1342:
+skip1430:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1343
+	JZ           skip1431
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -17058,22 +17322,25 @@ skip1342:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1343:
-skip1340:
+skip1431:
+skip1428:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1344
+	JZ           skip1432
 	VBROADCASTSS Activation_Min+0(SI), Z4
-	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1433
+	VBROADCASTSS Activation_Max+0(SI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1344:
+skip1433:
+skip1432:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
@@ -17088,7 +17355,7 @@ skip1344:
 	ADDQ    DI, SI
 	ADDQ    $+64, BX
 
-skip1336:
+skip1424:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -17097,9 +17364,9 @@ skip1336:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop1314
+	JGE    loop1400
 
-done1315:
+done1401:
 	VZEROUPPER
 	RET
 
@@ -17119,25 +17386,25 @@ TEXT ·stencil5Stride2AVX512(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done1346
+	JL   done1435
 
-loop1345:
+loop1434:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+32
-	JL   done1348
+	JL   done1437
 
-loop1347:
+loop1436:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1349
+	JZ      skip1438
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1349:
+skip1438:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -17147,9 +17414,9 @@ skip1349:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1351
+	JL      done1440
 
-loop1350:
+loop1439:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -17245,14 +17512,14 @@ loop1350:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1350
+	JGE         loop1439
 
-done1351:
+done1440:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1352
+	JZ           skip1441
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1353
+	JZ           skip1442
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -17280,9 +17547,9 @@ done1351:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1353:
+skip1442:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1354
+	JZ           skip1443
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -17319,9 +17586,9 @@ skip1353:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1354:
+skip1443:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1355
+	JZ           skip1444
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -17333,30 +17600,33 @@ skip1354:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1355:
-skip1352:
+skip1444:
+skip1441:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1356
+	JZ           skip1445
 	VBROADCASTSS Activation_Min+0(DI), Z8
-	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1446
+	VBROADCASTSS Activation_Max+0(DI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1356:
+skip1446:
+skip1445:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -17376,30 +17646,30 @@ skip1356:
 	ADDQ    $+128, BX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1347
+	JGE     loop1436
 
-done1348:
+done1437:
 	CMPQ SI, $+16
-	JL   done1358
+	JL   done1448
 
-loop1357:
+loop1447:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1359
+	JZ      skip1449
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1359:
+skip1449:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1361
+	JL      done1451
 
-loop1360:
+loop1450:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -17452,14 +17722,14 @@ loop1360:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1360
+	JGE         loop1450
 
-done1361:
+done1451:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1362
+	JZ           skip1452
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1363
+	JZ           skip1453
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -17475,9 +17745,9 @@ done1361:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1363:
+skip1453:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1364
+	JZ           skip1454
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -17498,9 +17768,9 @@ skip1363:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1364:
+skip1454:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1365
+	JZ           skip1455
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -17508,22 +17778,25 @@ skip1364:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1365:
-skip1362:
+skip1455:
+skip1452:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1366
+	JZ           skip1456
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1457
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1366:
+skip1457:
+skip1456:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -17539,31 +17812,31 @@ skip1366:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1357
+	JGE     loop1447
 
-done1358:
+done1448:
 	TESTQ        SI, SI
-	JLE          skip1367
+	JLE          skip1458
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip1368
+	JZ           skip1459
 	ADDQ         BX, SI
 	VMOVUPS.Z    (SI), K1, Z0
 
-skip1368:
+skip1459:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1370
+	JL      done1461
 
-loop1369:
+loop1460:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -17616,14 +17889,14 @@ loop1369:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1369
+	JGE         loop1460
 
-done1370:
+done1461:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1371
+	JZ           skip1462
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1372
+	JZ           skip1463
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -17639,9 +17912,9 @@ done1370:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1372:
+skip1463:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1373
+	JZ           skip1464
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -17662,9 +17935,9 @@ skip1372:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1373:
+skip1464:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1374
+	JZ           skip1465
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -17672,22 +17945,25 @@ skip1373:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1374:
-skip1371:
+skip1465:
+skip1462:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1375
+	JZ           skip1466
 	VBROADCASTSS Activation_Min+0(SI), Z4
-	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1467
+	VBROADCASTSS Activation_Max+0(SI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1375:
+skip1467:
+skip1466:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
@@ -17702,7 +17978,7 @@ skip1375:
 	ADDQ    DI, SI
 	ADDQ    $+64, BX
 
-skip1367:
+skip1458:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -17711,9 +17987,9 @@ skip1367:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop1345
+	JGE    loop1434
 
-done1346:
+done1435:
 	VZEROUPPER
 	RET
 
@@ -17733,25 +18009,25 @@ TEXT ·stencil7Stride1AVX512(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done1377
+	JL   done1469
 
-loop1376:
+loop1468:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+32
-	JL   done1379
+	JL   done1471
 
-loop1378:
+loop1470:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1380
+	JZ      skip1472
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1380:
+skip1472:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -17761,9 +18037,9 @@ skip1380:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1382
+	JL      done1474
 
-loop1381:
+loop1473:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -17877,14 +18153,14 @@ loop1381:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1381
+	JGE         loop1473
 
-done1382:
+done1474:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1383
+	JZ           skip1475
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1384
+	JZ           skip1476
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -17912,9 +18188,9 @@ done1382:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1384:
+skip1476:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1385
+	JZ           skip1477
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -17951,9 +18227,9 @@ skip1384:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1385:
+skip1477:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1386
+	JZ           skip1478
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -17965,30 +18241,33 @@ skip1385:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1386:
-skip1383:
+skip1478:
+skip1475:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1387
+	JZ           skip1479
 	VBROADCASTSS Activation_Min+0(DI), Z8
-	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1480
+	VBROADCASTSS Activation_Max+0(DI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1387:
+skip1480:
+skip1479:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -18008,30 +18287,30 @@ skip1387:
 	ADDQ    $+128, BX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1378
+	JGE     loop1470
 
-done1379:
+done1471:
 	CMPQ SI, $+16
-	JL   done1389
+	JL   done1482
 
-loop1388:
+loop1481:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1390
+	JZ      skip1483
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1390:
+skip1483:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1392
+	JL      done1485
 
-loop1391:
+loop1484:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -18093,14 +18372,14 @@ loop1391:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1391
+	JGE         loop1484
 
-done1392:
+done1485:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1393
+	JZ           skip1486
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1394
+	JZ           skip1487
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -18116,9 +18395,9 @@ done1392:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1394:
+skip1487:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1395
+	JZ           skip1488
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -18139,9 +18418,9 @@ skip1394:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1395:
+skip1488:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1396
+	JZ           skip1489
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -18149,22 +18428,25 @@ skip1395:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1396:
-skip1393:
+skip1489:
+skip1486:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1397
+	JZ           skip1490
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1491
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1397:
+skip1491:
+skip1490:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -18180,31 +18462,31 @@ skip1397:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1388
+	JGE     loop1481
 
-done1389:
+done1482:
 	TESTQ        SI, SI
-	JLE          skip1398
+	JLE          skip1492
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip1399
+	JZ           skip1493
 	ADDQ         BX, SI
 	VMOVUPS.Z    (SI), K1, Z0
 
-skip1399:
+skip1493:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1401
+	JL      done1495
 
-loop1400:
+loop1494:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -18266,14 +18548,14 @@ loop1400:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1400
+	JGE         loop1494
 
-done1401:
+done1495:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1402
+	JZ           skip1496
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1403
+	JZ           skip1497
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -18289,9 +18571,9 @@ done1401:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1403:
+skip1497:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1404
+	JZ           skip1498
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -18312,9 +18594,9 @@ skip1403:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1404:
+skip1498:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1405
+	JZ           skip1499
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -18322,22 +18604,25 @@ skip1404:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1405:
-skip1402:
+skip1499:
+skip1496:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1406
+	JZ           skip1500
 	VBROADCASTSS Activation_Min+0(SI), Z4
-	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1501
+	VBROADCASTSS Activation_Max+0(SI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1406:
+skip1501:
+skip1500:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
@@ -18352,7 +18637,7 @@ skip1406:
 	ADDQ    DI, SI
 	ADDQ    $+64, BX
 
-skip1398:
+skip1492:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -18361,9 +18646,9 @@ skip1398:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop1376
+	JGE    loop1468
 
-done1377:
+done1469:
 	VZEROUPPER
 	RET
 
@@ -18383,25 +18668,25 @@ TEXT ·stencil7Stride2AVX512(SB), NOSPLIT, $16-8
 	SHLQ $0x02, CX
 	MOVQ stencil_pixels+0(AX), DX
 	CMPQ DX, $+4
-	JL   done1408
+	JL   done1503
 
-loop1407:
+loop1502:
 	MOVQ $+0, BX
 	MOVQ stencil_channels+0(AX), SI
 	CMPQ SI, $+32
-	JL   done1410
+	JL   done1505
 
-loop1409:
+loop1504:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1411
+	JZ      skip1506
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 	VMOVUPS 64(DI), Z1
 
-skip1411:
+skip1506:
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -18411,9 +18696,9 @@ skip1411:
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1413
+	JL      done1508
 
-loop1412:
+loop1507:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -18537,14 +18822,14 @@ loop1412:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1412
+	JGE         loop1507
 
-done1413:
+done1508:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1414
+	JZ           skip1509
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1415
+	JZ           skip1510
 	VBROADCASTSS Activation_Slope+0(DI), Z8
 	VXORPS       Z9, Z9, Z9
 	VMULPS       Z8, Z0, Z10
@@ -18572,9 +18857,9 @@ done1413:
 	VCMPPS       $0x11, Z9, Z7, K1
 	VBLENDMPS    Z10, Z7, K1, Z7
 
-skip1415:
+skip1510:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1416
+	JZ           skip1511
 	VBROADCASTSS Activation_GateShift+0(DI), Z8
 	VBROADCASTSS Activation_GateMax+0(DI), Z9
 	VXORPS       Z10, Z10, Z10
@@ -18611,9 +18896,9 @@ skip1415:
 	VMINPS       Z9, Z11, Z11
 	VMULPS       Z11, Z7, Z7
 
-skip1416:
+skip1511:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1417
+	JZ           skip1512
 	VBROADCASTSS Activation_Scale+0(DI), Z8
 	VBROADCASTSS Activation_Shift+0(DI), Z9
 	VFMADD213PS  Z9, Z8, Z0
@@ -18625,30 +18910,33 @@ skip1416:
 	VFMADD213PS  Z9, Z8, Z6
 	VFMADD213PS  Z9, Z8, Z7
 
-skip1417:
-skip1414:
+skip1512:
+skip1509:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1418
+	JZ           skip1513
 	VBROADCASTSS Activation_Min+0(DI), Z8
-	VBROADCASTSS Activation_Max+0(DI), Z9
 	VMAXPS       Z0, Z8, Z0
-	VMINPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z8, Z1
-	VMINPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z8, Z2
-	VMINPS       Z2, Z9, Z2
 	VMAXPS       Z3, Z8, Z3
-	VMINPS       Z3, Z9, Z3
 	VMAXPS       Z4, Z8, Z4
-	VMINPS       Z4, Z9, Z4
 	VMAXPS       Z5, Z8, Z5
-	VMINPS       Z5, Z9, Z5
 	VMAXPS       Z6, Z8, Z6
-	VMINPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z8, Z7
-	VMINPS       Z7, Z9, Z7
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1514
+	VBROADCASTSS Activation_Max+0(DI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
 
-skip1418:
+skip1514:
+skip1513:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -18668,30 +18956,30 @@ skip1418:
 	ADDQ    $+128, BX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1409
+	JGE     loop1504
 
-done1410:
+done1505:
 	CMPQ SI, $+16
-	JL   done1420
+	JL   done1516
 
-loop1419:
+loop1515:
 	VXORPS  Z0, Z0, Z0
 	MOVQ    stencil_bias+0(AX), DI
 	TESTQ   DI, DI
-	JZ      skip1421
+	JZ      skip1517
 	ADDQ    BX, DI
 	VMOVUPS (DI), Z0
 
-skip1421:
+skip1517:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), DI
 	MOVQ    stencil_rowCount+0(AX), R8
 	CMPQ    R8, $+1
-	JL      done1423
+	JL      done1519
 
-loop1422:
+loop1518:
 	MOVQ        tapRow_x+0(DI), R9
 	LEAQ        (BX)(R9*4), R9
 	ADDQ        (SP), R9
@@ -18758,14 +19046,14 @@ loop1422:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R8
 	CMPQ        R8, $+1
-	JGE         loop1422
+	JGE         loop1518
 
-done1423:
+done1519:
 	MOVQ         stencil_activation+0(AX), DI
 	TESTB        $0x07, Activation_Stages+0(DI)
-	JZ           skip1424
+	JZ           skip1520
 	TESTB        $0x01, Activation_Stages+0(DI)
-	JZ           skip1425
+	JZ           skip1521
 	VBROADCASTSS Activation_Slope+0(DI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -18781,9 +19069,9 @@ done1423:
 	VCMPPS       $0x11, Z5, Z3, K1
 	VBLENDMPS    Z6, Z3, K1, Z3
 
-skip1425:
+skip1521:
 	TESTB        $0x02, Activation_Stages+0(DI)
-	JZ           skip1426
+	JZ           skip1522
 	VBROADCASTSS Activation_GateShift+0(DI), Z4
 	VBROADCASTSS Activation_GateMax+0(DI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -18804,9 +19092,9 @@ skip1425:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1426:
+skip1522:
 	TESTB        $0x04, Activation_Stages+0(DI)
-	JZ           skip1427
+	JZ           skip1523
 	VBROADCASTSS Activation_Scale+0(DI), Z4
 	VBROADCASTSS Activation_Shift+0(DI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -18814,22 +19102,25 @@ skip1426:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1427:
-skip1424:
+skip1523:
+skip1520:
 	TESTB        $0x08, Activation_Stages+0(DI)
-	JZ           skip1428
+	JZ           skip1524
 	VBROADCASTSS Activation_Min+0(DI), Z4
-	VBROADCASTSS Activation_Max+0(DI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1525
+	VBROADCASTSS Activation_Max+0(DI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1428:
+skip1525:
+skip1524:
 	MOVQ    8(SP), DI
 	MOVQ    stencil_yStep+0(AX), R8
 	SHLQ    $0x02, R8
@@ -18845,31 +19136,31 @@ skip1428:
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1419
+	JGE     loop1515
 
-done1420:
+done1516:
 	TESTQ        SI, SI
-	JLE          skip1429
+	JLE          skip1526
 	VMOVQ        SI, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	MOVQ         stencil_bias+0(AX), SI
 	TESTQ        SI, SI
-	JZ           skip1430
+	JZ           skip1527
 	ADDQ         BX, SI
 	VMOVUPS.Z    (SI), K1, Z0
 
-skip1430:
+skip1527:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	MOVQ    stencil_rows+0(AX), SI
 	MOVQ    stencil_rowCount+0(AX), DI
 	CMPQ    DI, $+1
-	JL      done1432
+	JL      done1529
 
-loop1431:
+loop1528:
 	MOVQ        tapRow_x+0(SI), R8
 	LEAQ        (BX)(R8*4), R8
 	ADDQ        (SP), R8
@@ -18936,14 +19227,14 @@ loop1431:
 	ADDQ        $+16, SI
 	SUBQ        $+1, DI
 	CMPQ        DI, $+1
-	JGE         loop1431
+	JGE         loop1528
 
-done1432:
+done1529:
 	MOVQ         stencil_activation+0(AX), SI
 	TESTB        $0x07, Activation_Stages+0(SI)
-	JZ           skip1433
+	JZ           skip1530
 	TESTB        $0x01, Activation_Stages+0(SI)
-	JZ           skip1434
+	JZ           skip1531
 	VBROADCASTSS Activation_Slope+0(SI), Z4
 	VXORPS       Z5, Z5, Z5
 	VMULPS       Z4, Z0, Z6
@@ -18959,9 +19250,9 @@ done1432:
 	VCMPPS       $0x11, Z5, Z3, K2
 	VBLENDMPS    Z6, Z3, K2, Z3
 
-skip1434:
+skip1531:
 	TESTB        $0x02, Activation_Stages+0(SI)
-	JZ           skip1435
+	JZ           skip1532
 	VBROADCASTSS Activation_GateShift+0(SI), Z4
 	VBROADCASTSS Activation_GateMax+0(SI), Z5
 	VXORPS       Z6, Z6, Z6
@@ -18982,9 +19273,9 @@ skip1434:
 	VMINPS       Z5, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1435:
+skip1532:
 	TESTB        $0x04, Activation_Stages+0(SI)
-	JZ           skip1436
+	JZ           skip1533
 	VBROADCASTSS Activation_Scale+0(SI), Z4
 	VBROADCASTSS Activation_Shift+0(SI), Z5
 	VFMADD213PS  Z5, Z4, Z0
@@ -18992,22 +19283,25 @@ skip1435:
 	VFMADD213PS  Z5, Z4, Z2
 	VFMADD213PS  Z5, Z4, Z3
 
-skip1436:
-skip1433:
+skip1533:
+skip1530:
 	TESTB        $0x08, Activation_Stages+0(SI)
-	JZ           skip1437
+	JZ           skip1534
 	VBROADCASTSS Activation_Min+0(SI), Z4
-	VBROADCASTSS Activation_Max+0(SI), Z5
 	VMAXPS       Z0, Z4, Z0
-	VMINPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z4, Z1
-	VMINPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z4, Z2
-	VMINPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z4, Z3
-	VMINPS       Z3, Z5, Z3
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1535
+	VBROADCASTSS Activation_Max+0(SI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
 
-skip1437:
+skip1535:
+skip1534:
 	MOVQ    8(SP), SI
 	MOVQ    stencil_yStep+0(AX), DI
 	SHLQ    $0x02, DI
@@ -19022,7 +19316,7 @@ skip1437:
 	ADDQ    DI, SI
 	ADDQ    $+64, BX
 
-skip1429:
+skip1526:
 	MOVQ   stencil_xStep+0(AX), BX
 	IMUL3Q $+16, BX, BX
 	ADDQ   BX, (SP)
@@ -19031,9 +19325,9 @@ skip1429:
 	ADDQ   BX, 8(SP)
 	SUBQ   $+4, DX
 	CMPQ   DX, $+4
-	JGE    loop1407
+	JGE    loop1502
 
-done1408:
+done1503:
 	VZEROUPPER
 	RET
 
@@ -19055,56 +19349,56 @@ TEXT ·identityAVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R9
 	MOVQ R9, (SP)
 
-repeat1438:
+repeat1536:
 	MOVQ $+0, R9
 	MOVQ transform_length+0(AX), R10
 	CMPQ R10, $+16
-	JL   done1440
+	JL   done1538
 
-loop1439:
+loop1537:
 	VXORPS  Z0, Z0, Z0
 	LEAQ    (CX)(R9*1), R11
 	TESTB   $0x01, DI
-	JZ      skip1441
+	JZ      skip1539
 	VMOVUPS (R11), Z0
 
-skip1441:
+skip1539:
 	ADDQ    BX, R11
 	LEAQ    (DX)(R9*1), R11
 	MOVQ    transform_bias+0(AX), R12
 	TESTQ   R12, R12
-	JZ      skip1442
+	JZ      skip1540
 	ADDQ    R9, R12
 	VMOVUPS (R12), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip1442:
+skip1540:
 	MOVQ   transform_residual+0(AX), R12
 	TESTQ  R12, R12
-	JZ     skip1443
+	JZ     skip1541
 	ADDQ   R11, R12
 	TESTB  $0x01, R8
-	JZ     skip1444
+	JZ     skip1542
 	VADDPS (R12), Z0, Z0
 
-skip1444:
+skip1542:
 	ADDQ SI, R12
 
-skip1443:
+skip1541:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1445
+	JZ           skip1543
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1446
+	JZ           skip1544
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBLENDMPS    Z1, Z0, K1, Z0
 
-skip1446:
+skip1544:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1447
+	JZ           skip1545
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z2
 	VXORPS       Z3, Z3, Z3
@@ -19113,85 +19407,88 @@ skip1446:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1447:
+skip1545:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1448
+	JZ           skip1546
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1448:
-skip1445:
+skip1546:
+skip1543:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1449
+	JZ           skip1547
 	VBROADCASTSS Activation_Min+0(R12), Z1
-	VBROADCASTSS Activation_Max+0(R12), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip1548
+	VBROADCASTSS Activation_Max+0(R12), Z1
+	VMINPS       Z0, Z1, Z0
 
-skip1449:
+skip1548:
+skip1547:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R8
-	JZ      skip1450
+	JZ      skip1549
 	VMOVUPS Z0, (R11)
 
-skip1450:
+skip1549:
 	ADDQ SI, R11
 	ADDQ $+64, R9
 	SUBQ $+16, R10
 	CMPQ R10, $+16
-	JGE  loop1439
+	JGE  loop1537
 
-done1440:
+done1538:
 	TESTQ        R10, R10
-	JLE          skip1451
+	JLE          skip1550
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
 	VXORPS       Z0, Z0, Z0
 	LEAQ         (CX)(R9*1), R10
 	TESTB        $0x01, DI
-	JZ           skip1452
+	JZ           skip1551
 	VMOVUPS.Z    (R10), K1, Z0
 
-skip1452:
+skip1551:
 	ADDQ      BX, R10
 	LEAQ      (DX)(R9*1), R10
 	MOVQ      transform_bias+0(AX), R11
 	TESTQ     R11, R11
-	JZ        skip1453
+	JZ        skip1552
 	ADDQ      R9, R11
 	VMOVUPS.Z (R11), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1453:
+skip1552:
 	MOVQ      transform_residual+0(AX), R11
 	TESTQ     R11, R11
-	JZ        skip1454
+	JZ        skip1553
 	ADDQ      R10, R11
 	TESTB     $0x01, R8
-	JZ        skip1455
+	JZ        skip1554
 	VMOVUPS.Z (R11), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1455:
+skip1554:
 	ADDQ SI, R11
 
-skip1454:
+skip1553:
 	MOVQ         transform_activation+0(AX), R11
 	TESTB        $0x07, Activation_Stages+0(R11)
-	JZ           skip1456
+	JZ           skip1555
 	TESTB        $0x01, Activation_Stages+0(R11)
-	JZ           skip1457
+	JZ           skip1556
 	VBROADCASTSS Activation_Slope+0(R11), Z1
 	VXORPS       Z2, Z2, Z2
 	VMULPS       Z1, Z0, Z1
 	VCMPPS       $0x11, Z2, Z0, K2
 	VBLENDMPS    Z1, Z0, K2, Z0
 
-skip1457:
+skip1556:
 	TESTB        $0x02, Activation_Stages+0(R11)
-	JZ           skip1458
+	JZ           skip1557
 	VBROADCASTSS Activation_GateShift+0(R11), Z1
 	VBROADCASTSS Activation_GateMax+0(R11), Z2
 	VXORPS       Z3, Z3, Z3
@@ -19200,33 +19497,36 @@ skip1457:
 	VMINPS       Z2, Z1, Z1
 	VMULPS       Z1, Z0, Z0
 
-skip1458:
+skip1557:
 	TESTB        $0x04, Activation_Stages+0(R11)
-	JZ           skip1459
+	JZ           skip1558
 	VBROADCASTSS Activation_Scale+0(R11), Z1
 	VBROADCASTSS Activation_Shift+0(R11), Z2
 	VFMADD213PS  Z2, Z1, Z0
 
-skip1459:
-skip1456:
+skip1558:
+skip1555:
 	TESTB        $0x08, Activation_Stages+0(R11)
-	JZ           skip1460
+	JZ           skip1559
 	VBROADCASTSS Activation_Min+0(R11), Z1
-	VBROADCASTSS Activation_Max+0(R11), Z2
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z2, Z0
+	CMPL         Activation_Max+0(R11), $0x7f800000
+	JEQ          skip1560
+	VBROADCASTSS Activation_Max+0(R11), Z1
+	VMINPS       Z0, Z1, Z0
 
-skip1460:
+skip1560:
+skip1559:
 	ADDQ    transform_dst+0(AX), R10
 	TESTB   $0x01, R8
-	JZ      skip1461
+	JZ      skip1561
 	VMOVUPS Z0, K1, (R10)
 
-skip1461:
+skip1561:
 	ADDQ SI, R10
 	ADDQ $+64, R9
 
-skip1451:
+skip1550:
 	MOVQ transform_srcStep+0(AX), R9
 	SHLQ $0x02, R9
 	ADDQ R9, CX
@@ -19234,915 +19534,13 @@ skip1451:
 	SHLQ $0x02, R9
 	ADDQ R9, DX
 	DECQ (SP)
-	JG   repeat1438
+	JG   repeat1536
 	VZEROUPPER
 	RET
 
 // func input4AVX512(transform *transform)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·input4AVX512(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat1462:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+16
-	JL   done1464
-
-loop1463:
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip1465
-	VMOVUPS (R12), Z0
-
-skip1465:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip1466
-	VMOVUPS (R12), Z1
-
-skip1466:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip1467
-	VMOVUPS (R12), Z2
-
-skip1467:
-	ADDQ    SI, R12
-	TESTB   $0x08, R8
-	JZ      skip1468
-	VMOVUPS (R12), Z3
-
-skip1468:
-	ADDQ         SI, R12
-	VBROADCASTSS (CX), Z4
-	VFMADD213PS  Z2, Z0, Z4
-	VBROADCASTSS 100(CX), Z0
-	VFMADD213PS  Z3, Z1, Z0
-	VBROADCASTSS 36(CX), Z3
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z3, Z2, Z1
-	VSUBPS       Z3, Z2, Z2
-	LEAQ         (BX)(R10*1), R12
-	ADDQ         transform_dst+0(AX), R12
-	TESTB        $0x01, R9
-	JZ           skip1469
-	VMOVUPS      Z4, (R12)
-
-skip1469:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip1470
-	VMOVUPS Z1, (R12)
-
-skip1470:
-	ADDQ    DI, R12
-	TESTB   $0x04, R9
-	JZ      skip1471
-	VMOVUPS Z2, (R12)
-
-skip1471:
-	ADDQ    DI, R12
-	TESTB   $0x08, R9
-	JZ      skip1472
-	VMOVUPS Z0, (R12)
-
-skip1472:
-	ADDQ DI, R12
-	ADDQ $+64, R10
-	SUBQ $+16, R11
-	CMPQ R11, $+16
-	JGE  loop1463
-
-done1464:
-	TESTQ        R11, R11
-	JLE          skip1473
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Z0
-	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip1474
-	VMOVUPS.Z    (R11), K1, Z0
-
-skip1474:
-	ADDQ      SI, R11
-	TESTB     $0x02, R8
-	JZ        skip1475
-	VMOVUPS.Z (R11), K1, Z1
-
-skip1475:
-	ADDQ      SI, R11
-	TESTB     $0x04, R8
-	JZ        skip1476
-	VMOVUPS.Z (R11), K1, Z2
-
-skip1476:
-	ADDQ      SI, R11
-	TESTB     $0x08, R8
-	JZ        skip1477
-	VMOVUPS.Z (R11), K1, Z3
-
-skip1477:
-	ADDQ         SI, R11
-	VBROADCASTSS (CX), Z4
-	VFMADD213PS  Z2, Z0, Z4
-	VBROADCASTSS 100(CX), Z0
-	VFMADD213PS  Z3, Z1, Z0
-	VBROADCASTSS 36(CX), Z3
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z3, Z2, Z1
-	VSUBPS       Z3, Z2, Z2
-	LEAQ         (BX)(R10*1), R11
-	ADDQ         transform_dst+0(AX), R11
-	TESTB        $0x01, R9
-	JZ           skip1478
-	VMOVUPS      Z4, K1, (R11)
-
-skip1478:
-	ADDQ    DI, R11
-	TESTB   $0x02, R9
-	JZ      skip1479
-	VMOVUPS Z1, K1, (R11)
-
-skip1479:
-	ADDQ    DI, R11
-	TESTB   $0x04, R9
-	JZ      skip1480
-	VMOVUPS Z2, K1, (R11)
-
-skip1480:
-	ADDQ    DI, R11
-	TESTB   $0x08, R9
-	JZ      skip1481
-	VMOVUPS Z0, K1, (R11)
-
-skip1481:
-	ADDQ DI, R11
-	ADDQ $+64, R10
-
-skip1473:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat1462
-	VZEROUPPER
-	RET
-
-// func filter3of4AVX512(transform *transform)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·filter3of4AVX512(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat1482:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+16
-	JL   done1484
-
-loop1483:
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip1485
-	VMOVUPS (R12), Z0
-
-skip1485:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip1486
-	VMOVUPS (R12), Z1
-
-skip1486:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip1487
-	VMOVUPS (R12), Z2
-
-skip1487:
-	ADDQ         SI, R12
-	VBROADCASTSS (CX), Z3
-	VMULPS       Z0, Z3, Z3
-	VBROADCASTSS 32(CX), Z4
-	VMULPS       Z0, Z4, Z4
-	VBROADCASTSS 40(CX), Z0
-	VFMADD213PS  Z4, Z2, Z0
-	VBROADCASTSS 36(CX), Z4
-	VMULPS       Z1, Z4, Z4
-	VADDPS       Z4, Z0, Z1
-	VSUBPS       Z4, Z0, Z0
-	LEAQ         (BX)(R10*1), R12
-	ADDQ         transform_dst+0(AX), R12
-	TESTB        $0x01, R9
-	JZ           skip1488
-	VMOVUPS      Z3, (R12)
-
-skip1488:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip1489
-	VMOVUPS Z1, (R12)
-
-skip1489:
-	ADDQ    DI, R12
-	TESTB   $0x04, R9
-	JZ      skip1490
-	VMOVUPS Z0, (R12)
-
-skip1490:
-	ADDQ    DI, R12
-	TESTB   $0x08, R9
-	JZ      skip1491
-	VMOVUPS Z2, (R12)
-
-skip1491:
-	ADDQ DI, R12
-	ADDQ $+64, R10
-	SUBQ $+16, R11
-	CMPQ R11, $+16
-	JGE  loop1483
-
-done1484:
-	TESTQ        R11, R11
-	JLE          skip1492
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Z0
-	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip1493
-	VMOVUPS.Z    (R11), K1, Z0
-
-skip1493:
-	ADDQ      SI, R11
-	TESTB     $0x02, R8
-	JZ        skip1494
-	VMOVUPS.Z (R11), K1, Z1
-
-skip1494:
-	ADDQ      SI, R11
-	TESTB     $0x04, R8
-	JZ        skip1495
-	VMOVUPS.Z (R11), K1, Z2
-
-skip1495:
-	ADDQ         SI, R11
-	VBROADCASTSS (CX), Z3
-	VMULPS       Z0, Z3, Z3
-	VBROADCASTSS 32(CX), Z4
-	VMULPS       Z0, Z4, Z4
-	VBROADCASTSS 40(CX), Z0
-	VFMADD213PS  Z4, Z2, Z0
-	VBROADCASTSS 36(CX), Z4
-	VMULPS       Z1, Z4, Z4
-	VADDPS       Z4, Z0, Z1
-	VSUBPS       Z4, Z0, Z0
-	LEAQ         (BX)(R10*1), R11
-	ADDQ         transform_dst+0(AX), R11
-	TESTB        $0x01, R9
-	JZ           skip1496
-	VMOVUPS      Z3, K1, (R11)
-
-skip1496:
-	ADDQ    DI, R11
-	TESTB   $0x02, R9
-	JZ      skip1497
-	VMOVUPS Z1, K1, (R11)
-
-skip1497:
-	ADDQ    DI, R11
-	TESTB   $0x04, R9
-	JZ      skip1498
-	VMOVUPS Z0, K1, (R11)
-
-skip1498:
-	ADDQ    DI, R11
-	TESTB   $0x08, R9
-	JZ      skip1499
-	VMOVUPS Z2, K1, (R11)
-
-skip1499:
-	ADDQ DI, R11
-	ADDQ $+64, R10
-
-skip1492:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat1482
-	VZEROUPPER
-	RET
-
-// func output2of4AVX512(transform *transform)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·output2of4AVX512(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat1500:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+16
-	JL   done1502
-
-loop1501:
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip1503
-	VMOVUPS (R12), Z0
-
-skip1503:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip1504
-	VMOVUPS (R12), Z1
-
-skip1504:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip1505
-	VMOVUPS (R12), Z2
-
-skip1505:
-	ADDQ    SI, R12
-	TESTB   $0x08, R8
-	JZ      skip1506
-	VMOVUPS (R12), Z3
-
-skip1506:
-	ADDQ         SI, R12
-	VADDPS       Z2, Z1, Z4
-	VSUBPS       Z2, Z1, Z1
-	VADDPS       Z4, Z0, Z0
-	VBROADCASTSS 36(CX), Z2
-	VFMADD213PS  Z3, Z1, Z2
-	LEAQ         (BX)(R10*1), R12
-	MOVQ         transform_bias+0(AX), R13
-	TESTQ        R13, R13
-	JZ           skip1507
-	ADDQ         R10, R13
-	VMOVUPS      (R13), Z1
-	VADDPS       Z1, Z0, Z0
-	VADDPS       Z1, Z2, Z2
-
-skip1507:
-	MOVQ   transform_residual+0(AX), R13
-	TESTQ  R13, R13
-	JZ     skip1508
-	ADDQ   R12, R13
-	TESTB  $0x01, R9
-	JZ     skip1509
-	VADDPS (R13), Z0, Z0
-
-skip1509:
-	ADDQ   DI, R13
-	TESTB  $0x02, R9
-	JZ     skip1510
-	VADDPS (R13), Z2, Z2
-
-skip1510:
-	ADDQ DI, R13
-
-skip1508:
-	MOVQ         transform_activation+0(AX), R13
-	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1511
-	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1512
-	VBROADCASTSS Activation_Slope+0(R13), Z1
-	VXORPS       Z3, Z3, Z3
-	VMULPS       Z1, Z0, Z4
-	VCMPPS       $0x11, Z3, Z0, K1
-	VBLENDMPS    Z4, Z0, K1, Z0
-	VMULPS       Z1, Z2, Z4
-	VCMPPS       $0x11, Z3, Z2, K1
-	VBLENDMPS    Z4, Z2, K1, Z2
-
-skip1512:
-	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1513
-	VBROADCASTSS Activation_GateShift+0(R13), Z1
-	VBROADCASTSS Activation_GateMax+0(R13), Z3
-	VXORPS       Z4, Z4, Z4
-	VADDPS       Z1, Z0, Z5
-	VMAXPS       Z4, Z5, Z5
-	VMINPS       Z3, Z5, Z5
-	VMULPS       Z5, Z0, Z0
-	VADDPS       Z1, Z2, Z5
-	VMAXPS       Z4, Z5, Z5
-	VMINPS       Z3, Z5, Z5
-	VMULPS       Z5, Z2, Z2
-
-skip1513:
-	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1514
-	VBROADCASTSS Activation_Scale+0(R13), Z1
-	VBROADCASTSS Activation_Shift+0(R13), Z3
-	VFMADD213PS  Z3, Z1, Z0
-	VFMADD213PS  Z3, Z1, Z2
-
-skip1514:
-skip1511:
-	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1515
-	VBROADCASTSS Activation_Min+0(R13), Z1
-	VBROADCASTSS Activation_Max+0(R13), Z3
-	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z3, Z0
-	VMAXPS       Z2, Z1, Z2
-	VMINPS       Z2, Z3, Z2
-
-skip1515:
-	ADDQ    transform_dst+0(AX), R12
-	TESTB   $0x01, R9
-	JZ      skip1516
-	VMOVUPS Z0, (R12)
-
-skip1516:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip1517
-	VMOVUPS Z2, (R12)
-
-skip1517:
-	ADDQ DI, R12
-	ADDQ $+64, R10
-	SUBQ $+16, R11
-	CMPQ R11, $+16
-	JGE  loop1501
-
-done1502:
-	TESTQ        R11, R11
-	JLE          skip1518
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Z0
-	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip1519
-	VMOVUPS.Z    (R11), K1, Z0
-
-skip1519:
-	ADDQ      SI, R11
-	TESTB     $0x02, R8
-	JZ        skip1520
-	VMOVUPS.Z (R11), K1, Z1
-
-skip1520:
-	ADDQ      SI, R11
-	TESTB     $0x04, R8
-	JZ        skip1521
-	VMOVUPS.Z (R11), K1, Z2
-
-skip1521:
-	ADDQ      SI, R11
-	TESTB     $0x08, R8
-	JZ        skip1522
-	VMOVUPS.Z (R11), K1, Z3
-
-skip1522:
-	ADDQ         SI, R11
-	VADDPS       Z2, Z1, Z4
-	VSUBPS       Z2, Z1, Z1
-	VADDPS       Z4, Z0, Z0
-	VBROADCASTSS 36(CX), Z2
-	VFMADD213PS  Z3, Z1, Z2
-	LEAQ         (BX)(R10*1), R11
-	MOVQ         transform_bias+0(AX), R12
-	TESTQ        R12, R12
-	JZ           skip1523
-	ADDQ         R10, R12
-	VMOVUPS.Z    (R12), K1, Z1
-	VADDPS       Z1, Z0, Z0
-	VADDPS       Z1, Z2, Z2
-
-skip1523:
-	MOVQ      transform_residual+0(AX), R12
-	TESTQ     R12, R12
-	JZ        skip1524
-	ADDQ      R11, R12
-	TESTB     $0x01, R9
-	JZ        skip1525
-	VMOVUPS.Z (R12), K1, Z1
-	VADDPS    Z1, Z0, Z0
-
-skip1525:
-	ADDQ      DI, R12
-	TESTB     $0x02, R9
-	JZ        skip1526
-	VMOVUPS.Z (R12), K1, Z1
-	VADDPS    Z1, Z2, Z2
-
-skip1526:
-	ADDQ DI, R12
-
-skip1524:
-	MOVQ         transform_activation+0(AX), R12
-	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1527
-	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1528
-	VBROADCASTSS Activation_Slope+0(R12), Z1
-	VXORPS       Z3, Z3, Z3
-	VMULPS       Z1, Z0, Z4
-	VCMPPS       $0x11, Z3, Z0, K2
-	VBLENDMPS    Z4, Z0, K2, Z0
-	VMULPS       Z1, Z2, Z4
-	VCMPPS       $0x11, Z3, Z2, K2
-	VBLENDMPS    Z4, Z2, K2, Z2
-
-skip1528:
-	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1529
-	VBROADCASTSS Activation_GateShift+0(R12), Z1
-	VBROADCASTSS Activation_GateMax+0(R12), Z3
-	VXORPS       Z4, Z4, Z4
-	VADDPS       Z1, Z0, Z5
-	VMAXPS       Z4, Z5, Z5
-	VMINPS       Z3, Z5, Z5
-	VMULPS       Z5, Z0, Z0
-	VADDPS       Z1, Z2, Z5
-	VMAXPS       Z4, Z5, Z5
-	VMINPS       Z3, Z5, Z5
-	VMULPS       Z5, Z2, Z2
-
-skip1529:
-	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1530
-	VBROADCASTSS Activation_Scale+0(R12), Z1
-	VBROADCASTSS Activation_Shift+0(R12), Z3
-	VFMADD213PS  Z3, Z1, Z0
-	VFMADD213PS  Z3, Z1, Z2
-
-skip1530:
-skip1527:
-	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1531
-	VBROADCASTSS Activation_Min+0(R12), Z1
-	VBROADCASTSS Activation_Max+0(R12), Z3
-	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z3, Z0
-	VMAXPS       Z2, Z1, Z2
-	VMINPS       Z2, Z3, Z2
-
-skip1531:
-	ADDQ    transform_dst+0(AX), R11
-	TESTB   $0x01, R9
-	JZ      skip1532
-	VMOVUPS Z0, K1, (R11)
-
-skip1532:
-	ADDQ    DI, R11
-	TESTB   $0x02, R9
-	JZ      skip1533
-	VMOVUPS Z2, K1, (R11)
-
-skip1533:
-	ADDQ DI, R11
-	ADDQ $+64, R10
-
-skip1518:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat1500
-	VZEROUPPER
-	RET
-
-// func input6AVX512(transform *transform)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·input6AVX512(SB), NOSPLIT, $8-8
-	MOVQ transform+0(FP), AX
-	MOVQ transform_matrix+0(AX), CX
-	MOVQ transform_srcAt+0(AX), DX
-	SHLQ $0x02, DX
-	MOVQ $+0, BX
-	ADDQ transform_src+0(AX), DX
-	MOVQ transform_srcStride+0(AX), SI
-	SHLQ $0x02, SI
-	MOVQ transform_dstStride+0(AX), DI
-	SHLQ $0x02, DI
-	MOVQ transform_reads+0(AX), R8
-	MOVQ transform_writes+0(AX), R9
-	MOVQ transform_count+0(AX), R10
-	MOVQ R10, (SP)
-
-repeat1534:
-	MOVQ $+0, R10
-	MOVQ transform_length+0(AX), R11
-	CMPQ R11, $+16
-	JL   done1536
-
-loop1535:
-	VXORPS  Z0, Z0, Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	LEAQ    (DX)(R10*1), R12
-	TESTB   $0x01, R8
-	JZ      skip1537
-	VMOVUPS (R12), Z0
-
-skip1537:
-	ADDQ    SI, R12
-	TESTB   $0x02, R8
-	JZ      skip1538
-	VMOVUPS (R12), Z1
-
-skip1538:
-	ADDQ    SI, R12
-	TESTB   $0x04, R8
-	JZ      skip1539
-	VMOVUPS (R12), Z2
-
-skip1539:
-	ADDQ    SI, R12
-	TESTB   $0x08, R8
-	JZ      skip1540
-	VMOVUPS (R12), Z3
-
-skip1540:
-	ADDQ    SI, R12
-	TESTB   $0x10, R8
-	JZ      skip1541
-	VMOVUPS (R12), Z4
-
-skip1541:
-	ADDQ    SI, R12
-	TESTB   $0x20, R8
-	JZ      skip1542
-	VMOVUPS (R12), Z5
-
-skip1542:
-	ADDQ         SI, R12
-	VBROADCASTSS (CX), Z6
-	VFMADD213PS  Z4, Z0, Z6
-	VBROADCASTSS 8(CX), Z0
-	VFMADD213PS  Z6, Z2, Z0
-	VBROADCASTSS 164(CX), Z6
-	VFMADD213PS  Z5, Z1, Z6
-	VBROADCASTSS 172(CX), Z5
-	VFMADD213PS  Z6, Z3, Z5
-	VBROADCASTSS 40(CX), Z6
-	VFMADD213PS  Z4, Z2, Z6
-	VBROADCASTSS 36(CX), Z7
-	VMULPS       Z1, Z7, Z7
-	VBROADCASTSS 44(CX), Z8
-	VFMADD213PS  Z7, Z3, Z8
-	VADDPS       Z8, Z6, Z7
-	VSUBPS       Z8, Z6, Z6
-	VBROADCASTSS 104(CX), Z8
-	VFMADD213PS  Z4, Z2, Z8
-	VBROADCASTSS 100(CX), Z2
-	VMULPS       Z1, Z2, Z2
-	VBROADCASTSS 108(CX), Z1
-	VFMADD213PS  Z2, Z3, Z1
-	VADDPS       Z1, Z8, Z2
-	VSUBPS       Z1, Z8, Z1
-	LEAQ         (BX)(R10*1), R12
-	ADDQ         transform_dst+0(AX), R12
-	TESTB        $0x01, R9
-	JZ           skip1543
-	VMOVUPS      Z0, (R12)
-
-skip1543:
-	ADDQ    DI, R12
-	TESTB   $0x02, R9
-	JZ      skip1544
-	VMOVUPS Z7, (R12)
-
-skip1544:
-	ADDQ    DI, R12
-	TESTB   $0x04, R9
-	JZ      skip1545
-	VMOVUPS Z6, (R12)
-
-skip1545:
-	ADDQ    DI, R12
-	TESTB   $0x08, R9
-	JZ      skip1546
-	VMOVUPS Z2, (R12)
-
-skip1546:
-	ADDQ    DI, R12
-	TESTB   $0x10, R9
-	JZ      skip1547
-	VMOVUPS Z1, (R12)
-
-skip1547:
-	ADDQ    DI, R12
-	TESTB   $0x20, R9
-	JZ      skip1548
-	VMOVUPS Z5, (R12)
-
-skip1548:
-	ADDQ DI, R12
-	ADDQ $+64, R10
-	SUBQ $+16, R11
-	CMPQ R11, $+16
-	JGE  loop1535
-
-done1536:
-	TESTQ        R11, R11
-	JLE          skip1549
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Z0
-	VPCMPGTD     table978975db<>+0(SB), Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VXORPS       Z5, Z5, Z5
-	LEAQ         (DX)(R10*1), R11
-	TESTB        $0x01, R8
-	JZ           skip1550
-	VMOVUPS.Z    (R11), K1, Z0
-
-skip1550:
-	ADDQ      SI, R11
-	TESTB     $0x02, R8
-	JZ        skip1551
-	VMOVUPS.Z (R11), K1, Z1
-
-skip1551:
-	ADDQ      SI, R11
-	TESTB     $0x04, R8
-	JZ        skip1552
-	VMOVUPS.Z (R11), K1, Z2
-
-skip1552:
-	ADDQ      SI, R11
-	TESTB     $0x08, R8
-	JZ        skip1553
-	VMOVUPS.Z (R11), K1, Z3
-
-skip1553:
-	ADDQ      SI, R11
-	TESTB     $0x10, R8
-	JZ        skip1554
-	VMOVUPS.Z (R11), K1, Z4
-
-skip1554:
-	ADDQ      SI, R11
-	TESTB     $0x20, R8
-	JZ        skip1555
-	VMOVUPS.Z (R11), K1, Z5
-
-skip1555:
-	ADDQ         SI, R11
-	VBROADCASTSS (CX), Z6
-	VFMADD213PS  Z4, Z0, Z6
-	VBROADCASTSS 8(CX), Z0
-	VFMADD213PS  Z6, Z2, Z0
-	VBROADCASTSS 164(CX), Z6
-	VFMADD213PS  Z5, Z1, Z6
-	VBROADCASTSS 172(CX), Z5
-	VFMADD213PS  Z6, Z3, Z5
-	VBROADCASTSS 40(CX), Z6
-	VFMADD213PS  Z4, Z2, Z6
-	VBROADCASTSS 36(CX), Z7
-	VMULPS       Z1, Z7, Z7
-	VBROADCASTSS 44(CX), Z8
-	VFMADD213PS  Z7, Z3, Z8
-	VADDPS       Z8, Z6, Z7
-	VSUBPS       Z8, Z6, Z6
-	VBROADCASTSS 104(CX), Z8
-	VFMADD213PS  Z4, Z2, Z8
-	VBROADCASTSS 100(CX), Z2
-	VMULPS       Z1, Z2, Z2
-	VBROADCASTSS 108(CX), Z1
-	VFMADD213PS  Z2, Z3, Z1
-	VADDPS       Z1, Z8, Z2
-	VSUBPS       Z1, Z8, Z1
-	LEAQ         (BX)(R10*1), R11
-	ADDQ         transform_dst+0(AX), R11
-	TESTB        $0x01, R9
-	JZ           skip1556
-	VMOVUPS      Z0, K1, (R11)
-
-skip1556:
-	ADDQ    DI, R11
-	TESTB   $0x02, R9
-	JZ      skip1557
-	VMOVUPS Z7, K1, (R11)
-
-skip1557:
-	ADDQ    DI, R11
-	TESTB   $0x04, R9
-	JZ      skip1558
-	VMOVUPS Z6, K1, (R11)
-
-skip1558:
-	ADDQ    DI, R11
-	TESTB   $0x08, R9
-	JZ      skip1559
-	VMOVUPS Z2, K1, (R11)
-
-skip1559:
-	ADDQ    DI, R11
-	TESTB   $0x10, R9
-	JZ      skip1560
-	VMOVUPS Z1, K1, (R11)
-
-skip1560:
-	ADDQ    DI, R11
-	TESTB   $0x20, R9
-	JZ      skip1561
-	VMOVUPS Z5, K1, (R11)
-
-skip1561:
-	ADDQ DI, R11
-	ADDQ $+64, R10
-
-skip1549:
-	MOVQ transform_srcStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, DX
-	MOVQ transform_dstStep+0(AX), R10
-	SHLQ $0x02, R10
-	ADDQ R10, BX
-	DECQ (SP)
-	JG   repeat1534
-	VZEROUPPER
-	RET
-
-// func filter3of6AVX512(transform *transform)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·filter3of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform+0(FP), AX
 	MOVQ transform_matrix+0(AX), CX
 	MOVQ transform_srcAt+0(AX), DX
@@ -20168,6 +19566,7 @@ loop1563:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
 	JZ      skip1565
@@ -20186,6 +19585,913 @@ skip1566:
 	VMOVUPS (R12), Z2
 
 skip1567:
+	ADDQ    SI, R12
+	TESTB   $0x08, R8
+	JZ      skip1568
+	VMOVUPS (R12), Z3
+
+skip1568:
+	ADDQ         SI, R12
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z2, Z0, Z4
+	VBROADCASTSS 100(CX), Z0
+	VFMADD213PS  Z3, Z1, Z0
+	VBROADCASTSS 36(CX), Z3
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z3, Z2, Z1
+	VSUBPS       Z3, Z2, Z2
+	LEAQ         (BX)(R10*1), R12
+	ADDQ         transform_dst+0(AX), R12
+	TESTB        $0x01, R9
+	JZ           skip1569
+	VMOVUPS      Z4, (R12)
+
+skip1569:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip1570
+	VMOVUPS Z1, (R12)
+
+skip1570:
+	ADDQ    DI, R12
+	TESTB   $0x04, R9
+	JZ      skip1571
+	VMOVUPS Z2, (R12)
+
+skip1571:
+	ADDQ    DI, R12
+	TESTB   $0x08, R9
+	JZ      skip1572
+	VMOVUPS Z0, (R12)
+
+skip1572:
+	ADDQ DI, R12
+	ADDQ $+64, R10
+	SUBQ $+16, R11
+	CMPQ R11, $+16
+	JGE  loop1563
+
+done1564:
+	TESTQ        R11, R11
+	JLE          skip1573
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip1574
+	VMOVUPS.Z    (R11), K1, Z0
+
+skip1574:
+	ADDQ      SI, R11
+	TESTB     $0x02, R8
+	JZ        skip1575
+	VMOVUPS.Z (R11), K1, Z1
+
+skip1575:
+	ADDQ      SI, R11
+	TESTB     $0x04, R8
+	JZ        skip1576
+	VMOVUPS.Z (R11), K1, Z2
+
+skip1576:
+	ADDQ      SI, R11
+	TESTB     $0x08, R8
+	JZ        skip1577
+	VMOVUPS.Z (R11), K1, Z3
+
+skip1577:
+	ADDQ         SI, R11
+	VBROADCASTSS (CX), Z4
+	VFMADD213PS  Z2, Z0, Z4
+	VBROADCASTSS 100(CX), Z0
+	VFMADD213PS  Z3, Z1, Z0
+	VBROADCASTSS 36(CX), Z3
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z3, Z2, Z1
+	VSUBPS       Z3, Z2, Z2
+	LEAQ         (BX)(R10*1), R11
+	ADDQ         transform_dst+0(AX), R11
+	TESTB        $0x01, R9
+	JZ           skip1578
+	VMOVUPS      Z4, K1, (R11)
+
+skip1578:
+	ADDQ    DI, R11
+	TESTB   $0x02, R9
+	JZ      skip1579
+	VMOVUPS Z1, K1, (R11)
+
+skip1579:
+	ADDQ    DI, R11
+	TESTB   $0x04, R9
+	JZ      skip1580
+	VMOVUPS Z2, K1, (R11)
+
+skip1580:
+	ADDQ    DI, R11
+	TESTB   $0x08, R9
+	JZ      skip1581
+	VMOVUPS Z0, K1, (R11)
+
+skip1581:
+	ADDQ DI, R11
+	ADDQ $+64, R10
+
+skip1573:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat1562
+	VZEROUPPER
+	RET
+
+// func filter3of4AVX512(transform *transform)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·filter3of4AVX512(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat1582:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+16
+	JL   done1584
+
+loop1583:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip1585
+	VMOVUPS (R12), Z0
+
+skip1585:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip1586
+	VMOVUPS (R12), Z1
+
+skip1586:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip1587
+	VMOVUPS (R12), Z2
+
+skip1587:
+	ADDQ         SI, R12
+	VBROADCASTSS (CX), Z3
+	VMULPS       Z0, Z3, Z3
+	VBROADCASTSS 32(CX), Z4
+	VMULPS       Z0, Z4, Z4
+	VBROADCASTSS 40(CX), Z0
+	VFMADD213PS  Z4, Z2, Z0
+	VBROADCASTSS 36(CX), Z4
+	VMULPS       Z1, Z4, Z4
+	VADDPS       Z4, Z0, Z1
+	VSUBPS       Z4, Z0, Z0
+	LEAQ         (BX)(R10*1), R12
+	ADDQ         transform_dst+0(AX), R12
+	TESTB        $0x01, R9
+	JZ           skip1588
+	VMOVUPS      Z3, (R12)
+
+skip1588:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip1589
+	VMOVUPS Z1, (R12)
+
+skip1589:
+	ADDQ    DI, R12
+	TESTB   $0x04, R9
+	JZ      skip1590
+	VMOVUPS Z0, (R12)
+
+skip1590:
+	ADDQ    DI, R12
+	TESTB   $0x08, R9
+	JZ      skip1591
+	VMOVUPS Z2, (R12)
+
+skip1591:
+	ADDQ DI, R12
+	ADDQ $+64, R10
+	SUBQ $+16, R11
+	CMPQ R11, $+16
+	JGE  loop1583
+
+done1584:
+	TESTQ        R11, R11
+	JLE          skip1592
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip1593
+	VMOVUPS.Z    (R11), K1, Z0
+
+skip1593:
+	ADDQ      SI, R11
+	TESTB     $0x02, R8
+	JZ        skip1594
+	VMOVUPS.Z (R11), K1, Z1
+
+skip1594:
+	ADDQ      SI, R11
+	TESTB     $0x04, R8
+	JZ        skip1595
+	VMOVUPS.Z (R11), K1, Z2
+
+skip1595:
+	ADDQ         SI, R11
+	VBROADCASTSS (CX), Z3
+	VMULPS       Z0, Z3, Z3
+	VBROADCASTSS 32(CX), Z4
+	VMULPS       Z0, Z4, Z4
+	VBROADCASTSS 40(CX), Z0
+	VFMADD213PS  Z4, Z2, Z0
+	VBROADCASTSS 36(CX), Z4
+	VMULPS       Z1, Z4, Z4
+	VADDPS       Z4, Z0, Z1
+	VSUBPS       Z4, Z0, Z0
+	LEAQ         (BX)(R10*1), R11
+	ADDQ         transform_dst+0(AX), R11
+	TESTB        $0x01, R9
+	JZ           skip1596
+	VMOVUPS      Z3, K1, (R11)
+
+skip1596:
+	ADDQ    DI, R11
+	TESTB   $0x02, R9
+	JZ      skip1597
+	VMOVUPS Z1, K1, (R11)
+
+skip1597:
+	ADDQ    DI, R11
+	TESTB   $0x04, R9
+	JZ      skip1598
+	VMOVUPS Z0, K1, (R11)
+
+skip1598:
+	ADDQ    DI, R11
+	TESTB   $0x08, R9
+	JZ      skip1599
+	VMOVUPS Z2, K1, (R11)
+
+skip1599:
+	ADDQ DI, R11
+	ADDQ $+64, R10
+
+skip1592:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat1582
+	VZEROUPPER
+	RET
+
+// func output2of4AVX512(transform *transform)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·output2of4AVX512(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat1600:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+16
+	JL   done1602
+
+loop1601:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip1603
+	VMOVUPS (R12), Z0
+
+skip1603:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip1604
+	VMOVUPS (R12), Z1
+
+skip1604:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip1605
+	VMOVUPS (R12), Z2
+
+skip1605:
+	ADDQ    SI, R12
+	TESTB   $0x08, R8
+	JZ      skip1606
+	VMOVUPS (R12), Z3
+
+skip1606:
+	ADDQ         SI, R12
+	VADDPS       Z2, Z1, Z4
+	VSUBPS       Z2, Z1, Z1
+	VADDPS       Z4, Z0, Z0
+	VBROADCASTSS 36(CX), Z2
+	VFMADD213PS  Z3, Z1, Z2
+	LEAQ         (BX)(R10*1), R12
+	MOVQ         transform_bias+0(AX), R13
+	TESTQ        R13, R13
+	JZ           skip1607
+	ADDQ         R10, R13
+	VMOVUPS      (R13), Z1
+	VADDPS       Z1, Z0, Z0
+	VADDPS       Z1, Z2, Z2
+
+skip1607:
+	MOVQ   transform_residual+0(AX), R13
+	TESTQ  R13, R13
+	JZ     skip1608
+	ADDQ   R12, R13
+	TESTB  $0x01, R9
+	JZ     skip1609
+	VADDPS (R13), Z0, Z0
+
+skip1609:
+	ADDQ   DI, R13
+	TESTB  $0x02, R9
+	JZ     skip1610
+	VADDPS (R13), Z2, Z2
+
+skip1610:
+	ADDQ DI, R13
+
+skip1608:
+	MOVQ         transform_activation+0(AX), R13
+	TESTB        $0x07, Activation_Stages+0(R13)
+	JZ           skip1611
+	TESTB        $0x01, Activation_Stages+0(R13)
+	JZ           skip1612
+	VBROADCASTSS Activation_Slope+0(R13), Z1
+	VXORPS       Z3, Z3, Z3
+	VMULPS       Z1, Z0, Z4
+	VCMPPS       $0x11, Z3, Z0, K1
+	VBLENDMPS    Z4, Z0, K1, Z0
+	VMULPS       Z1, Z2, Z4
+	VCMPPS       $0x11, Z3, Z2, K1
+	VBLENDMPS    Z4, Z2, K1, Z2
+
+skip1612:
+	TESTB        $0x02, Activation_Stages+0(R13)
+	JZ           skip1613
+	VBROADCASTSS Activation_GateShift+0(R13), Z1
+	VBROADCASTSS Activation_GateMax+0(R13), Z3
+	VXORPS       Z4, Z4, Z4
+	VADDPS       Z1, Z0, Z5
+	VMAXPS       Z4, Z5, Z5
+	VMINPS       Z3, Z5, Z5
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z1, Z2, Z5
+	VMAXPS       Z4, Z5, Z5
+	VMINPS       Z3, Z5, Z5
+	VMULPS       Z5, Z2, Z2
+
+skip1613:
+	TESTB        $0x04, Activation_Stages+0(R13)
+	JZ           skip1614
+	VBROADCASTSS Activation_Scale+0(R13), Z1
+	VBROADCASTSS Activation_Shift+0(R13), Z3
+	VFMADD213PS  Z3, Z1, Z0
+	VFMADD213PS  Z3, Z1, Z2
+
+skip1614:
+skip1611:
+	TESTB        $0x08, Activation_Stages+0(R13)
+	JZ           skip1615
+	VBROADCASTSS Activation_Min+0(R13), Z1
+	VMAXPS       Z0, Z1, Z0
+	VMAXPS       Z2, Z1, Z2
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip1616
+	VBROADCASTSS Activation_Max+0(R13), Z1
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z2, Z1, Z2
+
+skip1616:
+skip1615:
+	ADDQ    transform_dst+0(AX), R12
+	TESTB   $0x01, R9
+	JZ      skip1617
+	VMOVUPS Z0, (R12)
+
+skip1617:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip1618
+	VMOVUPS Z2, (R12)
+
+skip1618:
+	ADDQ DI, R12
+	ADDQ $+64, R10
+	SUBQ $+16, R11
+	CMPQ R11, $+16
+	JGE  loop1601
+
+done1602:
+	TESTQ        R11, R11
+	JLE          skip1619
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip1620
+	VMOVUPS.Z    (R11), K1, Z0
+
+skip1620:
+	ADDQ      SI, R11
+	TESTB     $0x02, R8
+	JZ        skip1621
+	VMOVUPS.Z (R11), K1, Z1
+
+skip1621:
+	ADDQ      SI, R11
+	TESTB     $0x04, R8
+	JZ        skip1622
+	VMOVUPS.Z (R11), K1, Z2
+
+skip1622:
+	ADDQ      SI, R11
+	TESTB     $0x08, R8
+	JZ        skip1623
+	VMOVUPS.Z (R11), K1, Z3
+
+skip1623:
+	ADDQ         SI, R11
+	VADDPS       Z2, Z1, Z4
+	VSUBPS       Z2, Z1, Z1
+	VADDPS       Z4, Z0, Z0
+	VBROADCASTSS 36(CX), Z2
+	VFMADD213PS  Z3, Z1, Z2
+	LEAQ         (BX)(R10*1), R11
+	MOVQ         transform_bias+0(AX), R12
+	TESTQ        R12, R12
+	JZ           skip1624
+	ADDQ         R10, R12
+	VMOVUPS.Z    (R12), K1, Z1
+	VADDPS       Z1, Z0, Z0
+	VADDPS       Z1, Z2, Z2
+
+skip1624:
+	MOVQ      transform_residual+0(AX), R12
+	TESTQ     R12, R12
+	JZ        skip1625
+	ADDQ      R11, R12
+	TESTB     $0x01, R9
+	JZ        skip1626
+	VMOVUPS.Z (R12), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip1626:
+	ADDQ      DI, R12
+	TESTB     $0x02, R9
+	JZ        skip1627
+	VMOVUPS.Z (R12), K1, Z1
+	VADDPS    Z1, Z2, Z2
+
+skip1627:
+	ADDQ DI, R12
+
+skip1625:
+	MOVQ         transform_activation+0(AX), R12
+	TESTB        $0x07, Activation_Stages+0(R12)
+	JZ           skip1628
+	TESTB        $0x01, Activation_Stages+0(R12)
+	JZ           skip1629
+	VBROADCASTSS Activation_Slope+0(R12), Z1
+	VXORPS       Z3, Z3, Z3
+	VMULPS       Z1, Z0, Z4
+	VCMPPS       $0x11, Z3, Z0, K2
+	VBLENDMPS    Z4, Z0, K2, Z0
+	VMULPS       Z1, Z2, Z4
+	VCMPPS       $0x11, Z3, Z2, K2
+	VBLENDMPS    Z4, Z2, K2, Z2
+
+skip1629:
+	TESTB        $0x02, Activation_Stages+0(R12)
+	JZ           skip1630
+	VBROADCASTSS Activation_GateShift+0(R12), Z1
+	VBROADCASTSS Activation_GateMax+0(R12), Z3
+	VXORPS       Z4, Z4, Z4
+	VADDPS       Z1, Z0, Z5
+	VMAXPS       Z4, Z5, Z5
+	VMINPS       Z3, Z5, Z5
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z1, Z2, Z5
+	VMAXPS       Z4, Z5, Z5
+	VMINPS       Z3, Z5, Z5
+	VMULPS       Z5, Z2, Z2
+
+skip1630:
+	TESTB        $0x04, Activation_Stages+0(R12)
+	JZ           skip1631
+	VBROADCASTSS Activation_Scale+0(R12), Z1
+	VBROADCASTSS Activation_Shift+0(R12), Z3
+	VFMADD213PS  Z3, Z1, Z0
+	VFMADD213PS  Z3, Z1, Z2
+
+skip1631:
+skip1628:
+	TESTB        $0x08, Activation_Stages+0(R12)
+	JZ           skip1632
+	VBROADCASTSS Activation_Min+0(R12), Z1
+	VMAXPS       Z0, Z1, Z0
+	VMAXPS       Z2, Z1, Z2
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip1633
+	VBROADCASTSS Activation_Max+0(R12), Z1
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z2, Z1, Z2
+
+skip1633:
+skip1632:
+	ADDQ    transform_dst+0(AX), R11
+	TESTB   $0x01, R9
+	JZ      skip1634
+	VMOVUPS Z0, K1, (R11)
+
+skip1634:
+	ADDQ    DI, R11
+	TESTB   $0x02, R9
+	JZ      skip1635
+	VMOVUPS Z2, K1, (R11)
+
+skip1635:
+	ADDQ DI, R11
+	ADDQ $+64, R10
+
+skip1619:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat1600
+	VZEROUPPER
+	RET
+
+// func input6AVX512(transform *transform)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·input6AVX512(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat1636:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+16
+	JL   done1638
+
+loop1637:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip1639
+	VMOVUPS (R12), Z0
+
+skip1639:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip1640
+	VMOVUPS (R12), Z1
+
+skip1640:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip1641
+	VMOVUPS (R12), Z2
+
+skip1641:
+	ADDQ    SI, R12
+	TESTB   $0x08, R8
+	JZ      skip1642
+	VMOVUPS (R12), Z3
+
+skip1642:
+	ADDQ    SI, R12
+	TESTB   $0x10, R8
+	JZ      skip1643
+	VMOVUPS (R12), Z4
+
+skip1643:
+	ADDQ    SI, R12
+	TESTB   $0x20, R8
+	JZ      skip1644
+	VMOVUPS (R12), Z5
+
+skip1644:
+	ADDQ         SI, R12
+	VBROADCASTSS (CX), Z6
+	VFMADD213PS  Z4, Z0, Z6
+	VBROADCASTSS 8(CX), Z0
+	VFMADD213PS  Z6, Z2, Z0
+	VBROADCASTSS 164(CX), Z6
+	VFMADD213PS  Z5, Z1, Z6
+	VBROADCASTSS 172(CX), Z5
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS 40(CX), Z6
+	VFMADD213PS  Z4, Z2, Z6
+	VBROADCASTSS 36(CX), Z7
+	VMULPS       Z1, Z7, Z7
+	VBROADCASTSS 44(CX), Z8
+	VFMADD213PS  Z7, Z3, Z8
+	VADDPS       Z8, Z6, Z7
+	VSUBPS       Z8, Z6, Z6
+	VBROADCASTSS 104(CX), Z8
+	VFMADD213PS  Z4, Z2, Z8
+	VBROADCASTSS 100(CX), Z2
+	VMULPS       Z1, Z2, Z2
+	VBROADCASTSS 108(CX), Z1
+	VFMADD213PS  Z2, Z3, Z1
+	VADDPS       Z1, Z8, Z2
+	VSUBPS       Z1, Z8, Z1
+	LEAQ         (BX)(R10*1), R12
+	ADDQ         transform_dst+0(AX), R12
+	TESTB        $0x01, R9
+	JZ           skip1645
+	VMOVUPS      Z0, (R12)
+
+skip1645:
+	ADDQ    DI, R12
+	TESTB   $0x02, R9
+	JZ      skip1646
+	VMOVUPS Z7, (R12)
+
+skip1646:
+	ADDQ    DI, R12
+	TESTB   $0x04, R9
+	JZ      skip1647
+	VMOVUPS Z6, (R12)
+
+skip1647:
+	ADDQ    DI, R12
+	TESTB   $0x08, R9
+	JZ      skip1648
+	VMOVUPS Z2, (R12)
+
+skip1648:
+	ADDQ    DI, R12
+	TESTB   $0x10, R9
+	JZ      skip1649
+	VMOVUPS Z1, (R12)
+
+skip1649:
+	ADDQ    DI, R12
+	TESTB   $0x20, R9
+	JZ      skip1650
+	VMOVUPS Z5, (R12)
+
+skip1650:
+	ADDQ DI, R12
+	ADDQ $+64, R10
+	SUBQ $+16, R11
+	CMPQ R11, $+16
+	JGE  loop1637
+
+done1638:
+	TESTQ        R11, R11
+	JLE          skip1651
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	LEAQ         (DX)(R10*1), R11
+	TESTB        $0x01, R8
+	JZ           skip1652
+	VMOVUPS.Z    (R11), K1, Z0
+
+skip1652:
+	ADDQ      SI, R11
+	TESTB     $0x02, R8
+	JZ        skip1653
+	VMOVUPS.Z (R11), K1, Z1
+
+skip1653:
+	ADDQ      SI, R11
+	TESTB     $0x04, R8
+	JZ        skip1654
+	VMOVUPS.Z (R11), K1, Z2
+
+skip1654:
+	ADDQ      SI, R11
+	TESTB     $0x08, R8
+	JZ        skip1655
+	VMOVUPS.Z (R11), K1, Z3
+
+skip1655:
+	ADDQ      SI, R11
+	TESTB     $0x10, R8
+	JZ        skip1656
+	VMOVUPS.Z (R11), K1, Z4
+
+skip1656:
+	ADDQ      SI, R11
+	TESTB     $0x20, R8
+	JZ        skip1657
+	VMOVUPS.Z (R11), K1, Z5
+
+skip1657:
+	ADDQ         SI, R11
+	VBROADCASTSS (CX), Z6
+	VFMADD213PS  Z4, Z0, Z6
+	VBROADCASTSS 8(CX), Z0
+	VFMADD213PS  Z6, Z2, Z0
+	VBROADCASTSS 164(CX), Z6
+	VFMADD213PS  Z5, Z1, Z6
+	VBROADCASTSS 172(CX), Z5
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS 40(CX), Z6
+	VFMADD213PS  Z4, Z2, Z6
+	VBROADCASTSS 36(CX), Z7
+	VMULPS       Z1, Z7, Z7
+	VBROADCASTSS 44(CX), Z8
+	VFMADD213PS  Z7, Z3, Z8
+	VADDPS       Z8, Z6, Z7
+	VSUBPS       Z8, Z6, Z6
+	VBROADCASTSS 104(CX), Z8
+	VFMADD213PS  Z4, Z2, Z8
+	VBROADCASTSS 100(CX), Z2
+	VMULPS       Z1, Z2, Z2
+	VBROADCASTSS 108(CX), Z1
+	VFMADD213PS  Z2, Z3, Z1
+	VADDPS       Z1, Z8, Z2
+	VSUBPS       Z1, Z8, Z1
+	LEAQ         (BX)(R10*1), R11
+	ADDQ         transform_dst+0(AX), R11
+	TESTB        $0x01, R9
+	JZ           skip1658
+	VMOVUPS      Z0, K1, (R11)
+
+skip1658:
+	ADDQ    DI, R11
+	TESTB   $0x02, R9
+	JZ      skip1659
+	VMOVUPS Z7, K1, (R11)
+
+skip1659:
+	ADDQ    DI, R11
+	TESTB   $0x04, R9
+	JZ      skip1660
+	VMOVUPS Z6, K1, (R11)
+
+skip1660:
+	ADDQ    DI, R11
+	TESTB   $0x08, R9
+	JZ      skip1661
+	VMOVUPS Z2, K1, (R11)
+
+skip1661:
+	ADDQ    DI, R11
+	TESTB   $0x10, R9
+	JZ      skip1662
+	VMOVUPS Z1, K1, (R11)
+
+skip1662:
+	ADDQ    DI, R11
+	TESTB   $0x20, R9
+	JZ      skip1663
+	VMOVUPS Z5, K1, (R11)
+
+skip1663:
+	ADDQ DI, R11
+	ADDQ $+64, R10
+
+skip1651:
+	MOVQ transform_srcStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, DX
+	MOVQ transform_dstStep+0(AX), R10
+	SHLQ $0x02, R10
+	ADDQ R10, BX
+	DECQ (SP)
+	JG   repeat1636
+	VZEROUPPER
+	RET
+
+// func filter3of6AVX512(transform *transform)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·filter3of6AVX512(SB), NOSPLIT, $8-8
+	MOVQ transform+0(FP), AX
+	MOVQ transform_matrix+0(AX), CX
+	MOVQ transform_srcAt+0(AX), DX
+	SHLQ $0x02, DX
+	MOVQ $+0, BX
+	ADDQ transform_src+0(AX), DX
+	MOVQ transform_srcStride+0(AX), SI
+	SHLQ $0x02, SI
+	MOVQ transform_dstStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ transform_reads+0(AX), R8
+	MOVQ transform_writes+0(AX), R9
+	MOVQ transform_count+0(AX), R10
+	MOVQ R10, (SP)
+
+repeat1664:
+	MOVQ $+0, R10
+	MOVQ transform_length+0(AX), R11
+	CMPQ R11, $+16
+	JL   done1666
+
+loop1665:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	LEAQ    (DX)(R10*1), R12
+	TESTB   $0x01, R8
+	JZ      skip1667
+	VMOVUPS (R12), Z0
+
+skip1667:
+	ADDQ    SI, R12
+	TESTB   $0x02, R8
+	JZ      skip1668
+	VMOVUPS (R12), Z1
+
+skip1668:
+	ADDQ    SI, R12
+	TESTB   $0x04, R8
+	JZ      skip1669
+	VMOVUPS (R12), Z2
+
+skip1669:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -20208,49 +20514,49 @@ skip1567:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1568
+	JZ           skip1670
 	VMOVUPS      Z3, (R12)
 
-skip1568:
+skip1670:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1569
+	JZ      skip1671
 	VMOVUPS Z6, (R12)
 
-skip1569:
+skip1671:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1570
+	JZ      skip1672
 	VMOVUPS Z4, (R12)
 
-skip1570:
+skip1672:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1571
+	JZ      skip1673
 	VMOVUPS Z1, (R12)
 
-skip1571:
+skip1673:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1572
+	JZ      skip1674
 	VMOVUPS Z0, (R12)
 
-skip1572:
+skip1674:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1573
+	JZ      skip1675
 	VMOVUPS Z2, (R12)
 
-skip1573:
+skip1675:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1563
+	JGE  loop1665
 
-done1564:
+done1666:
 	TESTQ        R11, R11
-	JLE          skip1574
+	JLE          skip1676
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -20259,22 +20565,22 @@ done1564:
 	VXORPS       Z2, Z2, Z2
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1575
+	JZ           skip1677
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1575:
+skip1677:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1576
+	JZ        skip1678
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1576:
+skip1678:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1577
+	JZ        skip1679
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1577:
+skip1679:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -20297,44 +20603,44 @@ skip1577:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1578
+	JZ           skip1680
 	VMOVUPS      Z3, K1, (R11)
 
-skip1578:
+skip1680:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1579
+	JZ      skip1681
 	VMOVUPS Z6, K1, (R11)
 
-skip1579:
+skip1681:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1580
+	JZ      skip1682
 	VMOVUPS Z4, K1, (R11)
 
-skip1580:
+skip1682:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1581
+	JZ      skip1683
 	VMOVUPS Z1, K1, (R11)
 
-skip1581:
+skip1683:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1582
+	JZ      skip1684
 	VMOVUPS Z0, K1, (R11)
 
-skip1582:
+skip1684:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1583
+	JZ      skip1685
 	VMOVUPS Z2, K1, (R11)
 
-skip1583:
+skip1685:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1574:
+skip1676:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -20342,7 +20648,7 @@ skip1574:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1562
+	JG   repeat1664
 	VZEROUPPER
 	RET
 
@@ -20364,13 +20670,13 @@ TEXT ·output4of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1584:
+repeat1686:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1586
+	JL   done1688
 
-loop1585:
+loop1687:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -20379,40 +20685,40 @@ loop1585:
 	VXORPS  Z5, Z5, Z5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1587
+	JZ      skip1689
 	VMOVUPS (R12), Z0
 
-skip1587:
+skip1689:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1588
+	JZ      skip1690
 	VMOVUPS (R12), Z1
 
-skip1588:
+skip1690:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1589
+	JZ      skip1691
 	VMOVUPS (R12), Z2
 
-skip1589:
+skip1691:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1590
+	JZ      skip1692
 	VMOVUPS (R12), Z3
 
-skip1590:
+skip1692:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1591
+	JZ      skip1693
 	VMOVUPS (R12), Z4
 
-skip1591:
+skip1693:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1592
+	JZ      skip1694
 	VMOVUPS (R12), Z5
 
-skip1592:
+skip1694:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -20435,7 +20741,7 @@ skip1592:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1593
+	JZ           skip1695
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z2
 	VADDPS       Z2, Z0, Z0
@@ -20443,42 +20749,42 @@ skip1592:
 	VADDPS       Z2, Z6, Z6
 	VADDPS       Z2, Z1, Z1
 
-skip1593:
+skip1695:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1594
+	JZ     skip1696
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1595
+	JZ     skip1697
 	VADDPS (R13), Z0, Z0
 
-skip1595:
+skip1697:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1596
+	JZ     skip1698
 	VADDPS (R13), Z7, Z7
 
-skip1596:
+skip1698:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip1597
+	JZ     skip1699
 	VADDPS (R13), Z6, Z6
 
-skip1597:
+skip1699:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip1598
+	JZ     skip1700
 	VADDPS (R13), Z1, Z1
 
-skip1598:
+skip1700:
 	ADDQ DI, R13
 
-skip1594:
+skip1696:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1599
+	JZ           skip1701
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1600
+	JZ           skip1702
 	VBROADCASTSS Activation_Slope+0(R13), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -20494,9 +20800,9 @@ skip1594:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1600:
+skip1702:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1601
+	JZ           skip1703
 	VBROADCASTSS Activation_GateShift+0(R13), Z2
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -20517,9 +20823,9 @@ skip1600:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1601:
+skip1703:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1602
+	JZ           skip1704
 	VBROADCASTSS Activation_Scale+0(R13), Z2
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z2, Z0
@@ -20527,55 +20833,58 @@ skip1601:
 	VFMADD213PS  Z3, Z2, Z6
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1602:
-skip1599:
+skip1704:
+skip1701:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1603
+	JZ           skip1705
 	VBROADCASTSS Activation_Min+0(R13), Z2
-	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z7, Z2, Z7
-	VMINPS       Z7, Z3, Z7
 	VMAXPS       Z6, Z2, Z6
-	VMINPS       Z6, Z3, Z6
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip1706
+	VBROADCASTSS Activation_Max+0(R13), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z7, Z2, Z7
+	VMINPS       Z6, Z2, Z6
+	VMINPS       Z1, Z2, Z1
 
-skip1603:
+skip1706:
+skip1705:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1604
+	JZ      skip1707
 	VMOVUPS Z0, (R12)
 
-skip1604:
+skip1707:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1605
+	JZ      skip1708
 	VMOVUPS Z7, (R12)
 
-skip1605:
+skip1708:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1606
+	JZ      skip1709
 	VMOVUPS Z6, (R12)
 
-skip1606:
+skip1709:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1607
+	JZ      skip1710
 	VMOVUPS Z1, (R12)
 
-skip1607:
+skip1710:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1585
+	JGE  loop1687
 
-done1586:
+done1688:
 	TESTQ        R11, R11
-	JLE          skip1608
+	JLE          skip1711
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -20587,40 +20896,40 @@ done1586:
 	VXORPS       Z5, Z5, Z5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1609
+	JZ           skip1712
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1609:
+skip1712:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1610
+	JZ        skip1713
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1610:
+skip1713:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1611
+	JZ        skip1714
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1611:
+skip1714:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1612
+	JZ        skip1715
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1612:
+skip1715:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1613
+	JZ        skip1716
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1613:
+skip1716:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1614
+	JZ        skip1717
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1614:
+skip1717:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -20643,7 +20952,7 @@ skip1614:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1615
+	JZ           skip1718
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z2
 	VADDPS       Z2, Z0, Z0
@@ -20651,46 +20960,46 @@ skip1614:
 	VADDPS       Z2, Z6, Z6
 	VADDPS       Z2, Z1, Z1
 
-skip1615:
+skip1718:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1616
+	JZ        skip1719
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1617
+	JZ        skip1720
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z0, Z0
 
-skip1617:
+skip1720:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1618
+	JZ        skip1721
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z7, Z7
 
-skip1618:
+skip1721:
 	ADDQ      DI, R12
 	TESTB     $0x04, R9
-	JZ        skip1619
+	JZ        skip1722
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z6, Z6
 
-skip1619:
+skip1722:
 	ADDQ      DI, R12
 	TESTB     $0x08, R9
-	JZ        skip1620
+	JZ        skip1723
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip1620:
+skip1723:
 	ADDQ DI, R12
 
-skip1616:
+skip1719:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1621
+	JZ           skip1724
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1622
+	JZ           skip1725
 	VBROADCASTSS Activation_Slope+0(R12), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -20706,9 +21015,9 @@ skip1616:
 	VCMPPS       $0x11, Z3, Z1, K2
 	VBLENDMPS    Z4, Z1, K2, Z1
 
-skip1622:
+skip1725:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1623
+	JZ           skip1726
 	VBROADCASTSS Activation_GateShift+0(R12), Z2
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -20729,9 +21038,9 @@ skip1622:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1623:
+skip1726:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1624
+	JZ           skip1727
 	VBROADCASTSS Activation_Scale+0(R12), Z2
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z2, Z0
@@ -20739,50 +21048,53 @@ skip1623:
 	VFMADD213PS  Z3, Z2, Z6
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1624:
-skip1621:
+skip1727:
+skip1724:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1625
+	JZ           skip1728
 	VBROADCASTSS Activation_Min+0(R12), Z2
-	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z7, Z2, Z7
-	VMINPS       Z7, Z3, Z7
 	VMAXPS       Z6, Z2, Z6
-	VMINPS       Z6, Z3, Z6
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip1729
+	VBROADCASTSS Activation_Max+0(R12), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z7, Z2, Z7
+	VMINPS       Z6, Z2, Z6
+	VMINPS       Z1, Z2, Z1
 
-skip1625:
+skip1729:
+skip1728:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1626
+	JZ      skip1730
 	VMOVUPS Z0, K1, (R11)
 
-skip1626:
+skip1730:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1627
+	JZ      skip1731
 	VMOVUPS Z7, K1, (R11)
 
-skip1627:
+skip1731:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1628
+	JZ      skip1732
 	VMOVUPS Z6, K1, (R11)
 
-skip1628:
+skip1732:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1629
+	JZ      skip1733
 	VMOVUPS Z1, K1, (R11)
 
-skip1629:
+skip1733:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1608:
+skip1711:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -20790,7 +21102,7 @@ skip1608:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1584
+	JG   repeat1686
 	VZEROUPPER
 	RET
 
@@ -20812,13 +21124,13 @@ TEXT ·filter5of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1630:
+repeat1734:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1632
+	JL   done1736
 
-loop1631:
+loop1735:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -20826,34 +21138,34 @@ loop1631:
 	VXORPS  Z4, Z4, Z4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1633
+	JZ      skip1737
 	VMOVUPS (R12), Z0
 
-skip1633:
+skip1737:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1634
+	JZ      skip1738
 	VMOVUPS (R12), Z1
 
-skip1634:
+skip1738:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1635
+	JZ      skip1739
 	VMOVUPS (R12), Z2
 
-skip1635:
+skip1739:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1636
+	JZ      skip1740
 	VMOVUPS (R12), Z3
 
-skip1636:
+skip1740:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1637
+	JZ      skip1741
 	VMOVUPS (R12), Z4
 
-skip1637:
+skip1741:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -20884,49 +21196,49 @@ skip1637:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1638
+	JZ           skip1742
 	VMOVUPS      Z5, (R12)
 
-skip1638:
+skip1742:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1639
+	JZ      skip1743
 	VMOVUPS Z7, (R12)
 
-skip1639:
+skip1743:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1640
+	JZ      skip1744
 	VMOVUPS Z6, (R12)
 
-skip1640:
+skip1744:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1641
+	JZ      skip1745
 	VMOVUPS Z0, (R12)
 
-skip1641:
+skip1745:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1642
+	JZ      skip1746
 	VMOVUPS Z1, (R12)
 
-skip1642:
+skip1746:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1643
+	JZ      skip1747
 	VMOVUPS Z4, (R12)
 
-skip1643:
+skip1747:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1631
+	JGE  loop1735
 
-done1632:
+done1736:
 	TESTQ        R11, R11
-	JLE          skip1644
+	JLE          skip1748
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -20937,34 +21249,34 @@ done1632:
 	VXORPS       Z4, Z4, Z4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1645
+	JZ           skip1749
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1645:
+skip1749:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1646
+	JZ        skip1750
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1646:
+skip1750:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1647
+	JZ        skip1751
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1647:
+skip1751:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1648
+	JZ        skip1752
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1648:
+skip1752:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1649
+	JZ        skip1753
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1649:
+skip1753:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -20995,44 +21307,44 @@ skip1649:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1650
+	JZ           skip1754
 	VMOVUPS      Z5, K1, (R11)
 
-skip1650:
+skip1754:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1651
+	JZ      skip1755
 	VMOVUPS Z7, K1, (R11)
 
-skip1651:
+skip1755:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1652
+	JZ      skip1756
 	VMOVUPS Z6, K1, (R11)
 
-skip1652:
+skip1756:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1653
+	JZ      skip1757
 	VMOVUPS Z0, K1, (R11)
 
-skip1653:
+skip1757:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1654
+	JZ      skip1758
 	VMOVUPS Z1, K1, (R11)
 
-skip1654:
+skip1758:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1655
+	JZ      skip1759
 	VMOVUPS Z4, K1, (R11)
 
-skip1655:
+skip1759:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1644:
+skip1748:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -21040,7 +21352,7 @@ skip1644:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1630
+	JG   repeat1734
 	VZEROUPPER
 	RET
 
@@ -21062,13 +21374,13 @@ TEXT ·output2of6AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1656:
+repeat1760:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1658
+	JL   done1762
 
-loop1657:
+loop1761:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -21077,40 +21389,40 @@ loop1657:
 	VXORPS  Z5, Z5, Z5
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1659
+	JZ      skip1763
 	VMOVUPS (R12), Z0
 
-skip1659:
+skip1763:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1660
+	JZ      skip1764
 	VMOVUPS (R12), Z1
 
-skip1660:
+skip1764:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1661
+	JZ      skip1765
 	VMOVUPS (R12), Z2
 
-skip1661:
+skip1765:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1662
+	JZ      skip1766
 	VMOVUPS (R12), Z3
 
-skip1662:
+skip1766:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1663
+	JZ      skip1767
 	VMOVUPS (R12), Z4
 
-skip1663:
+skip1767:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1664
+	JZ      skip1768
 	VMOVUPS (R12), Z5
 
-skip1664:
+skip1768:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -21125,36 +21437,36 @@ skip1664:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1665
+	JZ           skip1769
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip1665:
+skip1769:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1666
+	JZ     skip1770
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1667
+	JZ     skip1771
 	VADDPS (R13), Z0, Z0
 
-skip1667:
+skip1771:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1668
+	JZ     skip1772
 	VADDPS (R13), Z1, Z1
 
-skip1668:
+skip1772:
 	ADDQ DI, R13
 
-skip1666:
+skip1770:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1669
+	JZ           skip1773
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1670
+	JZ           skip1774
 	VBROADCASTSS Activation_Slope+0(R13), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -21164,9 +21476,9 @@ skip1666:
 	VCMPPS       $0x11, Z3, Z1, K1
 	VBLENDMPS    Z4, Z1, K1, Z1
 
-skip1670:
+skip1774:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1671
+	JZ           skip1775
 	VBROADCASTSS Activation_GateShift+0(R13), Z2
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -21179,47 +21491,50 @@ skip1670:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1671:
+skip1775:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1672
+	JZ           skip1776
 	VBROADCASTSS Activation_Scale+0(R13), Z2
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1672:
-skip1669:
+skip1776:
+skip1773:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1673
+	JZ           skip1777
 	VBROADCASTSS Activation_Min+0(R13), Z2
-	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip1778
+	VBROADCASTSS Activation_Max+0(R13), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
 
-skip1673:
+skip1778:
+skip1777:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1674
+	JZ      skip1779
 	VMOVUPS Z0, (R12)
 
-skip1674:
+skip1779:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1675
+	JZ      skip1780
 	VMOVUPS Z1, (R12)
 
-skip1675:
+skip1780:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1657
+	JGE  loop1761
 
-done1658:
+done1762:
 	TESTQ        R11, R11
-	JLE          skip1676
+	JLE          skip1781
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -21231,40 +21546,40 @@ done1658:
 	VXORPS       Z5, Z5, Z5
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1677
+	JZ           skip1782
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1677:
+skip1782:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1678
+	JZ        skip1783
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1678:
+skip1783:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1679
+	JZ        skip1784
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1679:
+skip1784:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1680
+	JZ        skip1785
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1680:
+skip1785:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1681
+	JZ        skip1786
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1681:
+skip1786:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1682
+	JZ        skip1787
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1682:
+skip1787:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z6
 	VSUBPS       Z2, Z1, Z1
@@ -21279,38 +21594,38 @@ skip1682:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1683
+	JZ           skip1788
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VADDPS       Z2, Z1, Z1
 
-skip1683:
+skip1788:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1684
+	JZ        skip1789
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1685
+	JZ        skip1790
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z0, Z0
 
-skip1685:
+skip1790:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1686
+	JZ        skip1791
 	VMOVUPS.Z (R12), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip1686:
+skip1791:
 	ADDQ DI, R12
 
-skip1684:
+skip1789:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1687
+	JZ           skip1792
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1688
+	JZ           skip1793
 	VBROADCASTSS Activation_Slope+0(R12), Z2
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z2, Z0, Z4
@@ -21320,9 +21635,9 @@ skip1684:
 	VCMPPS       $0x11, Z3, Z1, K2
 	VBLENDMPS    Z4, Z1, K2, Z1
 
-skip1688:
+skip1793:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1689
+	JZ           skip1794
 	VBROADCASTSS Activation_GateShift+0(R12), Z2
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -21335,42 +21650,45 @@ skip1688:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z1, Z1
 
-skip1689:
+skip1794:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1690
+	JZ           skip1795
 	VBROADCASTSS Activation_Scale+0(R12), Z2
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z2, Z0
 	VFMADD213PS  Z3, Z2, Z1
 
-skip1690:
-skip1687:
+skip1795:
+skip1792:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1691
+	JZ           skip1796
 	VBROADCASTSS Activation_Min+0(R12), Z2
-	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z2, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z2, Z1
-	VMINPS       Z1, Z3, Z1
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip1797
+	VBROADCASTSS Activation_Max+0(R12), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
 
-skip1691:
+skip1797:
+skip1796:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1692
+	JZ      skip1798
 	VMOVUPS Z0, K1, (R11)
 
-skip1692:
+skip1798:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1693
+	JZ      skip1799
 	VMOVUPS Z1, K1, (R11)
 
-skip1693:
+skip1799:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1676:
+skip1781:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -21378,7 +21696,7 @@ skip1676:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1656
+	JG   repeat1760
 	VZEROUPPER
 	RET
 
@@ -21400,13 +21718,13 @@ TEXT ·input8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1694:
+repeat1800:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1696
+	JL   done1802
 
-loop1695:
+loop1801:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -21417,52 +21735,52 @@ loop1695:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1697
+	JZ      skip1803
 	VMOVUPS (R12), Z0
 
-skip1697:
+skip1803:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1698
+	JZ      skip1804
 	VMOVUPS (R12), Z1
 
-skip1698:
+skip1804:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1699
+	JZ      skip1805
 	VMOVUPS (R12), Z2
 
-skip1699:
+skip1805:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1700
+	JZ      skip1806
 	VMOVUPS (R12), Z3
 
-skip1700:
+skip1806:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1701
+	JZ      skip1807
 	VMOVUPS (R12), Z4
 
-skip1701:
+skip1807:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1702
+	JZ      skip1808
 	VMOVUPS (R12), Z5
 
-skip1702:
+skip1808:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1703
+	JZ      skip1809
 	VMOVUPS (R12), Z6
 
-skip1703:
+skip1809:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1704
+	JZ      skip1810
 	VMOVUPS (R12), Z7
 
-skip1704:
+skip1810:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z8
 	VFMADD213PS  Z6, Z0, Z8
@@ -21515,61 +21833,61 @@ skip1704:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1705
+	JZ           skip1811
 	VMOVUPS      Z8, (R12)
 
-skip1705:
+skip1811:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1706
+	JZ      skip1812
 	VMOVUPS Z10, (R12)
 
-skip1706:
+skip1812:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1707
+	JZ      skip1813
 	VMOVUPS Z7, (R12)
 
-skip1707:
+skip1813:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1708
+	JZ      skip1814
 	VMOVUPS Z12, (R12)
 
-skip1708:
+skip1814:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1709
+	JZ      skip1815
 	VMOVUPS Z9, (R12)
 
-skip1709:
+skip1815:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1710
+	JZ      skip1816
 	VMOVUPS Z1, (R12)
 
-skip1710:
+skip1816:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1711
+	JZ      skip1817
 	VMOVUPS Z2, (R12)
 
-skip1711:
+skip1817:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1712
+	JZ      skip1818
 	VMOVUPS Z0, (R12)
 
-skip1712:
+skip1818:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1695
+	JGE  loop1801
 
-done1696:
+done1802:
 	TESTQ        R11, R11
-	JLE          skip1713
+	JLE          skip1819
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -21583,52 +21901,52 @@ done1696:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1714
+	JZ           skip1820
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1714:
+skip1820:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1715
+	JZ        skip1821
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1715:
+skip1821:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1716
+	JZ        skip1822
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1716:
+skip1822:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1717
+	JZ        skip1823
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1717:
+skip1823:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1718
+	JZ        skip1824
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1718:
+skip1824:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1719
+	JZ        skip1825
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1719:
+skip1825:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1720
+	JZ        skip1826
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1720:
+skip1826:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1721
+	JZ        skip1827
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1721:
+skip1827:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z8
 	VFMADD213PS  Z6, Z0, Z8
@@ -21681,56 +21999,56 @@ skip1721:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1722
+	JZ           skip1828
 	VMOVUPS      Z8, K1, (R11)
 
-skip1722:
+skip1828:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1723
+	JZ      skip1829
 	VMOVUPS Z10, K1, (R11)
 
-skip1723:
+skip1829:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1724
+	JZ      skip1830
 	VMOVUPS Z7, K1, (R11)
 
-skip1724:
+skip1830:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1725
+	JZ      skip1831
 	VMOVUPS Z12, K1, (R11)
 
-skip1725:
+skip1831:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1726
+	JZ      skip1832
 	VMOVUPS Z9, K1, (R11)
 
-skip1726:
+skip1832:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1727
+	JZ      skip1833
 	VMOVUPS Z1, K1, (R11)
 
-skip1727:
+skip1833:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1728
+	JZ      skip1834
 	VMOVUPS Z2, K1, (R11)
 
-skip1728:
+skip1834:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1729
+	JZ      skip1835
 	VMOVUPS Z0, K1, (R11)
 
-skip1729:
+skip1835:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1713:
+skip1819:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -21738,7 +22056,7 @@ skip1713:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1694
+	JG   repeat1800
 	VZEROUPPER
 	RET
 
@@ -21760,34 +22078,34 @@ TEXT ·filter3of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1730:
+repeat1836:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1732
+	JL   done1838
 
-loop1731:
+loop1837:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1733
+	JZ      skip1839
 	VMOVUPS (R12), Z0
 
-skip1733:
+skip1839:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1734
+	JZ      skip1840
 	VMOVUPS (R12), Z1
 
-skip1734:
+skip1840:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1735
+	JZ      skip1841
 	VMOVUPS (R12), Z2
 
-skip1735:
+skip1841:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -21818,61 +22136,61 @@ skip1735:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1736
+	JZ           skip1842
 	VMOVUPS      Z3, (R12)
 
-skip1736:
+skip1842:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1737
+	JZ      skip1843
 	VMOVUPS Z6, (R12)
 
-skip1737:
+skip1843:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1738
+	JZ      skip1844
 	VMOVUPS Z4, (R12)
 
-skip1738:
+skip1844:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1739
+	JZ      skip1845
 	VMOVUPS Z8, (R12)
 
-skip1739:
+skip1845:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1740
+	JZ      skip1846
 	VMOVUPS Z5, (R12)
 
-skip1740:
+skip1846:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1741
+	JZ      skip1847
 	VMOVUPS Z1, (R12)
 
-skip1741:
+skip1847:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1742
+	JZ      skip1848
 	VMOVUPS Z0, (R12)
 
-skip1742:
+skip1848:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1743
+	JZ      skip1849
 	VMOVUPS Z2, (R12)
 
-skip1743:
+skip1849:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1731
+	JGE  loop1837
 
-done1732:
+done1838:
 	TESTQ        R11, R11
-	JLE          skip1744
+	JLE          skip1850
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -21881,22 +22199,22 @@ done1732:
 	VXORPS       Z2, Z2, Z2
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1745
+	JZ           skip1851
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1745:
+skip1851:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1746
+	JZ        skip1852
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1746:
+skip1852:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1747
+	JZ        skip1853
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1747:
+skip1853:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z3
 	VMULPS       Z0, Z3, Z3
@@ -21927,56 +22245,56 @@ skip1747:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1748
+	JZ           skip1854
 	VMOVUPS      Z3, K1, (R11)
 
-skip1748:
+skip1854:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1749
+	JZ      skip1855
 	VMOVUPS Z6, K1, (R11)
 
-skip1749:
+skip1855:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1750
+	JZ      skip1856
 	VMOVUPS Z4, K1, (R11)
 
-skip1750:
+skip1856:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1751
+	JZ      skip1857
 	VMOVUPS Z8, K1, (R11)
 
-skip1751:
+skip1857:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1752
+	JZ      skip1858
 	VMOVUPS Z5, K1, (R11)
 
-skip1752:
+skip1858:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1753
+	JZ      skip1859
 	VMOVUPS Z1, K1, (R11)
 
-skip1753:
+skip1859:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1754
+	JZ      skip1860
 	VMOVUPS Z0, K1, (R11)
 
-skip1754:
+skip1860:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1755
+	JZ      skip1861
 	VMOVUPS Z2, K1, (R11)
 
-skip1755:
+skip1861:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1744:
+skip1850:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -21984,7 +22302,7 @@ skip1744:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1730
+	JG   repeat1836
 	VZEROUPPER
 	RET
 
@@ -22006,13 +22324,13 @@ TEXT ·output6of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1756:
+repeat1862:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1758
+	JL   done1864
 
-loop1757:
+loop1863:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -22023,52 +22341,52 @@ loop1757:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1759
+	JZ      skip1865
 	VMOVUPS (R12), Z0
 
-skip1759:
+skip1865:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1760
+	JZ      skip1866
 	VMOVUPS (R12), Z1
 
-skip1760:
+skip1866:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1761
+	JZ      skip1867
 	VMOVUPS (R12), Z2
 
-skip1761:
+skip1867:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1762
+	JZ      skip1868
 	VMOVUPS (R12), Z3
 
-skip1762:
+skip1868:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1763
+	JZ      skip1869
 	VMOVUPS (R12), Z4
 
-skip1763:
+skip1869:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1764
+	JZ      skip1870
 	VMOVUPS (R12), Z5
 
-skip1764:
+skip1870:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1765
+	JZ      skip1871
 	VMOVUPS (R12), Z6
 
-skip1765:
+skip1871:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1766
+	JZ      skip1872
 	VMOVUPS (R12), Z7
 
-skip1766:
+skip1872:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -22112,7 +22430,7 @@ skip1766:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1767
+	JZ           skip1873
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
@@ -22122,54 +22440,54 @@ skip1766:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1767:
+skip1873:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1768
+	JZ     skip1874
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1769
+	JZ     skip1875
 	VADDPS (R13), Z0, Z0
 
-skip1769:
+skip1875:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1770
+	JZ     skip1876
 	VADDPS (R13), Z6, Z6
 
-skip1770:
+skip1876:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip1771
+	JZ     skip1877
 	VADDPS (R13), Z9, Z9
 
-skip1771:
+skip1877:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip1772
+	JZ     skip1878
 	VADDPS (R13), Z10, Z10
 
-skip1772:
+skip1878:
 	ADDQ   DI, R13
 	TESTB  $0x10, R9
-	JZ     skip1773
+	JZ     skip1879
 	VADDPS (R13), Z2, Z2
 
-skip1773:
+skip1879:
 	ADDQ   DI, R13
 	TESTB  $0x20, R9
-	JZ     skip1774
+	JZ     skip1880
 	VADDPS (R13), Z3, Z3
 
-skip1774:
+skip1880:
 	ADDQ DI, R13
 
-skip1768:
+skip1874:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1775
+	JZ           skip1881
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1776
+	JZ           skip1882
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -22191,9 +22509,9 @@ skip1768:
 	VCMPPS       $0x11, Z4, Z3, K1
 	VBLENDMPS    Z5, Z3, K1, Z3
 
-skip1776:
+skip1882:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1777
+	JZ           skip1883
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z4
 	VXORPS       Z5, Z5, Z5
@@ -22222,9 +22540,9 @@ skip1776:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1777:
+skip1883:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1778
+	JZ           skip1884
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -22234,71 +22552,74 @@ skip1777:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1778:
-skip1775:
+skip1884:
+skip1881:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1779
+	JZ           skip1885
 	VBROADCASTSS Activation_Min+0(R13), Z1
-	VBROADCASTSS Activation_Max+0(R13), Z4
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z4, Z0
 	VMAXPS       Z6, Z1, Z6
-	VMINPS       Z6, Z4, Z6
 	VMAXPS       Z9, Z1, Z9
-	VMINPS       Z9, Z4, Z9
 	VMAXPS       Z10, Z1, Z10
-	VMINPS       Z10, Z4, Z10
 	VMAXPS       Z2, Z1, Z2
-	VMINPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z1, Z3
-	VMINPS       Z3, Z4, Z3
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip1886
+	VBROADCASTSS Activation_Max+0(R13), Z1
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z9, Z1, Z9
+	VMINPS       Z10, Z1, Z10
+	VMINPS       Z2, Z1, Z2
+	VMINPS       Z3, Z1, Z3
 
-skip1779:
+skip1886:
+skip1885:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1780
+	JZ      skip1887
 	VMOVUPS Z0, (R12)
 
-skip1780:
+skip1887:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1781
+	JZ      skip1888
 	VMOVUPS Z6, (R12)
 
-skip1781:
+skip1888:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1782
+	JZ      skip1889
 	VMOVUPS Z9, (R12)
 
-skip1782:
+skip1889:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1783
+	JZ      skip1890
 	VMOVUPS Z10, (R12)
 
-skip1783:
+skip1890:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1784
+	JZ      skip1891
 	VMOVUPS Z2, (R12)
 
-skip1784:
+skip1891:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1785
+	JZ      skip1892
 	VMOVUPS Z3, (R12)
 
-skip1785:
+skip1892:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1757
+	JGE  loop1863
 
-done1758:
+done1864:
 	TESTQ        R11, R11
-	JLE          skip1786
+	JLE          skip1893
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -22312,52 +22633,52 @@ done1758:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1787
+	JZ           skip1894
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1787:
+skip1894:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1788
+	JZ        skip1895
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1788:
+skip1895:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1789
+	JZ        skip1896
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1789:
+skip1896:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1790
+	JZ        skip1897
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1790:
+skip1897:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1791
+	JZ        skip1898
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1791:
+skip1898:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1792
+	JZ        skip1899
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1792:
+skip1899:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1793
+	JZ        skip1900
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1793:
+skip1900:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1794
+	JZ        skip1901
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1794:
+skip1901:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -22401,7 +22722,7 @@ skip1794:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1795
+	JZ           skip1902
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
@@ -22411,60 +22732,60 @@ skip1794:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1795:
+skip1902:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1796
+	JZ        skip1903
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1797
+	JZ        skip1904
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1797:
+skip1904:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1798
+	JZ        skip1905
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip1798:
+skip1905:
 	ADDQ      DI, R12
 	TESTB     $0x04, R9
-	JZ        skip1799
+	JZ        skip1906
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip1799:
+skip1906:
 	ADDQ      DI, R12
 	TESTB     $0x08, R9
-	JZ        skip1800
+	JZ        skip1907
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z10, Z10
 
-skip1800:
+skip1907:
 	ADDQ      DI, R12
 	TESTB     $0x10, R9
-	JZ        skip1801
+	JZ        skip1908
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip1801:
+skip1908:
 	ADDQ      DI, R12
 	TESTB     $0x20, R9
-	JZ        skip1802
+	JZ        skip1909
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1802:
+skip1909:
 	ADDQ DI, R12
 
-skip1796:
+skip1903:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1803
+	JZ           skip1910
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1804
+	JZ           skip1911
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -22486,9 +22807,9 @@ skip1796:
 	VCMPPS       $0x11, Z4, Z3, K2
 	VBLENDMPS    Z5, Z3, K2, Z3
 
-skip1804:
+skip1911:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1805
+	JZ           skip1912
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z4
 	VXORPS       Z5, Z5, Z5
@@ -22517,9 +22838,9 @@ skip1804:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1805:
+skip1912:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1806
+	JZ           skip1913
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -22529,66 +22850,69 @@ skip1805:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1806:
-skip1803:
+skip1913:
+skip1910:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1807
+	JZ           skip1914
 	VBROADCASTSS Activation_Min+0(R12), Z1
-	VBROADCASTSS Activation_Max+0(R12), Z4
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z4, Z0
 	VMAXPS       Z6, Z1, Z6
-	VMINPS       Z6, Z4, Z6
 	VMAXPS       Z9, Z1, Z9
-	VMINPS       Z9, Z4, Z9
 	VMAXPS       Z10, Z1, Z10
-	VMINPS       Z10, Z4, Z10
 	VMAXPS       Z2, Z1, Z2
-	VMINPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z1, Z3
-	VMINPS       Z3, Z4, Z3
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip1915
+	VBROADCASTSS Activation_Max+0(R12), Z1
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z9, Z1, Z9
+	VMINPS       Z10, Z1, Z10
+	VMINPS       Z2, Z1, Z2
+	VMINPS       Z3, Z1, Z3
 
-skip1807:
+skip1915:
+skip1914:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1808
+	JZ      skip1916
 	VMOVUPS Z0, K1, (R11)
 
-skip1808:
+skip1916:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1809
+	JZ      skip1917
 	VMOVUPS Z6, K1, (R11)
 
-skip1809:
+skip1917:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1810
+	JZ      skip1918
 	VMOVUPS Z9, K1, (R11)
 
-skip1810:
+skip1918:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1811
+	JZ      skip1919
 	VMOVUPS Z10, K1, (R11)
 
-skip1811:
+skip1919:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1812
+	JZ      skip1920
 	VMOVUPS Z2, K1, (R11)
 
-skip1812:
+skip1920:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1813
+	JZ      skip1921
 	VMOVUPS Z3, K1, (R11)
 
-skip1813:
+skip1921:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1786:
+skip1893:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -22596,7 +22920,7 @@ skip1786:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1756
+	JG   repeat1862
 	VZEROUPPER
 	RET
 
@@ -22618,13 +22942,13 @@ TEXT ·filter5of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1814:
+repeat1922:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1816
+	JL   done1924
 
-loop1815:
+loop1923:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -22632,34 +22956,34 @@ loop1815:
 	VXORPS  Z4, Z4, Z4
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1817
+	JZ      skip1925
 	VMOVUPS (R12), Z0
 
-skip1817:
+skip1925:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1818
+	JZ      skip1926
 	VMOVUPS (R12), Z1
 
-skip1818:
+skip1926:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1819
+	JZ      skip1927
 	VMOVUPS (R12), Z2
 
-skip1819:
+skip1927:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1820
+	JZ      skip1928
 	VMOVUPS (R12), Z3
 
-skip1820:
+skip1928:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1821
+	JZ      skip1929
 	VMOVUPS (R12), Z4
 
-skip1821:
+skip1929:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -22702,61 +23026,61 @@ skip1821:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1822
+	JZ           skip1930
 	VMOVUPS      Z5, (R12)
 
-skip1822:
+skip1930:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1823
+	JZ      skip1931
 	VMOVUPS Z7, (R12)
 
-skip1823:
+skip1931:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1824
+	JZ      skip1932
 	VMOVUPS Z6, (R12)
 
-skip1824:
+skip1932:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1825
+	JZ      skip1933
 	VMOVUPS Z9, (R12)
 
-skip1825:
+skip1933:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1826
+	JZ      skip1934
 	VMOVUPS Z8, (R12)
 
-skip1826:
+skip1934:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1827
+	JZ      skip1935
 	VMOVUPS Z0, (R12)
 
-skip1827:
+skip1935:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1828
+	JZ      skip1936
 	VMOVUPS Z1, (R12)
 
-skip1828:
+skip1936:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1829
+	JZ      skip1937
 	VMOVUPS Z4, (R12)
 
-skip1829:
+skip1937:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1815
+	JGE  loop1923
 
-done1816:
+done1924:
 	TESTQ        R11, R11
-	JLE          skip1830
+	JLE          skip1938
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -22767,34 +23091,34 @@ done1816:
 	VXORPS       Z4, Z4, Z4
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1831
+	JZ           skip1939
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1831:
+skip1939:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1832
+	JZ        skip1940
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1832:
+skip1940:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1833
+	JZ        skip1941
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1833:
+skip1941:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1834
+	JZ        skip1942
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1834:
+skip1942:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1835
+	JZ        skip1943
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1835:
+skip1943:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z5
 	VMULPS       Z0, Z5, Z5
@@ -22837,56 +23161,56 @@ skip1835:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1836
+	JZ           skip1944
 	VMOVUPS      Z5, K1, (R11)
 
-skip1836:
+skip1944:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1837
+	JZ      skip1945
 	VMOVUPS Z7, K1, (R11)
 
-skip1837:
+skip1945:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1838
+	JZ      skip1946
 	VMOVUPS Z6, K1, (R11)
 
-skip1838:
+skip1946:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1839
+	JZ      skip1947
 	VMOVUPS Z9, K1, (R11)
 
-skip1839:
+skip1947:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1840
+	JZ      skip1948
 	VMOVUPS Z8, K1, (R11)
 
-skip1840:
+skip1948:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1841
+	JZ      skip1949
 	VMOVUPS Z0, K1, (R11)
 
-skip1841:
+skip1949:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1842
+	JZ      skip1950
 	VMOVUPS Z1, K1, (R11)
 
-skip1842:
+skip1950:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1843
+	JZ      skip1951
 	VMOVUPS Z4, K1, (R11)
 
-skip1843:
+skip1951:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1830:
+skip1938:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -22894,7 +23218,7 @@ skip1830:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1814
+	JG   repeat1922
 	VZEROUPPER
 	RET
 
@@ -22916,13 +23240,13 @@ TEXT ·output4of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1844:
+repeat1952:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1846
+	JL   done1954
 
-loop1845:
+loop1953:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -22933,52 +23257,52 @@ loop1845:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1847
+	JZ      skip1955
 	VMOVUPS (R12), Z0
 
-skip1847:
+skip1955:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1848
+	JZ      skip1956
 	VMOVUPS (R12), Z1
 
-skip1848:
+skip1956:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1849
+	JZ      skip1957
 	VMOVUPS (R12), Z2
 
-skip1849:
+skip1957:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1850
+	JZ      skip1958
 	VMOVUPS (R12), Z3
 
-skip1850:
+skip1958:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1851
+	JZ      skip1959
 	VMOVUPS (R12), Z4
 
-skip1851:
+skip1959:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1852
+	JZ      skip1960
 	VMOVUPS (R12), Z5
 
-skip1852:
+skip1960:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1853
+	JZ      skip1961
 	VMOVUPS (R12), Z6
 
-skip1853:
+skip1961:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1854
+	JZ      skip1962
 	VMOVUPS (R12), Z7
 
-skip1854:
+skip1962:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -23010,7 +23334,7 @@ skip1854:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1855
+	JZ           skip1963
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
@@ -23018,42 +23342,42 @@ skip1854:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1855:
+skip1963:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1856
+	JZ     skip1964
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1857
+	JZ     skip1965
 	VADDPS (R13), Z0, Z0
 
-skip1857:
+skip1965:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1858
+	JZ     skip1966
 	VADDPS (R13), Z6, Z6
 
-skip1858:
+skip1966:
 	ADDQ   DI, R13
 	TESTB  $0x04, R9
-	JZ     skip1859
+	JZ     skip1967
 	VADDPS (R13), Z2, Z2
 
-skip1859:
+skip1967:
 	ADDQ   DI, R13
 	TESTB  $0x08, R9
-	JZ     skip1860
+	JZ     skip1968
 	VADDPS (R13), Z3, Z3
 
-skip1860:
+skip1968:
 	ADDQ DI, R13
 
-skip1856:
+skip1964:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1861
+	JZ           skip1969
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1862
+	JZ           skip1970
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -23069,9 +23393,9 @@ skip1856:
 	VCMPPS       $0x11, Z4, Z3, K1
 	VBLENDMPS    Z5, Z3, K1, Z3
 
-skip1862:
+skip1970:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1863
+	JZ           skip1971
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z4
 	VXORPS       Z5, Z5, Z5
@@ -23092,9 +23416,9 @@ skip1862:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1863:
+skip1971:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1864
+	JZ           skip1972
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -23102,55 +23426,58 @@ skip1863:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1864:
-skip1861:
+skip1972:
+skip1969:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1865
+	JZ           skip1973
 	VBROADCASTSS Activation_Min+0(R13), Z1
-	VBROADCASTSS Activation_Max+0(R13), Z4
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z4, Z0
 	VMAXPS       Z6, Z1, Z6
-	VMINPS       Z6, Z4, Z6
 	VMAXPS       Z2, Z1, Z2
-	VMINPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z1, Z3
-	VMINPS       Z3, Z4, Z3
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip1974
+	VBROADCASTSS Activation_Max+0(R13), Z1
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z2, Z1, Z2
+	VMINPS       Z3, Z1, Z3
 
-skip1865:
+skip1974:
+skip1973:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1866
+	JZ      skip1975
 	VMOVUPS Z0, (R12)
 
-skip1866:
+skip1975:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1867
+	JZ      skip1976
 	VMOVUPS Z6, (R12)
 
-skip1867:
+skip1976:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1868
+	JZ      skip1977
 	VMOVUPS Z2, (R12)
 
-skip1868:
+skip1977:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1869
+	JZ      skip1978
 	VMOVUPS Z3, (R12)
 
-skip1869:
+skip1978:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1845
+	JGE  loop1953
 
-done1846:
+done1954:
 	TESTQ        R11, R11
-	JLE          skip1870
+	JLE          skip1979
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -23164,52 +23491,52 @@ done1846:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1871
+	JZ           skip1980
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1871:
+skip1980:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1872
+	JZ        skip1981
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1872:
+skip1981:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1873
+	JZ        skip1982
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1873:
+skip1982:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1874
+	JZ        skip1983
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1874:
+skip1983:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1875
+	JZ        skip1984
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1875:
+skip1984:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1876
+	JZ        skip1985
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1876:
+skip1985:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1877
+	JZ        skip1986
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1877:
+skip1986:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1878
+	JZ        skip1987
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1878:
+skip1987:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -23241,7 +23568,7 @@ skip1878:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1879
+	JZ           skip1988
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
@@ -23249,46 +23576,46 @@ skip1878:
 	VADDPS       Z1, Z2, Z2
 	VADDPS       Z1, Z3, Z3
 
-skip1879:
+skip1988:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1880
+	JZ        skip1989
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1881
+	JZ        skip1990
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1881:
+skip1990:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1882
+	JZ        skip1991
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip1882:
+skip1991:
 	ADDQ      DI, R12
 	TESTB     $0x04, R9
-	JZ        skip1883
+	JZ        skip1992
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip1883:
+skip1992:
 	ADDQ      DI, R12
 	TESTB     $0x08, R9
-	JZ        skip1884
+	JZ        skip1993
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1884:
+skip1993:
 	ADDQ DI, R12
 
-skip1880:
+skip1989:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1885
+	JZ           skip1994
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1886
+	JZ           skip1995
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z4, Z4, Z4
 	VMULPS       Z1, Z0, Z5
@@ -23304,9 +23631,9 @@ skip1880:
 	VCMPPS       $0x11, Z4, Z3, K2
 	VBLENDMPS    Z5, Z3, K2, Z3
 
-skip1886:
+skip1995:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1887
+	JZ           skip1996
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z4
 	VXORPS       Z5, Z5, Z5
@@ -23327,9 +23654,9 @@ skip1886:
 	VMINPS       Z4, Z7, Z7
 	VMULPS       Z7, Z3, Z3
 
-skip1887:
+skip1996:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1888
+	JZ           skip1997
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z4
 	VFMADD213PS  Z4, Z1, Z0
@@ -23337,50 +23664,53 @@ skip1887:
 	VFMADD213PS  Z4, Z1, Z2
 	VFMADD213PS  Z4, Z1, Z3
 
-skip1888:
-skip1885:
+skip1997:
+skip1994:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1889
+	JZ           skip1998
 	VBROADCASTSS Activation_Min+0(R12), Z1
-	VBROADCASTSS Activation_Max+0(R12), Z4
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z4, Z0
 	VMAXPS       Z6, Z1, Z6
-	VMINPS       Z6, Z4, Z6
 	VMAXPS       Z2, Z1, Z2
-	VMINPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z1, Z3
-	VMINPS       Z3, Z4, Z3
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip1999
+	VBROADCASTSS Activation_Max+0(R12), Z1
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z2, Z1, Z2
+	VMINPS       Z3, Z1, Z3
 
-skip1889:
+skip1999:
+skip1998:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1890
+	JZ      skip2000
 	VMOVUPS Z0, K1, (R11)
 
-skip1890:
+skip2000:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1891
+	JZ      skip2001
 	VMOVUPS Z6, K1, (R11)
 
-skip1891:
+skip2001:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1892
+	JZ      skip2002
 	VMOVUPS Z2, K1, (R11)
 
-skip1892:
+skip2002:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1893
+	JZ      skip2003
 	VMOVUPS Z3, K1, (R11)
 
-skip1893:
+skip2003:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1870:
+skip1979:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -23388,7 +23718,7 @@ skip1870:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1844
+	JG   repeat1952
 	VZEROUPPER
 	RET
 
@@ -23410,13 +23740,13 @@ TEXT ·filter7of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1894:
+repeat2004:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1896
+	JL   done2006
 
-loop1895:
+loop2005:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -23426,46 +23756,46 @@ loop1895:
 	VXORPS  Z6, Z6, Z6
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1897
+	JZ      skip2007
 	VMOVUPS (R12), Z0
 
-skip1897:
+skip2007:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1898
+	JZ      skip2008
 	VMOVUPS (R12), Z1
 
-skip1898:
+skip2008:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1899
+	JZ      skip2009
 	VMOVUPS (R12), Z2
 
-skip1899:
+skip2009:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1900
+	JZ      skip2010
 	VMOVUPS (R12), Z3
 
-skip1900:
+skip2010:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1901
+	JZ      skip2011
 	VMOVUPS (R12), Z4
 
-skip1901:
+skip2011:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1902
+	JZ      skip2012
 	VMOVUPS (R12), Z5
 
-skip1902:
+skip2012:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1903
+	JZ      skip2013
 	VMOVUPS (R12), Z6
 
-skip1903:
+skip2013:
 	ADDQ         SI, R12
 	VBROADCASTSS (CX), Z7
 	VMULPS       Z0, Z7, Z7
@@ -23520,61 +23850,61 @@ skip1903:
 	LEAQ         (BX)(R10*1), R12
 	ADDQ         transform_dst+0(AX), R12
 	TESTB        $0x01, R9
-	JZ           skip1904
+	JZ           skip2014
 	VMOVUPS      Z7, (R12)
 
-skip1904:
+skip2014:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1905
+	JZ      skip2015
 	VMOVUPS Z10, (R12)
 
-skip1905:
+skip2015:
 	ADDQ    DI, R12
 	TESTB   $0x04, R9
-	JZ      skip1906
+	JZ      skip2016
 	VMOVUPS Z8, (R12)
 
-skip1906:
+skip2016:
 	ADDQ    DI, R12
 	TESTB   $0x08, R9
-	JZ      skip1907
+	JZ      skip2017
 	VMOVUPS Z12, (R12)
 
-skip1907:
+skip2017:
 	ADDQ    DI, R12
 	TESTB   $0x10, R9
-	JZ      skip1908
+	JZ      skip2018
 	VMOVUPS Z9, (R12)
 
-skip1908:
+skip2018:
 	ADDQ    DI, R12
 	TESTB   $0x20, R9
-	JZ      skip1909
+	JZ      skip2019
 	VMOVUPS Z1, (R12)
 
-skip1909:
+skip2019:
 	ADDQ    DI, R12
 	TESTB   $0x40, R9
-	JZ      skip1910
+	JZ      skip2020
 	VMOVUPS Z0, (R12)
 
-skip1910:
+skip2020:
 	ADDQ    DI, R12
 	TESTB   $0x80, R9
-	JZ      skip1911
+	JZ      skip2021
 	VMOVUPS Z6, (R12)
 
-skip1911:
+skip2021:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1895
+	JGE  loop2005
 
-done1896:
+done2006:
 	TESTQ        R11, R11
-	JLE          skip1912
+	JLE          skip2022
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -23587,46 +23917,46 @@ done1896:
 	VXORPS       Z6, Z6, Z6
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1913
+	JZ           skip2023
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1913:
+skip2023:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1914
+	JZ        skip2024
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1914:
+skip2024:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1915
+	JZ        skip2025
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1915:
+skip2025:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1916
+	JZ        skip2026
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1916:
+skip2026:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1917
+	JZ        skip2027
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1917:
+skip2027:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1918
+	JZ        skip2028
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1918:
+skip2028:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1919
+	JZ        skip2029
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1919:
+skip2029:
 	ADDQ         SI, R11
 	VBROADCASTSS (CX), Z7
 	VMULPS       Z0, Z7, Z7
@@ -23681,56 +24011,56 @@ skip1919:
 	LEAQ         (BX)(R10*1), R11
 	ADDQ         transform_dst+0(AX), R11
 	TESTB        $0x01, R9
-	JZ           skip1920
+	JZ           skip2030
 	VMOVUPS      Z7, K1, (R11)
 
-skip1920:
+skip2030:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1921
+	JZ      skip2031
 	VMOVUPS Z10, K1, (R11)
 
-skip1921:
+skip2031:
 	ADDQ    DI, R11
 	TESTB   $0x04, R9
-	JZ      skip1922
+	JZ      skip2032
 	VMOVUPS Z8, K1, (R11)
 
-skip1922:
+skip2032:
 	ADDQ    DI, R11
 	TESTB   $0x08, R9
-	JZ      skip1923
+	JZ      skip2033
 	VMOVUPS Z12, K1, (R11)
 
-skip1923:
+skip2033:
 	ADDQ    DI, R11
 	TESTB   $0x10, R9
-	JZ      skip1924
+	JZ      skip2034
 	VMOVUPS Z9, K1, (R11)
 
-skip1924:
+skip2034:
 	ADDQ    DI, R11
 	TESTB   $0x20, R9
-	JZ      skip1925
+	JZ      skip2035
 	VMOVUPS Z1, K1, (R11)
 
-skip1925:
+skip2035:
 	ADDQ    DI, R11
 	TESTB   $0x40, R9
-	JZ      skip1926
+	JZ      skip2036
 	VMOVUPS Z0, K1, (R11)
 
-skip1926:
+skip2036:
 	ADDQ    DI, R11
 	TESTB   $0x80, R9
-	JZ      skip1927
+	JZ      skip2037
 	VMOVUPS Z6, K1, (R11)
 
-skip1927:
+skip2037:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1912:
+skip2022:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -23738,7 +24068,7 @@ skip1912:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1894
+	JG   repeat2004
 	VZEROUPPER
 	RET
 
@@ -23760,13 +24090,13 @@ TEXT ·output2of8AVX512(SB), NOSPLIT, $8-8
 	MOVQ transform_count+0(AX), R10
 	MOVQ R10, (SP)
 
-repeat1928:
+repeat2038:
 	MOVQ $+0, R10
 	MOVQ transform_length+0(AX), R11
 	CMPQ R11, $+16
-	JL   done1930
+	JL   done2040
 
-loop1929:
+loop2039:
 	VXORPS  Z0, Z0, Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
@@ -23777,52 +24107,52 @@ loop1929:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    (DX)(R10*1), R12
 	TESTB   $0x01, R8
-	JZ      skip1931
+	JZ      skip2041
 	VMOVUPS (R12), Z0
 
-skip1931:
+skip2041:
 	ADDQ    SI, R12
 	TESTB   $0x02, R8
-	JZ      skip1932
+	JZ      skip2042
 	VMOVUPS (R12), Z1
 
-skip1932:
+skip2042:
 	ADDQ    SI, R12
 	TESTB   $0x04, R8
-	JZ      skip1933
+	JZ      skip2043
 	VMOVUPS (R12), Z2
 
-skip1933:
+skip2043:
 	ADDQ    SI, R12
 	TESTB   $0x08, R8
-	JZ      skip1934
+	JZ      skip2044
 	VMOVUPS (R12), Z3
 
-skip1934:
+skip2044:
 	ADDQ    SI, R12
 	TESTB   $0x10, R8
-	JZ      skip1935
+	JZ      skip2045
 	VMOVUPS (R12), Z4
 
-skip1935:
+skip2045:
 	ADDQ    SI, R12
 	TESTB   $0x20, R8
-	JZ      skip1936
+	JZ      skip2046
 	VMOVUPS (R12), Z5
 
-skip1936:
+skip2046:
 	ADDQ    SI, R12
 	TESTB   $0x40, R8
-	JZ      skip1937
+	JZ      skip2047
 	VMOVUPS (R12), Z6
 
-skip1937:
+skip2047:
 	ADDQ    SI, R12
 	TESTB   $0x80, R8
-	JZ      skip1938
+	JZ      skip2048
 	VMOVUPS (R12), Z7
 
-skip1938:
+skip2048:
 	ADDQ         SI, R12
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -23842,36 +24172,36 @@ skip1938:
 	LEAQ         (BX)(R10*1), R12
 	MOVQ         transform_bias+0(AX), R13
 	TESTQ        R13, R13
-	JZ           skip1939
+	JZ           skip2049
 	ADDQ         R10, R13
 	VMOVUPS      (R13), Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip1939:
+skip2049:
 	MOVQ   transform_residual+0(AX), R13
 	TESTQ  R13, R13
-	JZ     skip1940
+	JZ     skip2050
 	ADDQ   R12, R13
 	TESTB  $0x01, R9
-	JZ     skip1941
+	JZ     skip2051
 	VADDPS (R13), Z0, Z0
 
-skip1941:
+skip2051:
 	ADDQ   DI, R13
 	TESTB  $0x02, R9
-	JZ     skip1942
+	JZ     skip2052
 	VADDPS (R13), Z2, Z2
 
-skip1942:
+skip2052:
 	ADDQ DI, R13
 
-skip1940:
+skip2050:
 	MOVQ         transform_activation+0(AX), R13
 	TESTB        $0x07, Activation_Stages+0(R13)
-	JZ           skip1943
+	JZ           skip2053
 	TESTB        $0x01, Activation_Stages+0(R13)
-	JZ           skip1944
+	JZ           skip2054
 	VBROADCASTSS Activation_Slope+0(R13), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -23881,9 +24211,9 @@ skip1940:
 	VCMPPS       $0x11, Z3, Z2, K1
 	VBLENDMPS    Z4, Z2, K1, Z2
 
-skip1944:
+skip2054:
 	TESTB        $0x02, Activation_Stages+0(R13)
-	JZ           skip1945
+	JZ           skip2055
 	VBROADCASTSS Activation_GateShift+0(R13), Z1
 	VBROADCASTSS Activation_GateMax+0(R13), Z3
 	VXORPS       Z4, Z4, Z4
@@ -23896,47 +24226,50 @@ skip1944:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip1945:
+skip2055:
 	TESTB        $0x04, Activation_Stages+0(R13)
-	JZ           skip1946
+	JZ           skip2056
 	VBROADCASTSS Activation_Scale+0(R13), Z1
 	VBROADCASTSS Activation_Shift+0(R13), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip1946:
-skip1943:
+skip2056:
+skip2053:
 	TESTB        $0x08, Activation_Stages+0(R13)
-	JZ           skip1947
+	JZ           skip2057
 	VBROADCASTSS Activation_Min+0(R13), Z1
-	VBROADCASTSS Activation_Max+0(R13), Z3
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z2, Z1, Z2
-	VMINPS       Z2, Z3, Z2
+	CMPL         Activation_Max+0(R13), $0x7f800000
+	JEQ          skip2058
+	VBROADCASTSS Activation_Max+0(R13), Z1
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z2, Z1, Z2
 
-skip1947:
+skip2058:
+skip2057:
 	ADDQ    transform_dst+0(AX), R12
 	TESTB   $0x01, R9
-	JZ      skip1948
+	JZ      skip2059
 	VMOVUPS Z0, (R12)
 
-skip1948:
+skip2059:
 	ADDQ    DI, R12
 	TESTB   $0x02, R9
-	JZ      skip1949
+	JZ      skip2060
 	VMOVUPS Z2, (R12)
 
-skip1949:
+skip2060:
 	ADDQ DI, R12
 	ADDQ $+64, R10
 	SUBQ $+16, R11
 	CMPQ R11, $+16
-	JGE  loop1929
+	JGE  loop2039
 
-done1930:
+done2040:
 	TESTQ        R11, R11
-	JLE          skip1950
+	JLE          skip2061
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -23950,52 +24283,52 @@ done1930:
 	VXORPS       Z7, Z7, Z7
 	LEAQ         (DX)(R10*1), R11
 	TESTB        $0x01, R8
-	JZ           skip1951
+	JZ           skip2062
 	VMOVUPS.Z    (R11), K1, Z0
 
-skip1951:
+skip2062:
 	ADDQ      SI, R11
 	TESTB     $0x02, R8
-	JZ        skip1952
+	JZ        skip2063
 	VMOVUPS.Z (R11), K1, Z1
 
-skip1952:
+skip2063:
 	ADDQ      SI, R11
 	TESTB     $0x04, R8
-	JZ        skip1953
+	JZ        skip2064
 	VMOVUPS.Z (R11), K1, Z2
 
-skip1953:
+skip2064:
 	ADDQ      SI, R11
 	TESTB     $0x08, R8
-	JZ        skip1954
+	JZ        skip2065
 	VMOVUPS.Z (R11), K1, Z3
 
-skip1954:
+skip2065:
 	ADDQ      SI, R11
 	TESTB     $0x10, R8
-	JZ        skip1955
+	JZ        skip2066
 	VMOVUPS.Z (R11), K1, Z4
 
-skip1955:
+skip2066:
 	ADDQ      SI, R11
 	TESTB     $0x20, R8
-	JZ        skip1956
+	JZ        skip2067
 	VMOVUPS.Z (R11), K1, Z5
 
-skip1956:
+skip2067:
 	ADDQ      SI, R11
 	TESTB     $0x40, R8
-	JZ        skip1957
+	JZ        skip2068
 	VMOVUPS.Z (R11), K1, Z6
 
-skip1957:
+skip2068:
 	ADDQ      SI, R11
 	TESTB     $0x80, R8
-	JZ        skip1958
+	JZ        skip2069
 	VMOVUPS.Z (R11), K1, Z7
 
-skip1958:
+skip2069:
 	ADDQ         SI, R11
 	VADDPS       Z2, Z1, Z8
 	VSUBPS       Z2, Z1, Z1
@@ -24015,38 +24348,38 @@ skip1958:
 	LEAQ         (BX)(R10*1), R11
 	MOVQ         transform_bias+0(AX), R12
 	TESTQ        R12, R12
-	JZ           skip1959
+	JZ           skip2070
 	ADDQ         R10, R12
 	VMOVUPS.Z    (R12), K1, Z1
 	VADDPS       Z1, Z0, Z0
 	VADDPS       Z1, Z2, Z2
 
-skip1959:
+skip2070:
 	MOVQ      transform_residual+0(AX), R12
 	TESTQ     R12, R12
-	JZ        skip1960
+	JZ        skip2071
 	ADDQ      R11, R12
 	TESTB     $0x01, R9
-	JZ        skip1961
+	JZ        skip2072
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip1961:
+skip2072:
 	ADDQ      DI, R12
 	TESTB     $0x02, R9
-	JZ        skip1962
+	JZ        skip2073
 	VMOVUPS.Z (R12), K1, Z1
 	VADDPS    Z1, Z2, Z2
 
-skip1962:
+skip2073:
 	ADDQ DI, R12
 
-skip1960:
+skip2071:
 	MOVQ         transform_activation+0(AX), R12
 	TESTB        $0x07, Activation_Stages+0(R12)
-	JZ           skip1963
+	JZ           skip2074
 	TESTB        $0x01, Activation_Stages+0(R12)
-	JZ           skip1964
+	JZ           skip2075
 	VBROADCASTSS Activation_Slope+0(R12), Z1
 	VXORPS       Z3, Z3, Z3
 	VMULPS       Z1, Z0, Z4
@@ -24056,9 +24389,9 @@ skip1960:
 	VCMPPS       $0x11, Z3, Z2, K2
 	VBLENDMPS    Z4, Z2, K2, Z2
 
-skip1964:
+skip2075:
 	TESTB        $0x02, Activation_Stages+0(R12)
-	JZ           skip1965
+	JZ           skip2076
 	VBROADCASTSS Activation_GateShift+0(R12), Z1
 	VBROADCASTSS Activation_GateMax+0(R12), Z3
 	VXORPS       Z4, Z4, Z4
@@ -24071,42 +24404,45 @@ skip1964:
 	VMINPS       Z3, Z5, Z5
 	VMULPS       Z5, Z2, Z2
 
-skip1965:
+skip2076:
 	TESTB        $0x04, Activation_Stages+0(R12)
-	JZ           skip1966
+	JZ           skip2077
 	VBROADCASTSS Activation_Scale+0(R12), Z1
 	VBROADCASTSS Activation_Shift+0(R12), Z3
 	VFMADD213PS  Z3, Z1, Z0
 	VFMADD213PS  Z3, Z1, Z2
 
-skip1966:
-skip1963:
+skip2077:
+skip2074:
 	TESTB        $0x08, Activation_Stages+0(R12)
-	JZ           skip1967
+	JZ           skip2078
 	VBROADCASTSS Activation_Min+0(R12), Z1
-	VBROADCASTSS Activation_Max+0(R12), Z3
 	VMAXPS       Z0, Z1, Z0
-	VMINPS       Z0, Z3, Z0
 	VMAXPS       Z2, Z1, Z2
-	VMINPS       Z2, Z3, Z2
+	CMPL         Activation_Max+0(R12), $0x7f800000
+	JEQ          skip2079
+	VBROADCASTSS Activation_Max+0(R12), Z1
+	VMINPS       Z0, Z1, Z0
+	VMINPS       Z2, Z1, Z2
 
-skip1967:
+skip2079:
+skip2078:
 	ADDQ    transform_dst+0(AX), R11
 	TESTB   $0x01, R9
-	JZ      skip1968
+	JZ      skip2080
 	VMOVUPS Z0, K1, (R11)
 
-skip1968:
+skip2080:
 	ADDQ    DI, R11
 	TESTB   $0x02, R9
-	JZ      skip1969
+	JZ      skip2081
 	VMOVUPS Z2, K1, (R11)
 
-skip1969:
+skip2081:
 	ADDQ DI, R11
 	ADDQ $+64, R10
 
-skip1950:
+skip2061:
 	MOVQ transform_srcStep+0(AX), R10
 	SHLQ $0x02, R10
 	ADDQ R10, DX
@@ -24114,7 +24450,7 @@ skip1950:
 	SHLQ $0x02, R10
 	ADDQ R10, BX
 	DECQ (SP)
-	JG   repeat1928
+	JG   repeat2038
 	VZEROUPPER
 	RET
 
@@ -24127,12 +24463,12 @@ TEXT ·blendAVX512(SB), NOSPLIT, $0-8
 	MOVQ blend_samples+0(AX), BX
 	MOVQ blend_count+0(AX), SI
 
-repeat1970:
+repeat2082:
 	MOVLQSX      sample_low+0(BX), DI
 	IMULQ        blend_length+0(AX), DI
 	LEAQ         (DX)(DI*4), DI
 	CMPL         sample_weight+0(BX), $0x00
-	JEQ          taken1971
+	JEQ          taken2083
 	MOVLQSX      sample_high+0(BX), R8
 	IMULQ        blend_length+0(AX), R8
 	LEAQ         (DX)(R8*4), R8
@@ -24142,9 +24478,9 @@ repeat1970:
 	MOVQ         $+0, R9
 	MOVQ         blend_length+0(AX), R10
 	CMPQ         R10, $+16
-	JL           done1974
+	JL           done2086
 
-loop1973:
+loop2085:
 	VMOVUPS     (DI)(R9*1), Z2
 	VMULPS      Z1, Z2, Z2
 	VFMADD231PS (R8)(R9*1), Z0, Z2
@@ -24152,11 +24488,11 @@ loop1973:
 	ADDQ        $+64, R9
 	SUBQ        $+16, R10
 	CMPQ        R10, $+16
-	JGE         loop1973
+	JGE         loop2085
 
-done1974:
+done2086:
 	TESTQ        R10, R10
-	JLE          skip1975
+	JLE          skip2087
 	VMOVQ        R10, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     table978975db<>+0(SB), Z2, K1
@@ -24167,26 +24503,26 @@ done1974:
 	VMOVUPS      Z2, K1, (CX)(R9*1)
 	ADDQ         $+64, R9
 
-skip1975:
-	JMP done1972
+skip2087:
+	JMP done2084
 
-taken1971:
+taken2083:
 	MOVQ $+0, R8
 	MOVQ blend_length+0(AX), R9
 	CMPQ R9, $+16
-	JL   done1977
+	JL   done2089
 
-loop1976:
+loop2088:
 	VMOVUPS (DI)(R8*1), Z0
 	VMOVUPS Z0, (CX)(R8*1)
 	ADDQ    $+64, R8
 	SUBQ    $+16, R9
 	CMPQ    R9, $+16
-	JGE     loop1976
+	JGE     loop2088
 
-done1977:
+done2089:
 	TESTQ        R9, R9
-	JLE          skip1978
+	JLE          skip2090
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     table978975db<>+0(SB), Z0, K1
@@ -24194,13 +24530,13 @@ done1977:
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 	ADDQ         $+64, R8
 
-skip1978:
-done1972:
+skip2090:
+done2084:
 	MOVQ blend_length+0(AX), DI
 	SHLQ $0x02, DI
 	ADDQ DI, CX
 	ADDQ $+12, BX
 	DECQ SI
-	JG   repeat1970
+	JG   repeat2082
 	VZEROUPPER
 	RET
