@@ -74,15 +74,10 @@ func slice(n *node) value {
 	if starts == nil || ends == nil {
 		panic(invalid("starts and ends must be given"))
 	}
-	if steps := n.arg(4); steps != nil && steps.Const != nil && ends.Const != nil && ends.Shape().Equal(steps.Shape()) {
+	if steps := n.arg(4); steps != nil && (steps.Const == nil || steps.Const.Len() > 0 && slices.Min(steps.Const.Ints()) < 0) {
 		// Exporters write the largest integer for "to the end" even when the steps go backwards.
-		bounds := ends.Const.Ints()
-		for i, step := range steps.Const.Ints() {
-			if step < 0 && (bounds[i] == math.MaxInt || bounds[i] == math.MaxInt32) {
-				bounds[i] = math.MinInt
-			}
-		}
-		ends = n.vec(bounds)
+		ends = n.toInt64(ends)
+		ends = n.where(n.both(n.less(steps, 0), n.atMost(math.MaxInt32, ends)), math.MinInt, ends)
 	}
 	return n.applyLate(op.Slice, op.Params{}, n.in[0], param(op.ParamStarts, starts), param(op.ParamEnds, ends),
 		param(op.ParamAxes, n.list("axes", 3)), param(op.ParamStrides, n.arg(4)))
