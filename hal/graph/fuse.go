@@ -12,18 +12,37 @@ import (
 // not broadcast there. Accept is asked of each node that could be a step; nil accepts them all.
 // A node that joins no other stays as it is, and a chain takes the name of its last node.
 func FuseElementwise(g *Graph, accept func(*Node) bool) (*Graph, error) {
-	chains, shapeNodes := map[*Node]*chain{}, ShapeNodes(g)
-	eligible := func(n *Node) bool {
-		return n.plain() && n.Op.Kind.Fusable() && tensor.Floats.Has(n.Out[0].DType()) && !shapeNodes[n] &&
-			(accept == nil || accept(n))
+	fusable := func(n *Node) bool {
+		return n.Op.Kind.Fusable() && tensor.Floats.Has(n.Out[0].DType()) && (accept == nil || accept(n))
 	}
-	findChains(g, eligible, chains)
+	return JoinElementwise(g, fusable, func(links []Link) op.Op {
+		steps := make([]op.Step, len(links))
+		for i, l := range links {
+			steps[i] = op.Step{Kind: l.Node.Op.Kind, Args: l.Args, Alpha: l.Node.Op.Alpha, Beta: l.Node.Op.Beta, Mode: l.Node.Op.Mode}
+		}
+		return op.Op{Kind: op.Fused, Params: op.Params{Chain: steps}}
+	})
+}
+
+// Link is a node in a chain, whose operands are numbered as those of an [op.Step].
+type Link struct {
+	Node *Node
+	Args []int
+}
+
+// JoinElementwise is [FuseElementwise] for a backend that can chain more than [op.Fused] does:
+// accept is asked of elementwise nodes of any type, and join returns the operator for a chain.
+func JoinElementwise(g *Graph, accept func(*Node) bool, join func([]Link) op.Op) (*Graph, error) {
+	chains, shapeNodes := map[*Node]*chain{}, ShapeNodes(g)
+	findChains(g, func(n *Node) bool {
+		return n.Op.Kind.Class == op.Elementwise && n.plain() && !shapeNodes[n] && accept(n)
+	}, chains)
 	return Rewrite(g, func(w *Rewriter, n *Node) []*Value {
 		c := chains[n]
 		if c == nil || c.nodes[0] != n || len(c.nodes) == 1 {
 			return nil
 		}
-		return w.Add(Node{Op: op.Op{Kind: op.Fused, Params: op.Params{Chain: c.steps()}}, In: w.Values(c.inputs)})
+		return w.Add(Node{Op: join(c.links()), In: w.Values(c.inputs)})
 	})
 }
 
@@ -71,16 +90,16 @@ func (c *chain) add(n *Node) bool {
 	return true
 }
 
-func (c *chain) steps() []op.Step {
-	values, steps := slices.Clone(c.inputs), make([]op.Step, 0, len(c.nodes))
+func (c *chain) links() []Link {
+	values, links := slices.Clone(c.inputs), make([]Link, 0, len(c.nodes))
 	for _, n := range slices.Backward(c.nodes) {
-		step := op.Step{Kind: n.Op.Kind, Alpha: n.Op.Alpha, Beta: n.Op.Beta, Mode: n.Op.Mode}
+		link := Link{Node: n}
 		for _, v := range n.In {
-			step.Args = append(step.Args, slices.Index(values, v))
+			link.Args = append(link.Args, slices.Index(values, v))
 		}
-		values, steps = append(values, n.Out[0]), append(steps, step)
+		values, links = append(values, n.Out[0]), append(links, link)
 	}
-	return steps
+	return links
 }
 
 // stretched reports whether broadcasting one type to the other is likely to repeat elements.

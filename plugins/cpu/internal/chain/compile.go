@@ -29,8 +29,9 @@ func CompileOp(path compute.Path, o op.Op, operands []tensor.DType) (*Program, e
 	if b.err != nil {
 		return nil, b.err
 	}
+	b.countReaders(result)
 	b.joinProducts()
-	p.schedule(b.values[:slices.Index(b.values, result)+1])
+	p.schedule(b.values)
 	return p, nil
 }
 
@@ -47,6 +48,8 @@ type value struct {
 	kernel  *vec.Kernel
 	args    []*value
 	readers int
+	// unrounded is the float32 result behind a 16-bit one, from which the next operator goes on.
+	unrounded op.Value
 	place
 }
 
@@ -64,6 +67,9 @@ func (b *builder) Constant(t *tensor.Tensor) op.Value {
 }
 
 func (b *builder) Apply(o op.Op, in ...op.Value) op.Value {
+	if chain, ok := o.Private.(links); ok {
+		return chain.apply(b, in)
+	}
 	types := make([]tensor.Type, len(in))
 	for i, v := range in {
 		types[i] = v.Type()
@@ -81,18 +87,30 @@ func (b *builder) Apply(o op.Op, in ...op.Value) op.Value {
 	case o.Kind == op.Cast && !RoundsTwice(from, to):
 		return b.cast(b.cast(in[0], tensor.Float32), to)
 	case o.Kind != op.Cast && slices.ContainsFunc(in, isHalf):
-		wide := slices.Clone(in)
-		for i, v := range in {
-			if isHalf(v) {
-				wide[i] = b.cast(v, tensor.Float32)
-			}
-		}
-		return b.cast(b.Apply(o, wide...), to)
+		return b.widened(o, in, to)
 	case o.Kind.Composite():
 		return o.Decompose(b, in)[0]
 	}
 	b.err = tensor.ErrUnsupported.Errorf("no %v kernel from %v to %v", o.Kind, from, to)
 	return in[0]
+}
+
+// widened applies an operator with 16-bit operands in float32.
+func (b *builder) widened(o op.Op, in []op.Value, to tensor.DType) op.Value {
+	wide := make([]op.Value, len(in))
+	for i, v := range in {
+		if wide[i] = v; v.(*value).unrounded != nil {
+			wide[i] = v.(*value).unrounded
+		} else if isHalf(v) {
+			wide[i] = b.cast(v, tensor.Float32)
+		}
+	}
+	result := b.Apply(o, wide...)
+	rounded := b.cast(result, to).(*value)
+	if isHalf(rounded) {
+		rounded.unrounded = result
+	}
+	return rounded
 }
 
 func isHalf(v op.Value) bool { return tensor.Halves.Has(v.Type().DType) }
@@ -131,7 +149,6 @@ func (b *builder) direct(o op.Op, in []op.Value, to tensor.DType) *value {
 	}
 	v.place = place{input: none, temporary: none, size: to.Size()}
 	for _, arg := range v.args {
-		arg.readers++
 		v.reads |= arg.reads
 	}
 	b.values = append(b.values, v)
@@ -144,6 +161,17 @@ func (b *builder) find(name string, to tensor.DType, args []*value) *vec.Kernel 
 		s.In[i] = arg.dtype
 	}
 	return vec.Find(b.path, s)
+}
+
+// countReaders also drops the values that the result does not need.
+func (b *builder) countReaders(result *value) {
+	result.readers++
+	for _, v := range slices.Backward(b.values) {
+		for _, arg := range v.args {
+			arg.readers += min(v.readers, 1)
+		}
+	}
+	b.values = slices.DeleteFunc(b.values, func(v *value) bool { return v.readers == 0 })
 }
 
 // joinProducts makes one step of a sum and a product that nothing else reads.

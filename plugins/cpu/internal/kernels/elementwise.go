@@ -16,7 +16,7 @@ import (
 
 // Fuse joins elementwise operators into chains.
 func Fuse(_ *machine.Machine, g *graph.Graph) (*graph.Graph, error) {
-	return graph.FuseElementwise(g, nil)
+	return chain.Join(g)
 }
 
 func acceptElementwise(q hal.Query) string {

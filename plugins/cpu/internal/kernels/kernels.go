@@ -6,6 +6,7 @@ package kernels
 import (
 	"github.com/gohal/gohal/hal/op"
 	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/plugins/cpu/internal/chain"
 	"github.com/gohal/gohal/plugins/cpu/internal/machine"
 	"github.com/gohal/gohal/plugins/cpu/internal/vec"
 	"github.com/gohal/gohal/sdk"
@@ -26,7 +27,7 @@ func Register(d *sdk.Device, m *machine.Machine) {
 		k.movers[size] = vec.MoverOf(m.Path, size)
 	}
 	d.Add(op.Copy, sdk.Kernel{Strided: true, StridedResults: true, Bind: k.bindCopy})
-	for _, kind := range op.All() {
+	for _, kind := range append(op.All(), chain.Joined) {
 		if kind.Class == op.Elementwise && kind != op.Copy {
 			d.Add(kind, sdk.Kernel{Strided: true, StridedResults: true, Accept: acceptElementwise, Prepare: k.prepareElementwise})
 		}
