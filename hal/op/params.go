@@ -185,4 +185,9 @@ const (
 	RoundHalfUp // Rounding
 	RoundDown   // Rounding
 	RoundUp     // Rounding
+
+	endOfModes
 )
+
+// Known reports whether this version defines the mode.
+func (m Mode) Known() bool { return m < endOfModes }

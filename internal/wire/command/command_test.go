@@ -22,11 +22,13 @@ var (
 
 const matrixBytes, turnedBytes = " 01 01 02 00 0406 0602", " ac02 08 01 04 0601"
 
-// golden is protocol 1.0. Plugins that are already built depend on these bytes: never change one.
-var golden = []struct {
+type goldenCommand struct {
 	bytes   string
 	command Command
-}{
+}
+
+// golden is protocol 1.0. Plugins that are already built depend on these bytes: never change one.
+var golden = []goldenCommand{
 	{"09000000 01 00 07 8001", Command{Header: Header{Kind: Alloc}, Buffer: 7, Size: 128}},
 	{"07000000 02 00 07", Command{Header: Header{Kind: Free}, Buffer: 7}},
 	{"0b000000 03 00 07 04 02 abcd", Command{Header: Header{Kind: Upload}, Buffer: 7, Offset: 4, Size: 2, Bytes: []byte{0xab, 0xcd}}},
@@ -163,6 +165,7 @@ func TestBadCommandsAreRefusedByKind(t *testing.T) {
 		"later field":        {"08000000 02 00 07 01", hal.ErrUnsupported},
 		"later parameter":    {"0f000000 04 00 034e6567 f0 01 00 00 00", hal.ErrUnsupported},
 		"later element type": {"0d000000 05 00 09 01 01 20 00 00 00", hal.ErrUnsupported},
+		"later mode":         {"0f000000 04 00 034e6567 17 f0 00 00 00", hal.ErrUnsupported},
 		"cut short":          {"07000000 01 00 07", hal.ErrInvalidArgument},
 		"huge count":         {"0c000000 05 00 09 ffffffff0f", hal.ErrInvalidArgument},
 		"no slot":            {"06000000 09 00", hal.ErrInvalidArgument},

@@ -116,6 +116,14 @@ func (r *reader) kind() *op.Kind {
 	return op.Named(unsafe.String(unsafe.SliceData(name), len(name))) // it copies what it keeps
 }
 
+func (r *reader) mode() op.Mode {
+	mode := op.Mode(r.byte())
+	if !mode.Known() {
+		r.fail(Unknown("mode %d", mode))
+	}
+	return mode
+}
+
 func (r *reader) op(o *op.Op) {
 	*o = op.Op{Kind: r.kind()}
 	for param := r.byte(); param != 0; param = r.byte() {
@@ -137,7 +145,7 @@ func (r *reader) param(kind any, at unsafe.Pointer) {
 	case *bool:
 		*(*bool)(at) = r.byte() != 0
 	case *op.Mode:
-		*(*op.Mode)(at) = op.Mode(r.byte())
+		*(*op.Mode)(at) = r.mode()
 	case *hal.DType:
 		*(*hal.DType)(at) = r.dtype()
 	case *float64:
@@ -159,7 +167,7 @@ func (r *reader) chain() []op.Step {
 	n := r.count()
 	chain := make([]op.Step, 0, min(n, op.MaxFusedSteps))
 	for ; n > 0 && r.err == nil; n-- {
-		step := op.Step{Kind: r.kind(), Args: r.ints(), Alpha: r.float(), Beta: r.float(), Mode: op.Mode(r.byte())}
+		step := op.Step{Kind: r.kind(), Args: r.ints(), Alpha: r.float(), Beta: r.float(), Mode: r.mode()}
 		if r.err == nil && step.Kind.Opaque() {
 			r.fail(Unknown("operator %q in a chain", step.Kind.Name))
 		}
