@@ -25,7 +25,7 @@ type Grid struct{ Rows, Cols, Down, Across int }
 // Further cuts go across whichever operand is larger.
 func (p Path) Split(rows, cols, tasks, owners int) Grid {
 	const (
-		tallest  = 1020 // more rows of A would leave the cache between parts of B
+		tallest  = 1200 // more rows of A would leave the cache between parts of B
 		shortest = 24   // fewer do not repay reading B
 	)
 	k := p.kernels()
@@ -34,7 +34,7 @@ func (p Path) Split(rows, cols, tasks, owners int) Grid {
 		owners /= 2
 	}
 	down, across := roundUp(ceilDiv(rows, tallest), owners), 1
-	for down*across < tasks && (down < tiles || across < panels) {
+	for tasks = roundUp(down, tasks); down*across < tasks && (down < tiles || across < panels); {
 		if across == panels || down < tiles && rows*across >= cols*down {
 			down = min(2*down, tiles)
 		} else {

@@ -41,12 +41,10 @@ type run struct {
 }
 
 func (a *Axis) forwardTaps(o int, countPads bool) taps {
-	start := o*a.Stride - a.Pad
-	before := func(limit int) int { return min(ceilDiv(max(limit-start, 0), a.Dilation), a.Window) }
-	t := taps{tap: before(0), tapStep: 1, inStep: a.Dilation}
-	t.count, t.in = before(a.In)-t.tap, start+t.tap*a.Dilation
-	if t.counted = t.count; countPads {
-		t.counted = before(a.In + a.PadAfter)
+	lo, hi := between(a.source(o, 0), a.Dilation, a.In, a.Window)
+	t := taps{count: hi - lo, tap: lo, tapStep: 1, in: a.source(o, lo), inStep: a.Dilation, counted: hi - lo}
+	if countPads {
+		_, t.counted = between(a.source(o, 0), a.Dilation, a.In+a.PadAfter, a.Window)
 	}
 	return t
 }

@@ -188,6 +188,9 @@ func TestConvolutionsMatchPlainLoops(t *testing.T) {
 			s.Planar = f.ReadsPlanar() && r.IntN(2) == 0
 			x := random(r, s.Batch*s.inPixels()*s.In)
 			expect(t, s, plainConv(f, s, x, epilogue), 2e-5, func(y []float32) { f.Bind(s).Run(x, y, epilogue) })
+			if f.AddsResidual() && f.tapwiseProducts(&s) < math.MaxInt {
+				expect(t, s, plainConv(f, s, x, epilogue), 2e-5, func(y []float32) { f.tapwise(s).Run(x, y, epilogue) })
+			}
 		}
 	})
 }
@@ -198,8 +201,9 @@ func TestEveryWinogradSchemeMatchesPlainLoops(t *testing.T) {
 			var axes [2]Axis
 			var c scheme
 			for i := range axes {
-				a := Axis{In: 2 + r.IntN(pick(r, 8, 30)), Window: pick(r, 1, 3, 3, 5, 7), Stride: 1, Dilation: 1, Pad: pick(r, 0, 1, 2, 9)}
-				a.Out = max(a.In+a.Pad+r.IntN(3)-a.Window+1, 2)
+				a := Axis{In: 2 + r.IntN(pick(r, 8, 30)), Window: pick(r, 1, 3, 3, 5, 7), Stride: 1, Dilation: pick(r, 1, 1, 2, 5), Pad: pick(r, 0, 1, 2, 9)}
+				a.Out = max(a.In+a.Pad+r.IntN(3)-a.reach(1)+1, 2)
+				a.Out = max(a.Out, a.Dilation)
 				axes[i], c.window[i], c.points[i] = a, a.Window, pick(r, a.pointChoices()...)
 			}
 			if c.size() > maxTilePoints {

@@ -126,12 +126,8 @@ func (d *direct) compute(w *compute.Worker, io *operands, b box) {
 	if d.patch != nil {
 		scratch = compute.Scratch[float32](w, d.patch.size)
 	}
-	part, rows := b, evenly(b.rows, d.rows)
-	for part.row = b.row; part.row < b.row+b.rows; part.row += rows {
-		for part.col = b.col; part.col < b.col+b.cols; part.col += d.cols {
-			part.rows, part.cols = min(rows, b.row+b.rows-part.row), min(d.cols, b.col+b.cols-part.col)
-			d.multiply(w, io, &part, d.windows(io, &part, scratch))
-		}
+	for part := range b.parts(d.rows, d.cols) {
+		d.multiply(w, io, &part, d.windows(io, &part, scratch))
 	}
 }
 

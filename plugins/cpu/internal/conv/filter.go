@@ -52,8 +52,12 @@ func (f *Filter) Bind(s Shape) Layer {
 	case f.Transposed:
 		return f.transposed(s)
 	}
-	if scheme, ok := f.bestScheme(&s); ok {
+	direct, tapwise := s.Batch*s.outPixels()*s.taps(), f.tapwiseProducts(&s)
+	if scheme, ok := f.bestScheme(&s, min(direct, tapwise)); ok {
 		return f.winograd(s, scheme)
+	}
+	if tapwise < direct {
+		return f.tapwise(s)
 	}
 	return f.direct(s)
 }

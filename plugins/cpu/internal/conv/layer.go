@@ -3,7 +3,11 @@
 // its vectors. The package works on plain slices and knows nothing of graphs or devices.
 package conv
 
-import "github.com/gohal/gohal/sdk/compute"
+import (
+	"iter"
+
+	"github.com/gohal/gohal/sdk/compute"
+)
 
 // Axis is how a window moves along one spatial axis: tap k of result o reads o*Stride + k*Dilation - Pad.
 // For a transposed convolution, that is where tap k of input o is added.
@@ -17,6 +21,15 @@ var unitAxis = Axis{In: 1, Out: 1, Window: 1, Stride: 1, Dilation: 1}
 
 // reach is how many inputs lie under so many neighbouring results.
 func (a *Axis) reach(results int) int { return (results-1)*a.Stride + (a.Window-1)*a.Dilation + 1 }
+
+// source is the input that tap k of result o reads.
+func (a *Axis) source(o, k int) int { return o*a.Stride + k*a.Dilation - a.Pad }
+
+// between bounds the i below count for which start + i*step lies in [0, size).
+func between(start, step, size, count int) (lo, hi int) {
+	before := func(limit int) int { return min(ceilDiv(max(limit-start, 0), step), count) }
+	return before(0), before(size)
+}
 
 func (a *Axis) padded() bool { return a.Pad > 0 || a.reach(a.Out) > a.In }
 
@@ -88,6 +101,21 @@ func (io *operands) from(offset int) []float32 { return io.x[io.wrap(offset):] }
 type box struct {
 	plane, row, rows, col, cols int
 	from, to                    int // channels
+}
+
+// parts cuts a box into even ones of at most so many rows, and so many columns.
+func (b box) parts(rows, cols int) iter.Seq[box] {
+	return func(yield func(box) bool) {
+		part, rows := b, evenly(b.rows, rows)
+		for part.row = b.row; part.row < b.row+b.rows; part.row += rows {
+			for part.col = b.col; part.col < b.col+b.cols; part.col += cols {
+				part.rows, part.cols = min(rows, b.row+b.rows-part.row), min(cols, b.col+b.cols-part.col)
+				if !yield(part) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // algorithm computes any box of a layer on one thread.

@@ -38,8 +38,8 @@ func newPatch(s *Shape, rows, cols int) *patch {
 
 func (a *patchAxis) size() int { return a.pieces * a.length }
 
-// source is the input position that position i holds, for a box that starts at result first.
-func (a *patchAxis) source(first, i int) int {
+// holds is the input position that position i holds, for a box that starts at result first.
+func (a *patchAxis) holds(first, i int) int {
 	if a.pieces > 1 {
 		i = i/a.length*a.Dilation + i%a.length
 	}
@@ -57,11 +57,11 @@ func (p *patch) fill(path compute.Path, dst []float32, io *operands, b *box) {
 	for plane := range planes {
 		image := b.plane/depth.Out*planes + plane
 		for i := range depth.size() {
-			z := depth.source(b.plane%depth.Out, i)
+			z := depth.holds(b.plane%depth.Out, i)
 			for j := range height.size() {
 				row := dst[:rowSize]
 				dst = dst[rowSize:]
-				switch y := height.source(b.row, j); {
+				switch y := height.holds(b.row, j); {
 				case j >= needed && j%height.length >= needed:
 				case z < 0 || z >= depth.In || y < 0 || y >= height.In:
 					clear(row)
@@ -76,9 +76,8 @@ func (p *patch) fill(path compute.Path, dst []float32, io *operands, b *box) {
 
 func (a *patchAxis) fillRow(path compute.Path, dst, src []float32, first, pixel, pitch int) {
 	for piece := range a.pieces {
-		to, start := dst[piece*a.length*pitch:][:a.length*pitch], a.source(first, piece*a.length)
-		lo := min(max(-start, 0), a.length)
-		hi := max(min(a.In-start, a.length), lo)
+		to, start := dst[piece*a.length*pitch:][:a.length*pitch], a.holds(first, piece*a.length)
+		lo, hi := between(start, 1, a.In, a.length)
 		clear(to[:lo*pitch])
 		clear(to[hi*pitch:])
 		switch {

@@ -19,8 +19,9 @@ const (
 	maxTilePoints = 36
 )
 
-// bestScheme estimates whether some Winograd algorithm beats the direct one, and which.
-func (f *Filter) bestScheme(s *Shape) (best scheme, found bool) {
+// bestScheme estimates whether some Winograd algorithm beats so many products of a pixel and a
+// tap, and which.
+func (f *Filter) bestScheme(s *Shape, products int) (best scheme, found bool) {
 	if f.Groups > 1 || s.Planar || min(s.In, s.Out) < 8 || !s.depth.identity() {
 		return best, false
 	}
@@ -32,14 +33,14 @@ func (f *Filter) bestScheme(s *Shape) (best scheme, found bool) {
 		}
 		return points * matrix * (max(tiles, fetchCost) + fetchCost/4)
 	}
-	lowest := cost(s.taps(), s.Batch*s.outPixels()) * 9 / 10
+	lowest := cost(s.taps(), products/s.taps()) * 9 / 10
 	for _, down := range s.height.pointChoices() {
 		for _, across := range s.width.pointChoices() {
 			c := scheme{[2]int{down, across}, [2]int{s.height.Window, s.width.Window}}
 			if c.size() > maxTilePoints || c.size() > 2*s.taps() && (c.size()-s.taps())*matrix > spareWeights {
 				continue
 			}
-			tiles := s.planes() * ceilDiv(s.height.Out, down-c.window[0]+1) * ceilDiv(s.width.Out, across-c.window[1]+1)
+			tiles := s.planes() * s.height.tileCount(down-c.window[0]+1) * s.width.tileCount(across-c.window[1]+1)
 			total := cost(c.size(), tiles) + c.size()*tiles*(roundUp(s.In, lanes)+roundUp(s.Out, lanes))*transformCost
 			if total < lowest {
 				best, found, lowest = c, true, total
@@ -49,9 +50,19 @@ func (f *Filter) bestScheme(s *Shape) (best scheme, found bool) {
 	return best, found
 }
 
+// tileCount is how many tiles of so many results cover the axis. A dilated window mixes only every
+// Dilation'th position, so each such set of positions has its own run of tiles.
+func (a *Axis) tileCount(results int) int { return a.Dilation * ceilDiv(a.Out, a.Dilation*results) }
+
+// tileStart returns the first result of a tile, and how many tiles its run has from there on.
+func (a *Axis) tileStart(tile, tiles, results int) (first, left int) {
+	run := tiles / a.Dilation
+	return tile/run + tile%run*results*a.Dilation, run - tile%run
+}
+
 func (a *Axis) pointChoices() []int {
 	switch {
-	case a.Stride > 1 || a.Dilation > 1 && a.Window > 1:
+	case a.Stride > 1 || a.Dilation > a.Out:
 		return nil
 	case a.Window == 1:
 		return []int{1}

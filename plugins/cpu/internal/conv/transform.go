@@ -31,8 +31,10 @@ func transformPortable(t *transform) {
 			}
 			at := n*t.dstStep + i*t.dstStride
 			dst := t.dst[at:][:t.length]
-			if clear(dst); t.residual != nil {
+			if t.residual != nil {
 				copy(dst, t.residual[at:])
+			} else {
+				clear(dst)
 			}
 			for j, weight := range t.matrix[i] {
 				if weight != 0 && t.reads>>j&1 != 0 {
@@ -113,7 +115,7 @@ func polynomial(roots []float64) (coefficients [maxPoints]float32) {
 }
 
 // rowBits sets the bits from lo up to hi.
-func rowBits(lo, hi int) int { return (1<<max(hi, 0) - 1) &^ (1<<min(max(lo, 0), maxPoints) - 1) }
+func rowBits(lo, hi int) int { return 1<<hi - 1<<lo }
 
 var noActivation Activation
 

@@ -21,7 +21,7 @@ type winograd struct {
 
 func (f *Filter) winograd(s Shape, c scheme) Layer {
 	l := &winograd{Shape: s, engine: f.Engine, winogradForm: form(f, c, func() *winogradForm { return f.packWinograd(c) })}
-	l.tilesDown, l.tilesAcross = ceilDiv(s.height.Out, l.down.results), ceilDiv(s.width.Out, l.across.results)
+	l.tilesDown, l.tilesAcross = s.height.tileCount(l.down.results), s.width.tileCount(l.across.results)
 	l.tiles = s.planes() * l.tilesDown * l.tilesAcross
 
 	// A block's tiles should stay in the cache, but must be enough to repay reading the weights.
@@ -124,8 +124,10 @@ func (j *winogradJob) eachStrip(w *compute.Worker, b *tileBlock, piece, pieces i
 	end := b.count * (piece + 1) / pieces
 	for s.index = b.count * piece / pieces; s.index < end; s.index += s.tiles {
 		tileRow, tileCol := (b.first+s.index)/j.tilesAcross, (b.first+s.index)%j.tilesAcross
-		s.plane, s.row, s.col = tileRow/j.tilesDown, tileRow%j.tilesDown*j.down.results, tileCol*j.across.results
-		s.tiles = min(longest, end-s.index, j.tilesAcross-tileCol)
+		s.plane = tileRow / j.tilesDown
+		s.row, _ = j.height.tileStart(tileRow%j.tilesDown, j.tilesDown, j.down.results)
+		s.col, s.tiles = j.width.tileStart(tileCol, j.tilesAcross, j.across.results)
+		s.tiles = min(s.tiles, longest, end-s.index)
 		visit(j, w, s)
 		w.Reset(mark)
 	}
@@ -136,15 +138,18 @@ func (j *winogradJob) eachStrip(w *compute.Worker, b *tileBlock, piece, pieces i
 func (j *winogradJob) transformInput(w *compute.Worker, s strip) {
 	top, left := s.row-j.height.Pad, s.col-j.width.Pad
 	cols := s.tiles*j.across.results + j.across.window - 1
-	lo := min(max(-left, 0), cols)
-	hi := max(min(j.width.In-left, cols), lo)
+	lo, hi := between(left, j.width.Dilation, j.width.In, cols)
 	stride, t := staggered(cols*j.In), s.call
 	rows := compute.Scratch[float32](w, j.down.points*stride)
 
 	*t = j.down.input.prepare()
-	t.reads = rowBits(-top, min(j.height.In-top, j.down.points))
-	t.src, t.srcAt, t.srcStride = j.x, ((s.plane*j.height.In+top)*j.width.In+left+lo)*j.In, j.width.In*j.In
-	t.dst, t.dstStride, t.length = rows[lo*j.In:], stride, (hi-lo)*j.In
+	t.reads = rowBits(between(top, j.height.Dilation, j.height.In, j.down.points))
+	t.src, t.srcAt = j.x, ((s.plane*j.height.In+top)*j.width.In+left+lo*j.width.Dilation)*j.In
+	t.srcStride, t.srcStep = j.height.Dilation*j.width.In*j.In, j.width.Dilation*j.In
+	t.dst, t.dstStride, t.dstStep = rows[lo*j.In:], stride, j.In
+	if t.count, t.length = hi-lo, j.In; j.width.Dilation == 1 {
+		t.count, t.length = 1, (hi-lo)*j.In
+	}
 	if lo < hi {
 		j.down.input.kernel(t)
 	}
@@ -162,6 +167,11 @@ func (j *winogradJob) transformInput(w *compute.Worker, s strip) {
 }
 
 func (j *winogradJob) transformOutput(w *compute.Worker, s strip) {
+	_, height := between(s.row, j.height.Dilation, j.height.Out, j.down.results)
+	_, width := between(s.col, j.width.Dilation, j.width.Out, s.tiles*j.across.results)
+	if height == 0 || width == 0 {
+		return
+	}
 	stride, t := staggered(s.tiles*j.across.results*j.Out), s.call
 	rows := compute.Scratch[float32](w, j.down.points*stride)
 
@@ -174,15 +184,15 @@ func (j *winogradJob) transformOutput(w *compute.Worker, s strip) {
 		j.across.output.kernel(t)
 	}
 
-	at, height := j.at(s.plane, s.row, s.col), min(j.down.results, j.height.Out-s.row)
+	at := j.at(s.plane, s.row, s.col)
 	*t = j.down.output.prepare()
 	t.writes = rowBits(0, height)
 	t.src, t.srcStride, t.srcStep = rows, stride, j.Out
-	t.dst, t.dstStride, t.dstStep = j.y[at:], j.width.Out*j.Pitch, j.Pitch
-	t.count, t.length = min(s.tiles*j.across.results, j.width.Out-s.col), j.Out
+	t.dst, t.dstStride, t.dstStep = j.y[at:], j.height.Dilation*j.width.Out*j.Pitch, j.width.Dilation*j.Pitch
+	t.count, t.length = width, j.Out
 	t.bias, t.residual, t.activation = j.Bias, j.At(at).Residual, (*Activation)(&j.Activation)
 	j.down.output.kernel(t)
 	for row := range height {
-		j.Finish(w, j.y, at+row*t.dstStride, t.count, j.Out, j.Pitch)
+		j.Finish(w, j.y, at+row*t.dstStride, width, j.Out, t.dstStep)
 	}
 }

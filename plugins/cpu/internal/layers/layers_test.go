@@ -261,6 +261,17 @@ func TestLayersWriteIntoAConcatenation(t *testing.T) {
 	})
 }
 
+func TestATailFollowsADilatedWindow(t *testing.T) {
+	onEachPath(t, func(check func(*graph.Graph, []*tensor.Tensor)) {
+		for _, d := range []int{2, 9} {
+			n := newNetwork(d)
+			x, p := n.input(1, 1, 32, 16, 16), op.Params{Dilations: []int{d, d}, Pads: []int{d, d, d, d}}
+			n.Output("y", n.Do(op.Mul, x, n.with(op.Conv, p, x, graph.Constant(n.random(0.1, 32, 32, 3, 3)))))
+			check(must(n.Graph()), n.inputs)
+		}
+	})
+}
+
 func TestEmptyOperandsGiveTheBias(t *testing.T) {
 	onEachPath(t, func(check func(*graph.Graph, []*tensor.Tensor)) {
 		n := newNetwork(0)

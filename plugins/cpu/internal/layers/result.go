@@ -88,7 +88,7 @@ func (r *result) run(c *sdk.Call, pool *compute.Pool, multiply func(*sdk.Call, [
 		multiply(c, product, compute.Epilogue{})
 		tensor.Copy(tensor.ToBytes(y), dense, tensor.ToBytes(product), r.product.Broadcast(dense.Shape))
 		w := pool.Borrow()
-		r.finish(w, compute.RowMajor(y, r.rows, r.cols), 0, 0)
+		r.finish(w, compute.RowMajor(y, r.rows, r.cols), 0, 1, 0)
 		pool.Return(w)
 	}
 	if r.staged {
@@ -119,10 +119,11 @@ func (r *result) epilogue() compute.Epilogue {
 
 // Finish runs the steps that did not fit in the registers.
 func (r *result) Finish(w *compute.Worker, part compute.Matrix, offset int) {
-	r.finish(w, part, offset/r.pitch, offset%r.pitch)
+	r.finish(w, part, offset/r.pitch, part.RowStride/r.pitch, offset%r.pitch)
 }
 
-func (r *result) finish(w *compute.Worker, part compute.Matrix, top, left int) {
+// finish takes a part whose rows are spacing apart in the result.
+func (r *result) finish(w *compute.Worker, part compute.Matrix, top, spacing, left int) {
 	// Long rows go one by one; short ones are gathered, to spread the cost of starting the chain.
 	const gatherFloats, longRow = 2 << 10, 512
 	step, mark := gatherFloats/part.Cols, w.Mark()
@@ -134,15 +135,17 @@ func (r *result) finish(w *compute.Worker, part compute.Matrix, top, left int) {
 		piece := part.Slice(i, 0, min(step, part.Rows-i), part.Cols)
 		in[0] = r.gather(w, piece)
 		for j, v := range r.reads {
-			operand := compute.RowMajor(r.operands[v-1], r.rows, r.cols)
+			operand := compute.RowMajor(r.operands[v-1], piece.Rows, piece.Cols)
 			switch r.spans.spans[v-1] {
 			case scalar:
 				in[1+j] = operand.Data[:1]
 				continue
 			case row:
-				operand.RowStride = 0
+				operand.Data, operand.RowStride = operand.Data[left:], 0
+			case whole:
+				operand.Data, operand.RowStride = operand.Data[(top+i*spacing)*r.cols+left:], spacing*r.cols
 			}
-			in[1+j] = r.gather(w, operand.Slice(top+i, left, piece.Rows, piece.Cols))
+			in[1+j] = r.gather(w, operand)
 		}
 		r.rest.Run(w, in[0], in[:1+len(r.reads)]...)
 		if &in[0][0] != &piece.Data[0] {
