@@ -37,7 +37,12 @@ func (p Path) PackedIn(storage []float32, rows, cols int) Packed {
 
 // Pack copies b for use in many products.
 func (e Engine) Pack(b Matrix) *Packed {
-	packed := e.Path.PackedIn(Alloc[float32](e.Path.PackedSize(b.Rows, b.Cols)), b.Rows, b.Cols)
+	return e.PackIn(Alloc[float32](e.Path.PackedSize(b.Rows, b.Cols)), b)
+}
+
+// PackIn is [Engine.Pack] into storage of [Path.PackedSize].
+func (e Engine) PackIn(storage []float32, b Matrix) *Packed {
+	packed := e.Path.PackedIn(storage, b.Rows, b.Cols)
 	if fewColumns(e.Path.kernels(), b.Rows, b.Cols) {
 		packed.columns = Alloc[float32](b.Rows * b.Cols)
 		e.Path.Copy(packed.columns, b.Rows, b.T())

@@ -76,10 +76,12 @@ func (e Engine) MatMul(p *Product) {
 		job.Stride = job.cols
 	}
 	// A thin product is bound by reading B, which costs about as much as eight rows.
-	tasks := e.Pool.Tasks(batch * max(p.A.Rows, 8) * depth * max(job.cols, 8))
-	owners := ceilDiv(e.Pool.Threads(), batch)
+	cost := batch * max(p.A.Rows, 8) * depth * max(job.cols, 8)
+	tasks, owners := e.Pool.Tasks(cost), ceilDiv(e.Pool.Threads(), batch)
 	if p.Packed == nil {
-		tasks, owners = min(tasks, e.Pool.Threads()), 1 // each task packs for itself
+		// Each task packs for itself, so only large ones are cut further.
+		const largeTask = 256 << 20
+		tasks, owners = min(tasks, roundUp(ceilDiv(cost+1, largeTask), e.Pool.Threads())), 1
 	}
 	job.Grid = e.Path.Split(p.A.Rows, job.cols, ceilDiv(tasks, batch), owners)
 	productLoop.For(e.Pool, batch*job.Down*job.Across, job, (*productJob).task)

@@ -104,7 +104,7 @@ type depthwiseForm struct{}
 
 func (f *Filter) depthwise(s Shape) Layer {
 	c := &channelwise{Shape: s, transposed: f.Transposed, weights: form(f, depthwiseForm{}, func() []float32 {
-		weights := compute.Alloc[float32](len(f.Weights))
+		weights := f.storage(len(f.Weights))
 		f.Engine.Path.Copy(weights, s.Out, compute.RowMajor(f.Weights, s.Out, s.taps()).T())
 		return weights
 	})}

@@ -47,7 +47,7 @@ func (f *Filter) packGroups() []*compute.Packed {
 	groups, size := make([]*compute.Packed, f.Groups), len(f.Weights)/f.Groups
 	for g := range groups {
 		out := f.Out / f.Groups
-		groups[g] = f.Engine.Pack(compute.RowMajor(f.Weights[g*size:], out, size/out).T())
+		groups[g] = f.pack(compute.RowMajor(f.Weights[g*size:], out, size/out).T())
 	}
 	return groups
 }

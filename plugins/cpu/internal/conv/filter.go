@@ -14,8 +14,9 @@ type Filter struct {
 	Weights         []float32
 	In, Out, Groups int
 	Transposed      bool
-	// Once says that the filter serves a single run, so packing is part of its cost.
-	Once bool
+	// Once, if not nil, says that the filter serves a single run: packing is part of its cost, and
+	// goes into this worker's scratch.
+	Once *compute.Worker
 
 	mu    sync.Mutex
 	forms map[any]any
@@ -34,11 +35,27 @@ func form[T any](f *Filter, key any, pack func() T) T {
 	return f.forms[key].(T)
 }
 
+func (f *Filter) storage(floats int) []float32 {
+	if f.Once != nil {
+		return compute.Scratch[float32](f.Once, floats)
+	}
+	return compute.Alloc[float32](floats)
+}
+
+func (f *Filter) pack(m compute.Matrix) *compute.Packed {
+	return f.Engine.PackIn(f.storage(f.Engine.Path.PackedSize(m.Rows, m.Cols)), m)
+}
+
+// narrow filters have too few results to fill a vector, unless several taps go side by side.
+func (f *Filter) narrow() bool {
+	return f.Groups == 1 && f.Out <= 4 && f.In >= 16
+}
+
 // Depthwise reports whether each channel has a filter of its own.
 func (f *Filter) Depthwise() bool { return f.Groups == f.In && f.Groups == f.Out }
 
 // AddsResidual reports whether the filter's layers take [compute.Epilogue.Residual].
-func (f *Filter) AddsResidual() bool { return !f.Depthwise() && !f.Transposed }
+func (f *Filter) AddsResidual() bool { return !f.Depthwise() && !f.Transposed && !f.narrow() }
 
 // ReadsPlanar reports whether the filter's layers can take [Shape.Planar], as they had better when
 // there are too few channels to transpose quickly.
@@ -51,6 +68,8 @@ func (f *Filter) Bind(s Shape) Layer {
 		return f.depthwise(s)
 	case f.Transposed:
 		return f.transposed(s)
+	case f.narrow() && s.taps() > 1 && s.taps()*s.Out <= 8*s.In && s.inPixels() <= 2*s.outPixels():
+		return f.overlapping(s)
 	}
 	direct, tapwise := s.Batch*s.outPixels()*s.taps(), f.tapwiseProducts(&s)
 	if scheme, ok := f.bestScheme(&s, min(direct, tapwise)); ok {

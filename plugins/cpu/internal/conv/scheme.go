@@ -28,7 +28,7 @@ func (f *Filter) bestScheme(s *Shape, products int) (best scheme, found bool) {
 	lanes := f.Engine.Path.Lanes()
 	matrix := s.In * roundUp(s.Out, lanes)
 	cost := func(points, tiles int) int {
-		if f.Once {
+		if f.Once != nil {
 			tiles += packCost
 		}
 		return points * matrix * (max(tiles, fetchCost) + fetchCost/4)
@@ -83,7 +83,7 @@ func (f *Filter) packWinograd(c scheme) *winogradForm {
 	k := kernelsOf(path)
 	wf := &winogradForm{down: newLine(k, c.points[0], c.window[0]), across: newLine(k, c.points[1], c.window[1])}
 	size := path.PackedSize(f.In, f.Out)
-	storage := compute.Alloc[float32](c.size() * size)
+	storage := f.storage(c.size() * size)
 	for point := range c.size() {
 		wf.matrices = append(wf.matrices, path.PackedIn(storage[point*size:], f.In, f.Out))
 	}

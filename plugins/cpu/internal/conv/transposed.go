@@ -9,13 +9,17 @@ type transposedForm struct{ taps int }
 func (f *Filter) packTransposed(taps, tapsEach int) []*compute.Packed {
 	return form(f, transposedForm{tapsEach}, func() (matrices []*compute.Packed) {
 		in, out := f.In/f.Groups, f.Out/f.Groups
-		byTap := make([]float32, len(f.Weights))
+		byTap, inStep, outStep := f.storage(len(f.Weights)), out*taps, taps
+		if !f.Transposed {
+			inStep, outStep = taps, in*taps
+		}
 		for c := range f.In {
-			f.Engine.Path.Copy(byTap[c*out*taps:], out, compute.RowMajor(f.Weights[c*out*taps:], out, taps).T())
+			window := compute.Matrix{Data: f.Weights[c*inStep:], Rows: taps, Cols: out, RowStride: 1, ColStride: outStep}
+			f.Engine.Path.Copy(byTap[c*out*taps:], out, window)
 		}
 		for g := range f.Groups {
 			for tap := 0; tap < taps; tap += tapsEach {
-				matrices = append(matrices, f.Engine.Pack(compute.RowMajor(byTap, f.In, taps*out).Slice(g*in, tap*out, in, tapsEach*out)))
+				matrices = append(matrices, f.pack(compute.RowMajor(byTap, f.In, taps*out).Slice(g*in, tap*out, in, tapsEach*out)))
 			}
 		}
 		return matrices
@@ -31,12 +35,16 @@ func (f *Filter) transposed(s Shape) Layer {
 		t := &tiling{Shape: s, path: f.Engine.Path, weights: f.packTransposed(s.taps(), s.width.Window)}
 		return newBoxed(f.Engine, s, t, s.Batch*s.outPixels()*s.In*max(s.Out, 4), s.width.Stride, s.Out)
 	}
+	return f.overlapping(s)
+}
+
+func (f *Filter) overlapping(s Shape) Layer {
 	o := &overlapping{Shape: s, engine: f.Engine, groups: f.Groups, tapsEach: s.taps()}
 	if f.Groups > 1 {
 		o.tapsEach = 1
 	}
 	o.weights = f.packTransposed(s.taps(), o.tapsEach)
-	sums := &channelwise{Shape: s, spread: true, transposed: true}
+	sums := &channelwise{Shape: s, spread: true, transposed: f.Transposed}
 	sums.Batch, sums.In = 1, s.taps()*s.Out
 	o.sums = sums.bind(f.Engine, sum)
 	return o
@@ -72,8 +80,8 @@ func (t *tiling) compute(w *compute.Worker, io *operands, b box) {
 	}
 }
 
-// overlapping is any transposed convolution: it multiplies each input pixel with every tap, and then
-// sums for each result the products that land on it.
+// overlapping is any transposed convolution, or a narrow plain one: it multiplies each input pixel
+// with every tap, and then sums for each result the products that land on it.
 type overlapping struct {
 	Shape
 	engine           compute.Engine

@@ -99,7 +99,8 @@ func (w *boundWindow) slide(c *sdk.Call, y []float32, e compute.Epilogue) {
 	layer := w.layer
 	if layer == nil {
 		f := w.newFilter(c.Op, c.In[1].Shape, sdk.Data[float32](c.In[1]))
-		f.Once = true
+		f.Once = w.engine.Pool.Borrow()
+		defer w.engine.Pool.Return(f.Once)
 		layer = f.Bind(w.shape)
 	}
 	layer.Run(sdk.Data[float32](c.In[0]), y, withBias(c, e))
