@@ -74,7 +74,11 @@ func (f *foldBudget) allows(n *Node) bool {
 	}
 	kind := n.Op.Kind
 	quick := kind.Class == op.Elementwise || kind.Class == op.View || kind == op.Concat || kind == op.Gather
-	worthwhile := read+written <= smallFold || quick && written <= read
+	taps := 1.0 // a window may be far larger than the operand, which is padded
+	for _, size := range n.Op.Window {
+		taps *= float64(size)
+	}
+	worthwhile := read+written <= smallFold && taps <= smallFold || quick && written <= read
 	if !worthwhile || f.spent+bytes > foldAllowance+foldFactor*f.given {
 		return false
 	}

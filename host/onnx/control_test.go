@@ -29,8 +29,8 @@ func programs() []program {
 	}
 	sum := body(`input s; input e; t = Add s e; u = Identity t; output t u`)
 	return []program{
-		{"If takes the first branch", branches(), []string{"bool[] 1", "float32[2,1] 1 2"}, []string{"float32[2] -1 -2"}},
-		{"If takes a branch of another rank", branches(), []string{"bool[] 0", "float32[1,1] 3"}, []string{"float32[1,1] -6"}},
+		{"If, then", branches(), []string{"bool[] 1", "float32[2,1] 1 2"}, []string{"float32[2] -1 -2"}},
+		{"If, else", branches(), []string{"bool[] 0", "float32[1,1] 3"}, []string{"float32[1,1] -6"}},
 		{
 			"Loop grows a value until its condition fails",
 			onnxtest.Model(16, `input x int64[1]; const yes bool[] 1; const two int64[] 2
@@ -45,10 +45,16 @@ func programs() []program {
 			[]string{"int64[] 0", "float32[2] 1 2"}, []string{"float32[2] 1 2", "float32[0,2]"},
 		},
 		{
+			"Loop counts in the shape that its body declares",
+			onnxtest.Model(16, `const n int64[] 2; y = Loop n body=#0; output y`,
+				body(`input i int64[1]; input c; output c i`)),
+			nil, []string{"int64[2,1] 0 1"},
+		},
+		{
 			"Scan follows axes and directions",
 			onnxtest.Model(16, `input x float32[2,n]; const s float32[2] 0 100
-				y, z = Scan s x body=#0 num_scan_inputs=1 scan_input_axes=[-1] scan_input_directions=[1] scan_output_axes=[1] scan_output_directions=[1]
-				output y z`, sum),
+				y, z = Scan s x body=#0 num_scan_inputs=1 scan_input_axes=[-1] scan_input_directions=[1] `+
+				`scan_output_axes=[1] scan_output_directions=[1]; output y z`, sum),
 			[]string{"float32[2,3] 1 2 3 4 5 6"}, []string{"float32[2] 6 115", "float32[2,3] 6 5 3 115 111 106"},
 		},
 		{
@@ -74,7 +80,8 @@ func programs() []program {
 		{"functions", functionModel(), []string{"float32[2] -4 4"}, []string{"float32[2] -1 4", "float32[2] -0.25 1"}},
 		{
 			"initializers that are also inputs",
-			onnxtest.Model(9, `input w float32[1]; input x float32[1]; const w float32[1] 2; y = Mul x w; output y w x`),
+			onnxtest.Model(9, `input w float32[1]; input x float32[1]; const w float32[1] 2
+				y = Mul x w; output y w x`),
 			[]string{"float32[1] 3"}, []string{"float32[1] 6", "float32[1] 2", "float32[1] 3"},
 		},
 		{"sparse initializers", sparseModel(), nil, []string{"float32[2,2] 0 5 7 0"}},
@@ -99,7 +106,8 @@ func functionModel() *pb.Model {
 		y = acme.Outer x; z = acme.Outer x top slope=0.0625; output y z`)
 	outer := function("Outer", `input a; input top; b = acme.Inner a top alpha=@slope; output b`)
 	inner := function("Inner", `input x; input top; y = LeakyRelu x alpha=@alpha; z = Clip y _ top; output z`)
-	outer.Attributes, inner.Defaults = []string{"slope"}, []*pb.Attribute{{Name: "alpha", Type: pb.AttrFloat, Float: 0.25}}
+	outer.Attributes = []string{"slope"}
+	inner.Defaults = []*pb.Attribute{{Name: "alpha", Type: pb.AttrFloat, Float: 0.25}}
 	m.Functions = []*pb.Function{outer, inner}
 	return m
 }

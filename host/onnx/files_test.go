@@ -86,7 +86,8 @@ func TestFilePastTheLimitIsNotRead(t *testing.T) {
 func TestWeightsAtEveryAlignment(t *testing.T) {
 	for shift := range 8 {
 		name := strings.Repeat("w", 1+shift)
-		data := onnxtest.Encode(onnxtest.Model(18, "const "+name+" float64[3] 1 2 3; const v int16[1] 4; output v "+name))
+		m := onnxtest.Model(18, "const "+name+" float64[3] 1 2 3; const v int16[1] 4; output v "+name)
+		data := onnxtest.Encode(m)
 		original := slices.Clone(data)
 		opened, errOpen := onnx.Open(write(t, filepath.Join(t.TempDir(), "model.onnx"), data))
 		parsed, errParse := onnx.Parse(data)

@@ -44,7 +44,8 @@ func operatorCases(t testing.TB) []*operatorCase {
 			cases[len(cases)-1].results = list
 		default:
 			opset, _ := strconv.Atoi(words[1])
-			cases = append(cases, &operatorCase{operator: words[0], opset: opset, attributes: strings.Join(words[2:], " ")})
+			attributes := strings.Join(words[2:], " ")
+			cases = append(cases, &operatorCase{operator: words[0], opset: opset, attributes: attributes})
 		}
 	}
 	return cases
@@ -109,7 +110,8 @@ func TestOperatorsHoweverMuchIsKnownOfTheirOperands(t *testing.T) {
 			t.Run(c.operator+"/"+d.name, func(t *testing.T) {
 				m, inputs := c.model(d.declare)
 				g, err := onnx.Parse(onnxtest.Encode(m))
-				if d.mayRefuse && errors.Is(err, tensor.ErrUnsupported) && strings.Contains(err.Error(), "must be known") {
+				if d.mayRefuse && errors.Is(err, tensor.ErrUnsupported) &&
+					strings.Contains(err.Error(), "must be known") {
 					t.Skip(err)
 				}
 				if err != nil {

@@ -59,12 +59,14 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{`y = Concat x x`, invalid, `"axis" is missing`},
 		{`y = MatMul x x`, invalid, "[2,3] and [2,3]"},
 		{`const s int64[2] 1 2; y, z = Split x s`, invalid, "do not make up axis 0"},
+		{`const s int64[33]; y = Reshape x s`, invalid, "more axes than the limit"},
 		{`y = Einsum x equation=ij->k`, invalid, "no operand has"},
 		{`const s int64[2] 1e9 1e9; y = ConstantOfShape s`, invalid, "1 TiB"},
 		{`input z float32[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]; y = Neg z`, invalid, "limit of 16"},
 	} {
 		t.Run(c.nodes, func(t *testing.T) {
-			expectError(t, parseError(onnxtest.Model(21, "input x float32[2,3];"+c.nodes+"; output y")), c.code, c.phrase)
+			m := onnxtest.Model(21, "input x float32[2,3];"+c.nodes+"; output y")
+			expectError(t, parseError(m), c.code, c.phrase)
 		})
 	}
 	expectError(t, parseError(onnxtest.Model(27, "input x float32[]; output x")), unsupported, "opset 27")
@@ -88,7 +90,8 @@ func TestMessagesAreBoundedAndQuoteNames(t *testing.T) {
 	m := onnxtest.Model(18, `input x float32[]; output x`)
 	for i := range 5000 {
 		name := "\x1b[2J\n" + strings.Repeat("n", 1000) + fmt.Sprint(i)
-		m.Graph.Nodes = append(m.Graph.Nodes, &pb.Node{Name: name, Op: pb.OperatorID{Name: fmt.Sprint("\x1bOp", i%500)}})
+		id := pb.OperatorID{Name: fmt.Sprint("\x1bOp", i%500)}
+		m.Graph.Nodes = append(m.Graph.Nodes, &pb.Node{Name: name, Op: id})
 	}
 	err := parseError(m)
 	expectError(t, err, tensor.ErrUnsupported, "5000 parts", "and 7 more", "460 more causes", `\x1b[2J\n`)
@@ -103,7 +106,8 @@ func TestLimits(t *testing.T) {
 		for range graph.MaxDepth + 1 {
 			g = body(`y = If x then_branch=#0; output y`, g)
 		}
-		expectError(t, parseError(&pb.Model{Opsets: pb.Opsets{"": 18}, Graph: g}), tensor.ErrInvalidArgument, "nest deeper")
+		m := &pb.Model{Opsets: pb.Opsets{"": 18}, Graph: g}
+		expectError(t, parseError(m), tensor.ErrInvalidArgument, "nest deeper")
 	})
 	calling := func(functions ...*pb.Function) *pb.Model {
 		m := onnxtest.Model(18, `input x float32[]; y = acme.F0 x; output y`)
@@ -127,6 +131,11 @@ func TestLimits(t *testing.T) {
 		if len(g.Constants()) != 0 {
 			t.Errorf("the graph holds %v", g.Constants())
 		}
+	})
+	t.Run("a huge window on a small constant", func(t *testing.T) {
+		const window = `kernel_shape=[4000000,4000000] pads=[3999999,3999999,0,0]`
+		mustParse(t, onnxtest.Model(18, `const x float32[1,1,1,1]; y = MaxPool x `+window+`
+			z = AveragePool x `+window+`; output y z`))
 	})
 	t.Run("a shape that the data does not fill", func(t *testing.T) {
 		m := onnxtest.Model(18, `const w float32[1]; output w`)

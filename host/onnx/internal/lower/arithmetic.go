@@ -25,7 +25,7 @@ func arithmeticOperators() table {
 		"Where":      {3, 3, "", one(func(n *node) value { return n.where(n.in[0], n.in[1], n.in[2]) })},
 
 		// Saturation and rounding concern only the 8-bit floats, which are refused.
-		"Cast":     {1, 1, "to saturate round_mode", one(func(n *node) value { return n.cast(n.in[0], n.dtype("to", 0)) })},
+		"Cast":     {1, 1, "to saturate round_mode", one(castTo)},
 		"CastLike": {2, 2, "saturate round_mode", one(func(n *node) value { return n.castLike(n.in[0], n.in[1]) })},
 		"BitCast":  {1, 1, "to", one(bitCast)},
 	}
@@ -134,6 +134,8 @@ func isInf(n *node) value {
 	}
 	return n.less(x, x)
 }
+
+func castTo(n *node) value { return n.cast(n.in[0], n.dtype("to", 0)) }
 
 func bitCast(n *node) value {
 	x, to := n.in[0], n.dtype("to", 0)

@@ -80,7 +80,8 @@ func (n *node) attentionMask(q, keys, fresh value) (mask value) {
 	if given := n.arg(3); given != nil {
 		add(given)
 		if missing := n.minus(keys, n.size(mask, -1)); n.opset >= 24 && !is(missing, 0) {
-			mask = n.emit(op.Pad, op.Params{Axes: []int{-1}}, []value{mask, hidden}, param(op.ParamPads, n.vec(0, missing)))[0]
+			pads := param(op.ParamPads, n.vec(0, missing))
+			mask = n.emit(op.Pad, op.Params{Axes: []int{-1}}, []value{mask, hidden}, pads)[0]
 		}
 	}
 	if n.flag("is_causal") {
@@ -150,7 +151,8 @@ func rotaryEmbedding(n *node) value {
 	}
 	turning := n.reshape(n.slice(x, 3, 0, width), n.sizes(x, 0, 3), pairs)
 	first, second := n.pick(turning, pairAxis, 0), n.pick(turning, pairAxis, 1)
-	y := n.stack(pairAxis, n.minus(n.times(cos, first), n.times(sin, second)), n.plus(n.times(sin, first), n.times(cos, second)))
+	y := n.stack(pairAxis,
+		n.minus(n.times(cos, first), n.times(sin, second)), n.plus(n.times(sin, first), n.times(cos, second)))
 	if partial {
 		y = n.concat(3, n.reshape(y, n.sizes(x, 0, 3), width), n.slice(x, 3, width, toEnd))
 	}

@@ -27,10 +27,18 @@ func (b builder) emit(kind *op.Kind, p op.Params, in []value, computed ...graph.
 	var given late
 	for _, l := range computed {
 		if l.Value != nil {
-			given = append(given, l)
+			given = append(given, param(l.Param, shortList(l.Value)))
 		}
 	}
 	return b.checked(b.Add(graph.Node{Op: op.Op{Kind: kind, Params: p}, In: in, Late: given}))
+}
+
+// shortList refuses a constant that is too long to describe axes, before anything reads it.
+func shortList(v value) value {
+	if v.Const != nil && v.Const.Len() > 2*tensor.MaxRank {
+		panic(invalid("%v describes more axes than the limit of %d", v.Type(), tensor.MaxRank))
+	}
+	return v
 }
 
 func (b builder) checked(out []value) []value {

@@ -35,9 +35,10 @@ func columnsToImage(n *node) value {
 	}
 	planes := n.vec(n.size(x, 0), n.over(n.size(x, 1), n.product(taps)))
 	x = n.reshape(x, planes, n.product(n.shape(at)))
-	image := n.scatter(n.zeros(x.DType(), planes, n.product(padded)), n.expand(n.flat(at), n.shape(x)), x, 2, op.ScatterAdd)
+	image := n.zeros(x.DType(), planes, n.product(padded))
+	image = n.reshape(n.scatter(image, n.expand(n.flat(at), n.shape(x)), x, 2, op.ScatterAdd), planes, padded)
 	crop := op.Params{Axes: span(2, 2+axes), Starts: before}
-	return n.applyLate(op.Slice, crop, n.reshape(image, planes, padded), param(op.ParamEnds, n.plus(space, n.vec(before))))
+	return n.applyLate(op.Slice, crop, image, param(op.ParamEnds, n.plus(space, n.vec(before))))
 }
 
 // deformConv samples the columns, and multiplies them by the weights.
@@ -65,7 +66,8 @@ func deformConv(n *node) value {
 	}
 	filters, depth := n.size(weights, 0), n.volume(weights, 1, toEnd)
 	columns = n.reshape(n.moveAxis(columns, -1, 1), batch, groups, depth, n.product(windows))
-	y := n.reshape(n.matMul(n.reshape(weights, groups, n.over(filters, groups), depth), columns), batch, filters, windows)
+	weights = n.reshape(weights, groups, n.over(filters, groups), depth)
+	y := n.reshape(n.matMul(weights, columns), batch, filters, windows)
 	if bias := n.arg(3); bias != nil {
 		return n.plus(y, n.perChannel(bias, y))
 	}

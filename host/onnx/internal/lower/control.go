@@ -66,6 +66,9 @@ func lowerLoop(n *node) []value {
 		return n.unrolled(body, limit, condition, carried)
 	}
 	return n.checked(n.Loop(limit, condition, carried, func(b *graph.Builder, i value, carried []value) []value {
+		if len(body.Inputs) > 0 && len(body.Inputs[0].Dims) == 1 {
+			i = builder{b}.unsqueeze(i, 0)
+		}
 		return n.body(body, builder{b}, append([]value{i, always}, carried...)...)
 	}))
 }

@@ -104,7 +104,8 @@ func (b builder) diagonal(t term) term {
 			x = b.reshape(x, b.sizes(x, 0, -2), b.square(size))
 			p := op.Params{Axes: []int{-1}, Starts: []int{0}, Ends: []int{toEnd}}
 			x = b.applyLate(op.Slice, p, x, param(op.ParamStrides, b.vec(b.plus(size, 1))))
-			return b.diagonal(term{x, slices.Concat(t.labels[:first], t.labels[first+1:second], t.labels[second+1:], []label{l})})
+			rest := slices.Concat(t.labels[:first], t.labels[first+1:second], t.labels[second+1:])
+			return b.diagonal(term{x, append(rest, l)})
 		}
 	}
 	return t
@@ -130,7 +131,8 @@ func (b builder) sumUnless(t term, keep func(label) bool) term {
 func (b builder) contract(x, y term, needed func(label) bool) term {
 	stretched := func(t term, l label) bool { return staticSize(t.value, slices.Index(t.labels, l)) == 1 }
 	shared := func(l label) bool {
-		return slices.Contains(x.labels, l) && slices.Contains(y.labels, l) && (needed(l) || stretched(x, l) == stretched(y, l))
+		return slices.Contains(x.labels, l) && slices.Contains(y.labels, l) &&
+			(needed(l) || stretched(x, l) == stretched(y, l))
 	}
 	keep := func(l label) bool { return needed(l) || shared(l) }
 	x, y = b.sumUnless(x, keep), b.sumUnless(y, keep)

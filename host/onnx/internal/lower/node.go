@@ -96,7 +96,8 @@ func (n *node) attribute(name string, want pb.AttributeType) *pb.Attribute {
 		return nil
 	}
 	n.work += (len(a.Ints) + len(a.Floats) + len(a.Strings) + len(a.String)) / 16
-	hollow := want == pb.AttrGraph && a.Graph == nil || (want == pb.AttrTensor || want == pb.AttrSparseTensor) && a.Tensor == nil
+	hollow := want == pb.AttrGraph && a.Graph == nil ||
+		(want == pb.AttrTensor || want == pb.AttrSparseTensor) && a.Tensor == nil
 	if a.Type != want || hollow {
 		panic(invalid("attribute %q has the wrong type", name))
 	}

@@ -89,7 +89,7 @@ func (n *node) stashType() tensor.DType { return n.dtype("stash_type", tensor.Fl
 // normalize applies LayerNorm or RMSNorm over the axes from the node's on.
 func (n *node) normalize(kind *op.Kind) value {
 	n.stashType()
-	x, axis, affine := n.castLike(n.in[0], n.in[1]), n.int("axis", -1), n.in[1:]
+	x, axis, affine := n.in[0], n.int("axis", -1), n.in[1:]
 	in, last := []value{x}, axis == -1 || x.Rank() > 0 && axisOf(x, axis) == x.Rank()-1
 	if !last {
 		in[0] = n.reshape(x, n.sizes(x, 0, axis), n.volume(x, axis, toEnd))
@@ -115,7 +115,15 @@ func coversRow(v, x value, axis int) bool {
 	return x.Rank() > 0 && v.Type().Static() && v.Shape().Equal(x.Shape()[axisOf(x, axis):])
 }
 
-func rmsNorm(n *node) value { return n.normalize(op.RMSNorm) }
+// rmsNorm gives the type of the scale, which may differ from the input's.
+func rmsNorm(n *node) value {
+	scale := n.in[1]
+	if scale.DType() != n.in[0].DType() {
+		n.in[0] = n.widen(n.in[0])
+		n.in[1] = n.castLike(scale, n.in[0])
+	}
+	return n.castLike(n.normalize(op.RMSNorm), scale)
+}
 
 func layerNorm(n *node) []value {
 	y := n.normalize(op.LayerNorm)

@@ -89,7 +89,7 @@ func (all problems) err() error {
 	}
 	var lines []string
 	for _, cause := range causes[:min(len(causes), maxGroupsShown)] {
-		lines = append(lines, fmt.Sprintf("%s %s: %.*s", cause.what, someOf(names[cause]), maxReasonLength, cause.reason))
+		lines = append(lines, fmt.Sprintf("%s %s: %s", cause.what, someOf(names[cause]), cause.reason))
 	}
 	if hidden := len(causes) - len(lines); hidden > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more causes", hidden))

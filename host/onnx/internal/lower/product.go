@@ -9,12 +9,14 @@ import (
 
 func productOperators() table {
 	return table{
-		"MatMul": {2, 2, "", one(func(n *node) value { return n.vectorsAsMatrices(n.in[0], n.in[1], builder.anyMatMul) })},
+		"MatMul": {2, 2, "", one(multiply)},
 		"Gemm":   {2, 3, "alpha beta transA transB broadcast", one(gemm)},
 		"Einsum": {1, variadic, "equation", one(einsum)},
 		"Det":    {1, 1, "", wide(determinant)},
 	}
 }
+
+func multiply(n *node) value { return n.vectorsAsMatrices(n.in[0], n.in[1], builder.anyMatMul) }
 
 // vectorsAsMatrices multiplies as NumPy does: a vector is a row on the left and a column on the right.
 func (b builder) vectorsAsMatrices(x, y value, multiply func(b builder, x, y value) value) value {

@@ -9,7 +9,7 @@ func quantizedOperators() table {
 	return table{
 		"QuantizeLinear":        {2, 3, "axis block_size output_dtype precision saturate", one(quantize)},
 		"DequantizeLinear":      {2, 3, "axis block_size output_dtype", one(dequantize)},
-		"DynamicQuantizeLinear": {1, 1, "", func(n *node) []value { return n.emit(op.DynamicQuantize, op.Params{}, n.in) }},
+		"DynamicQuantizeLinear": {1, 1, "", dynamicQuantize},
 		"MatMulInteger":         {2, 4, "", one(matMulInteger)},
 		"ConvInteger":           {2, 4, convAttributes, one(convInteger)},
 		"QLinearMatMul":         {8, 8, "", one(qLinearMatMul)},
@@ -67,6 +67,8 @@ func dequantize(n *node) value {
 	return n.cast(n.do(op.Dequantize, x, n.quantization(scale), n.quantization(n.argOr(2, typed(x.DType(), 0)))), to)
 }
 
+func dynamicQuantize(n *node) []value { return n.emit(op.DynamicQuantize, op.Params{}, n.in) }
+
 // zeroPoint returns an optional input that is the zero point of x.
 func (n *node) zeroPoint(input int, x value, axis int) value {
 	return n.spread(n.argOr(input, typed(x.DType(), 0)), x, axis)
@@ -80,7 +82,8 @@ func matMulInteger(n *node) value {
 
 func (n *node) integerConv(weights value, xZero, weightZero int) value {
 	x := n.spatial(n.in[0], weights.Rank())
-	return n.apply(op.ConvInteger, n.convParams(), x, weights, n.zeroPoint(xZero, x, 1), n.zeroPoint(weightZero, weights, 0))
+	return n.apply(op.ConvInteger, n.convParams(), x, weights,
+		n.zeroPoint(xZero, x, 1), n.zeroPoint(weightZero, weights, 0))
 }
 
 func convInteger(n *node) value { return n.integerConv(n.in[1], 2, 3) }

@@ -256,7 +256,9 @@ func (l layer) gru() (value, step) {
 		if early {
 			recurrent = b.plus(recurrent, l.stateBias)
 		}
-		open := func(i int) value { return l.activate(b, 0, b.plus(l.gate(b, gates, i, 1), l.gate(b, recurrent, i, 1))) }
+		open := func(i int) value {
+			return l.activate(b, 0, b.plus(l.gate(b, gates, i, 1), l.gate(b, recurrent, i, 1)))
+		}
 		var recalled value
 		if early {
 			recalled = b.times(open(1), l.gate(b, recurrent, 2, 1))

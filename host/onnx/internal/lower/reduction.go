@@ -15,7 +15,7 @@ func reductionOperators() table {
 		"ReduceMean":      floatReduction(one, func(r reducer, x value) value { return r.by(op.ReduceMean, x) }),
 		"ReduceL1":        reduction(one, func(r reducer, x value) value { return r.sum(r.abs(x)) }),
 		"ReduceSumSquare": reduction(wide, func(r reducer, x value) value { return r.sum(r.square(x)) }),
-		"ReduceL2":        floatReduction(wide, func(r reducer, x value) value { return r.do(op.Sqrt, r.sum(r.square(x))) }),
+		"ReduceL2":        floatReduction(wide, reducer.length),
 		"ReduceLogSum":    floatReduction(wide, func(r reducer, x value) value { return r.do(op.Log, r.sum(x)) }),
 		"ReduceLogSumExp": floatReduction(wide, reducer.logSumExp),
 
@@ -41,6 +41,8 @@ func (r reducer) by(kind *op.Kind, x value) value {
 }
 
 func (r reducer) sum(x value) value { return r.by(op.ReduceSum, x) }
+
+func (r reducer) length(x value) value { return r.do(op.Sqrt, r.sum(r.square(x))) }
 
 func (r reducer) logSumExp(x value) value {
 	keeping := r
@@ -87,7 +89,8 @@ func extreme(kind *op.Kind) operator {
 		if x.DType() == tensor.Bool {
 			x = n.cast(x, tensor.Uint8)
 		}
-		p := op.Params{Axis: n.int("axis", 0), KeepDims: n.int("keepdims", 1) != 0, Reverse: n.flag("select_last_index")}
+		p := op.Params{Axis: n.int("axis", 0), KeepDims: n.int("keepdims", 1) != 0}
+		p.Reverse = n.flag("select_last_index")
 		return n.apply(kind, p, x)
 	})}
 }

@@ -24,7 +24,9 @@ func roiAlign(n *node) value {
 		start, length := b.gather(starts, region, 0), b.gather(lengths, region, 0)
 		axes := make([][]tap, 2)
 		for axis := range axes {
-			axes[axis] = n.binTaps(b, b.element(start, 1-axis), b.element(length, 1-axis), p.sizes[axis], bins[axis], 1-axis)
+			after := 1 - axis // also its place in a region, which has x first
+			axes[axis] = n.binTaps(b, b.element(start, after), b.element(length, after),
+				p.sizes[axis], bins[axis], after)
 		}
 		image := b.gather(images, region, 0)
 		image = b.provided(b.atMost(0, image), image)
@@ -78,5 +80,6 @@ func (b builder) maxInBins(x, first, last value, bins int) value {
 	width, bin := b.over(b.cast(length, tensor.Float32), bins), b.cast(b.iota(bins, 1), tensor.Float32)
 	at := b.cast(b.minus(b.iota(b.size(x, -1)), first), tensor.Float32)
 	low, high := b.do(op.Floor, b.times(bin, width)), b.do(op.Ceil, b.times(b.plus(bin, 1), width))
-	return b.reduce(op.ReduceMax, b.where(b.both(b.atMost(low, at), b.less(at, high)), b.unsqueeze(x, -2), math.Inf(-1)), -1)
+	inside := b.both(b.atMost(low, at), b.less(at, high))
+	return b.reduce(op.ReduceMax, b.where(inside, b.unsqueeze(x, -2), math.Inf(-1)), -1)
 }

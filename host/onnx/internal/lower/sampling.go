@@ -8,7 +8,8 @@ import (
 // has the channels last.
 
 func samplingOperators() table {
-	const regionAttributes = "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"
+	const regionAttributes = "coordinate_transformation_mode mode output_height output_width " +
+		"sampling_ratio spatial_scale"
 	return table{
 		"GridSample": {2, 2, "align_corners mode padding_mode", wide(gridSample)},
 		"AffineGrid": {2, 2, "align_corners", wide(affineGrid)},
@@ -73,7 +74,8 @@ func (b builder) sample(p pixels, images value, axes [][]tap, combine *op.Kind) 
 		for _, t := range taps {
 			at := b.clamp(b.toInt64(t.at), 0, b.minus(p.sizes[axis], 1))
 			for _, read := range reads {
-				next = append(next, tap{b.plus(b.times(read.at, p.sizes[axis]), at), b.times(read.weight, b.castLike(t.weight, p.rows))})
+				row := b.plus(b.times(read.at, p.sizes[axis]), at)
+				next = append(next, tap{row, b.times(read.weight, b.castLike(t.weight, p.rows))})
 			}
 		}
 		reads = next

@@ -3,6 +3,7 @@ package lower
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,8 +14,9 @@ import (
 
 // Work is counted in the names and attributes that are met.
 const (
-	nodeWork = 8
-	maxWork  = 2 * nodeWork * graph.MaxNodes
+	nodeWork     = 8
+	bytesPerWork = 256
+	maxWork      = 2 * nodeWork * graph.MaxNodes
 )
 
 // scope holds the names of one graph, body or call of a function.
@@ -81,7 +83,7 @@ func (s *scope) attempt(at place, f func()) (ok bool) {
 	err := cmp.Or(try(f), s.TakeErr())
 	if err != nil && !errors.Is(err, errUpstream) {
 		cause := tensor.AsError(err)
-		s.problems = append(s.problems, problem{at, cause.Code, cause.Message})
+		s.problems = append(s.problems, problem{at, cause.Code, fmt.Sprintf("%.*s", maxReasonLength, cause.Message)})
 	}
 	return err == nil
 }
@@ -150,7 +152,10 @@ func (n *node) place() place {
 // spend gives up the whole import once it has taken too much work. Bodies may be lowered many
 // times, which no count made beforehand can foresee.
 func (n *node) spend() {
-	n.work += nodeWork + len(n.source.Inputs) + len(n.source.Outputs) + len(n.source.Attributes)
+	n.work += nodeWork + len(n.source.Attributes) + (len(n.source.Op.Name)+len(n.source.Op.Domain))/bytesPerWork
+	for _, name := range slices.Concat(n.source.Inputs, n.source.Outputs) {
+		n.work += 1 + len(name)/bytesPerWork
+	}
 	if n.halted = n.work > maxWork; n.halted {
 		panic(tooManyNodes())
 	}

@@ -87,7 +87,8 @@ func unique(n *node) []value {
 	groups := n.gather(n.minus(n.do(op.CumSum, n.toInt64(opens)), 1), n.inverse(order), 0)
 	if n.int("sorted", 1) == 0 {
 		seen := n.ascending(firsts)
-		firsts, counts, groups = n.gather(firsts, seen, 0), n.gather(counts, seen, 0), n.gather(n.inverse(seen), groups, 0)
+		firsts, counts = n.gather(firsts, seen, 0), n.gather(counts, seen, 0)
+		groups = n.gather(n.inverse(seen), groups, 0)
 	}
 	return []value{n.gather(x, firsts, axis), firsts, groups, counts}
 }

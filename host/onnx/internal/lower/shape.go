@@ -74,7 +74,7 @@ func slice(n *node) value {
 	if starts == nil || ends == nil {
 		panic(invalid("starts and ends must be given"))
 	}
-	if steps := n.arg(4); steps != nil && (steps.Const == nil || steps.Const.Len() > 0 && slices.Min(steps.Const.Ints()) < 0) {
+	if steps := n.arg(4); steps != nil && mayBeNegative(steps) {
 		// Exporters write the largest integer for "to the end" even when the steps go backwards.
 		ends = n.toInt64(ends)
 		ends = n.where(n.both(n.less(steps, 0), n.atMost(math.MaxInt32, ends)), math.MinInt, ends)
@@ -83,13 +83,18 @@ func slice(n *node) value {
 		param(op.ParamAxes, n.list("axes", 3)), param(op.ParamStrides, n.arg(4)))
 }
 
+func mayBeNegative(list value) bool {
+	return list.Const == nil || slices.ContainsFunc(shortList(list).Const.Ints(), func(v int) bool { return v < 0 })
+}
+
 func split(n *node) []value {
 	x, axis, count := n.in[0], n.int("axis", 0), len(n.source.Outputs)
 	lengths := n.list("split", 1)
 	if lengths != nil && staticSize(n.flat(lengths), 0) == 0 {
 		lengths = nil
 	}
-	if count == 0 || n.int("num_outputs", count) != count || lengths != nil && !lengths.Type().Admits(tensor.TypeOf(lengths.DType(), count)) {
+	if count == 0 || n.int("num_outputs", count) != count ||
+		lengths != nil && !lengths.Type().Admits(tensor.TypeOf(lengths.DType(), count)) {
 		panic(invalid("the parts do not match the %d outputs", count))
 	}
 	out, start, total := make([]value, count), integer(0), n.size(x, axis)

@@ -9,7 +9,8 @@ import (
 )
 
 func textOperators() table {
-	const attributes = "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s weights"
+	const attributes = "max_gram_length max_skip_count min_gram_length mode " +
+		"ngram_counts ngram_indexes pool_int64s weights"
 	return table{"TfIdfVectorizer": {1, 1, attributes, one(termFrequencies)}}
 }
 
@@ -17,7 +18,8 @@ func termFrequencies(n *node) value {
 	n.require("mode", "max_skip_count")
 	pool, places := n.ints("pool_int64s"), n.ints("ngram_indexes")
 	bounds := append(n.ints("ngram_counts"), len(pool))
-	if len(places) == 0 || slices.Min(places) < 0 || len(bounds) > tensor.MaxRank || bounds[0] < 0 || !slices.IsSorted(bounds) {
+	if len(places) == 0 || slices.Min(places) < 0 || len(bounds) > tensor.MaxRank ||
+		bounds[0] < 0 || !slices.IsSorted(bounds) {
 		panic(invalid("ngram_counts and ngram_indexes do not describe the pool, or its n-grams are too long"))
 	}
 	texts := n.flatten(n.toInt64(n.in[0]), -1)
@@ -30,7 +32,8 @@ func termFrequencies(n *node) value {
 		all = n.do(op.Min, all, 1)
 	}
 	width := slices.Max(places) + 1
-	y := n.scatter(n.zeros(tensor.Float32, n.size(texts, 0), width), n.expand(n.vec(places), n.shape(all)), all, 1, op.ScatterAdd)
+	y := n.zeros(tensor.Float32, n.size(texts, 0), width)
+	y = n.scatter(y, n.expand(n.vec(places), n.shape(all)), all, 1, op.ScatterAdd)
 	if weights := n.floats("weights"); mode != "TF" && len(weights) > 0 {
 		y = n.times(y, graph.Constant(tensor.Of(weights)))
 	}

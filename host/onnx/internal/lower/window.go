@@ -173,7 +173,8 @@ func maxUnpool(n *node) value {
 	shape := n.vec(n.sizes(x, 0, 2), n.minus(n.plus(space, n.vec(p.Window)), margins))
 	y := n.reshape(n.scatter(n.zeros(x.DType(), n.product(shape)), n.flat(n.in[1]), n.flat(x), 0, 0), shape)
 	if final := n.arg(2); final != nil {
-		return n.applyLate(op.Pad, op.Params{}, y, param(op.ParamPads, n.vec(make([]int, 2+axes), n.minus(final, shape))))
+		pads := n.vec(make([]int, 2+axes), n.minus(final, shape))
+		return n.applyLate(op.Pad, op.Params{}, y, param(op.ParamPads, pads))
 	}
 	return y
 }

@@ -72,7 +72,8 @@ func encodeGraph(g *pb.Graph) Message {
 	m := each(nil, 1, g.Nodes, encodeNode)
 	for _, t := range g.Initializers {
 		if t.Indices != nil {
-			m = m.Bytes(15, Message{}.Bytes(1, EncodeTensor(t.Values)).Bytes(2, EncodeTensor(t.Indices)).ints(3, t.Dims))
+			parts := Message{}.Bytes(1, EncodeTensor(t.Values)).Bytes(2, EncodeTensor(t.Indices))
+			m = m.Bytes(15, parts.ints(3, t.Dims))
 		} else {
 			m = m.Bytes(5, EncodeTensor(t))
 		}
@@ -131,7 +132,8 @@ func EncodeTensor(t *pb.Tensor) Message {
 		return m.Bytes(9, t.Raw)
 	}
 	entry := func(key, value string) Message { return Message{}.Text(1, key).Text(2, value) }
-	m = m.Bytes(13, entry("location", t.External.Location)).Bytes(13, entry("offset", strconv.FormatInt(t.External.Offset, 10)))
+	m = m.Bytes(13, entry("location", t.External.Location)).
+		Bytes(13, entry("offset", strconv.FormatInt(t.External.Offset, 10)))
 	if t.External.Length > 0 {
 		m = m.Bytes(13, entry("length", strconv.FormatInt(t.External.Length, 10)))
 	}

@@ -121,7 +121,8 @@ func (t *Tensor) Type() (tensor.Type, error) {
 	}
 	typ := tensor.Type{DType: dtype}
 	if len(t.Dims) > tensor.MaxRank {
-		return typ, tensor.ErrInvalidArgument.Errorf("%d axes are more than the limit of %d", len(t.Dims), tensor.MaxRank)
+		return typ, tensor.ErrInvalidArgument.Errorf(
+			"%d axes are more than the limit of %d", len(t.Dims), tensor.MaxRank)
 	}
 	for _, size := range t.Dims {
 		typ.Shape = append(typ.Shape, int(size))
