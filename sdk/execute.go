@@ -134,14 +134,15 @@ func (s *stream) uploadTemporary(f *frame, data []byte) (Block, error) {
 
 func (s *stream) fillSlots(v *invocation, st *stage, f *frame) (err error) {
 	f.slots = slices.Grow(f.slots, st.slots-len(f.slots))[:st.slots]
-	if st.arena.size > 0 {
+	// Results outlive the frame, so they come first: then each run gets the same addresses.
+	for i := 0; err == nil && i < len(st.results); i++ {
+		f.slots[st.results[i].slot], err = v.sink.result(i, st.results[i].typ)
+	}
+	if err == nil && st.arena.size > 0 {
 		f.slots[st.arena.slot], err = s.temporary(f, st.arena.size)
 	}
 	if err == nil && len(st.literals.data) > 0 {
 		f.slots[st.literals.slot], err = s.uploadTemporary(f, st.literals.data)
-	}
-	for i := 0; err == nil && i < len(st.results); i++ {
-		f.slots[st.results[i].slot], err = v.sink.result(i, st.results[i].typ)
 	}
 	return err
 }
