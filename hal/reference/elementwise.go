@@ -29,6 +29,14 @@ func log(x float64) float64 {
 	return math.Log(x)
 }
 
+// pow does the same, since math.Pow goes through math.Log.
+func pow(x, y float64) float64 {
+	if 0 < x && x < 0x1p-1022 {
+		return math.Pow(x*0x1p64, y) * math.Pow(0x1p-64, y)
+	}
+	return math.Pow(x, y)
+}
+
 func mapFloats(f func(float64) float64) kernel {
 	return func(_ *op.Op, in, out []*tensor.Tensor) { mapEach(in, out[0], f) }
 }
@@ -148,7 +156,7 @@ func floatDivision(o *op.Op, in, out []*tensor.Tensor) {
 	case op.Rem:
 		mapPairs(in, out[0], math.Mod)
 	default:
-		mapPairs(in, out[0], math.Pow)
+		mapPairs(in, out[0], pow)
 	}
 }
 
