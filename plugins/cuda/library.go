@@ -75,11 +75,11 @@ func (q *queue) openHandle(l *cublas.Library, held *cleanups) error {
 	if err != nil {
 		return err
 	}
-	return q.context.Do(func() error {
+	return q.context.Manage(func() error {
 		handle, err := l.NewHandle(q.stream.Handle(), workspace)
 		if err == nil {
 			q.blas = handle
-			held.add(func() error { return q.context.Do(handle.Close) })
+			held.add(func() error { return q.context.Manage(handle.Close) })
 		}
 		return err
 	})

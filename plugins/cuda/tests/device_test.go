@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/gohal/gohal/hal"
@@ -111,6 +112,24 @@ func TestAModelReplaysAsOneGraph(t *testing.T) {
 	m.expect("kernel gather", 1)
 	m.expect("graph made", 1)
 	m.expect("graph launched", 4)
+}
+
+// Each caller gets a stream, which captures its graph while the others allocate and run.
+func TestCallersDoNotDisturbEachOther(t *testing.T) {
+	run := lookup(t, anyMachine(t).runtime())
+	var callers sync.WaitGroup
+	for caller := range 6 {
+		callers.Go(func() {
+			for range 30 {
+				got, err := run(1, int64(caller))
+				want := map[int][]float32{0: {11, 22}, 1: {20, 40}, 2: {110, 220}}[caller]
+				if !slices.Equal(got, want) || errors.Is(err, hal.ErrInvalidArgument) != (want == nil) {
+					t.Errorf("caller %d got %v and %v, want %v", caller, got, err, want)
+				}
+			}
+		})
+	}
+	callers.Wait()
 }
 
 func TestAStickyErrorReplacesTheProcess(t *testing.T) {

@@ -5,6 +5,7 @@ package driver
 import (
 	"cmp"
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -85,28 +86,44 @@ func (c *Context) call(action string, call func() status) error {
 	return c.Do(func() error { return call().during(action) })
 }
 
+// captures keeps the capture of a graph apart from calls that may wait for the whole device,
+// which would spoil it from any thread. All handles on a device share its context, so it is global.
+var captures sync.RWMutex
+
+// Manage is Do for work that makes or frees something, and so may wait for the whole device.
+func (c *Context) Manage(work func() error) error {
+	captures.RLock()
+	defer captures.RUnlock()
+	return c.Do(work)
+}
+
+// manage is Manage for a call of the driver.
+func (c *Context) manage(action string, call func() status) error {
+	return c.Manage(func() error { return call().during(action) })
+}
+
 // Alignment is what the address of device memory is a multiple of.
 const Alignment = 256
 
 // Alloc returns device memory.
 func (c *Context) Alloc(size int) (uint64, error) {
 	var memory cu.DevicePtr
-	err := c.do("allocating device memory", func() (err error) {
+	err := c.Manage(func() (err error) {
 		memory, err = cu.MemAlloc(int64(max(size, 1)))
-		return err
+		return check("allocating device memory", err)
 	})
 	return uint64(memory), err
 }
 
 // Free takes back what Alloc returned.
 func (c *Context) Free(memory uint64) error {
-	return c.do("freeing device memory", func() error { return cu.MemFree(cu.DevicePtr(memory)) })
+	return c.Manage(func() error { return check("freeing device memory", cu.MemFree(cu.DevicePtr(memory))) })
 }
 
 // AllocPinned returns host memory that the device can copy to and from on its own.
 func (c *Context) AllocPinned(size int) ([]byte, error) {
 	var memory *byte
-	if err := c.call("allocating pinned memory", func() status { return api.HostAlloc(&memory, size, 0) }); err != nil {
+	if err := c.manage("allocating pinned memory", func() status { return api.HostAlloc(&memory, size, 0) }); err != nil {
 		return nil, err
 	}
 	return unsafe.Slice(memory, size), nil
@@ -114,18 +131,18 @@ func (c *Context) AllocPinned(size int) ([]byte, error) {
 
 // FreePinned takes back what AllocPinned returned.
 func (c *Context) FreePinned(memory []byte) error {
-	return c.do("freeing pinned memory", func() error { return cu.MemFreeHost(address(memory)) })
+	return c.Manage(func() error { return check("freeing pinned memory", cu.MemFreeHost(address(memory))) })
 }
 
 // Pin makes whole pages of host memory like those of AllocPinned, until Unpin.
 func (c *Context) Pin(pages []byte) error {
 	const portable = 1 // CU_MEMHOSTREGISTER_PORTABLE: the regions are shared between devices
-	return c.call("pinning memory", func() status { return api.HostRegister(&pages[0], len(pages), portable) })
+	return c.manage("pinning memory", func() status { return api.HostRegister(&pages[0], len(pages), portable) })
 }
 
 // Unpin undoes Pin.
 func (c *Context) Unpin(pages []byte) error {
-	return c.call("unpinning memory", func() status { return api.HostUnregister(&pages[0]) })
+	return c.manage("unpinning memory", func() status { return api.HostUnregister(&pages[0]) })
 }
 
 // Module is loaded code.
@@ -133,17 +150,17 @@ type Module uintptr
 
 // LoadModule loads a cubin, or PTX that ends in a zero byte.
 func (c *Context) LoadModule(image []byte) (m Module, err error) {
-	err = c.call("loading kernels", func() status { return api.ModuleLoad(&m, &image[0]) })
+	err = c.manage("loading kernels", func() status { return api.ModuleLoad(&m, &image[0]) })
 	return m, err
 }
 
 // UnloadModule undoes LoadModule.
 func (c *Context) UnloadModule(m Module) error {
-	return c.call("unloading kernels", func() status { return api.ModuleUnload(m) })
+	return c.manage("unloading kernels", func() status { return api.ModuleUnload(m) })
 }
 
 // Function finds a kernel.
 func (c *Context) Function(m Module, name string) (function uintptr, err error) {
-	err = c.call("finding kernel "+name, func() status { return api.ModuleGetFunction(&function, m, name) })
+	err = c.manage("finding kernel "+name, func() status { return api.ModuleGetFunction(&function, m, name) })
 	return function, err
 }

@@ -82,7 +82,9 @@ type Graph uintptr
 
 // Capture keeps what work queues on the stream, instead of doing it. Work may only queue.
 func (s *Stream) Capture(work func() error) (ready Graph, err error) {
-	const threadLocal = 1 // CU_STREAM_CAPTURE_MODE_THREAD_LOCAL: other streams may go on allocating
+	const threadLocal = 1 // CU_STREAM_CAPTURE_MODE_THREAD_LOCAL: other threads may go on waiting
+	captures.Lock()
+	defer captures.Unlock()
 	err = s.context.Do(func() error {
 		if err := api.BeginCapture(s.Handle(), threadLocal).during("starting a graph"); err != nil {
 			return err

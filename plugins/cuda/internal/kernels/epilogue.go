@@ -13,11 +13,11 @@ const maxAddends = 2
 // epilogue is what follows a product: sums, and then an activation if it has a Kind.
 type epilogue struct {
 	addends    []operand
-	activation op.Op
+	activation op.Step
 }
 
 func (p *plan) epilogue(addends []operand) epilogue {
-	activation, _ := p.op.Private.(op.Op)
+	activation, _ := p.op.Private.(op.Step)
 	return epilogue{addends, activation}
 }
 
@@ -49,7 +49,7 @@ func (r result) output(to operand, e epilogue) fields {
 	from, until := r.channelAxes[0], r.channelAxes[1]
 	return fields{
 		to, addends, spreads, codeOf(e.activation.Kind, e.activation.Mode), r.shape.Len(),
-		parameters(to.DType, e.activation), divisor(r.shape[from:until].Len()), divisor(r.shape[until:].Len()),
+		parameters(to.DType, e.activation.Op()), divisor(r.shape[from:until].Len()), divisor(r.shape[until:].Len()),
 	}
 }
 
@@ -79,7 +79,7 @@ func (p *plan) finishApart(r result, e epilogue, produce func(to operand, output
 		steps, last = append(steps, op.Step{Kind: op.Add, Args: []int{last, 1 + i}}), len(in)+len(steps)
 	}
 	if e.activation.Kind != nil {
-		steps = append(steps, stepOf(e.activation, last))
+		steps = append(steps, stepOf(e.activation.Op(), last))
 	}
 	if len(steps) > 0 {
 		p.chain(out, in, steps)

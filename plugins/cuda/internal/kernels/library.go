@@ -55,6 +55,9 @@ func (p *plan) libraryProduct(left, right matrices, bare bool) func(to operand) 
 
 func describeGemm(left, right matrices) (Gemm, bool) {
 	batches := tensor.Coalesce(left.batch, right.batch)
+	if batches[0].Shape.Len() == 1 { // cuBLAS picks its kernel by how the strides are aligned
+		batches[0].Strides[0], batches[1].Strides[0] = 0, 0
+	}
 	g := Gemm{
 		Batch: batches[0].Shape.Len(), Rows: left.rows, Columns: right.columns, Depth: left.columns,
 		Left: gemmOperand(left, batches[0].Strides[0]), Right: gemmOperand(right, batches[1].Strides[0]),

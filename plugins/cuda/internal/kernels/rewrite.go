@@ -9,7 +9,7 @@ import (
 )
 
 // The operators that stand for a product and its epilogue. Their operands are the product's own
-// and then the addends, and Private is the activation's op.Op, or nil. A convolution's bias does
+// and then the addends, and Private is the activation's op.Step, or nil. A convolution's bias does
 // not broadcast as an addend does, so there is a kind for each case.
 var (
 	fusedMatMul = fusedKind(op.MatMul, 2)
@@ -58,7 +58,7 @@ func fuseEpilogue(w *graph.Rewriter, n *graph.Node) []*graph.Value {
 		if adds {
 			fused.In = append(slices.Clip(fused.In), w.Value(n.In[1-i]))
 		} else {
-			fused.Op.Private = n.Op
+			fused.Op.Private = stepOf(n.Op)
 		}
 		return w.Add(fused)
 	}

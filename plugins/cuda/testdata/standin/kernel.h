@@ -48,7 +48,7 @@ MATH(sin) MATH(cos) MATH(tan) MATH(asin) MATH(acos) MATH(atan) MATH(sinh) MATH(c
 MATH(asinh) MATH(acosh) MATH(atanh) MATH2(fmod) MATH2(pow)
 inline float sinpif(float x) { return sin(x * 3.14159265358979323846); }
 inline float cospif(float x) { return cos(x * 3.14159265358979323846); }
-inline float __fmul_rn(float x, float y) { return x * y; }
+__noinline__ inline float __fmul_rn(float x, float y) { return x * y; }
 
 inline float __uint_as_float(unsigned v) { return __builtin_bit_cast(float, v); }
 inline unsigned __float_as_uint(float v) { return __builtin_bit_cast(unsigned, v); }
