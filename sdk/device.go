@@ -25,6 +25,10 @@ type Device struct {
 	// when every node has a kernel, and may bring in operators of its own that have one too.
 	Rewrite func(*graph.Graph) (*graph.Graph, error)
 
+	// Veto, if set, is asked about a node that no kernel takes. A reason from it is final: the node
+	// is neither widened nor decomposed, as where that would be less exact than the operator must be.
+	Veto func(hal.Query) string
+
 	// Compiler, if set, makes the device graph-only. Its kernels then only say what it supports,
 	// views included, and have no function, except Copy's. It is given whole graphs with static shapes and no
 	// control flow, and returns what runs one: the call's In and Out are the graph's, row-major.

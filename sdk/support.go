@@ -133,6 +133,11 @@ func (c *catalog) answer(q hal.Query) string {
 
 func (c *catalog) refuses(q hal.Query) string {
 	reason := c.refusesAsIs(q)
+	if reason != "" && c.Veto != nil {
+		if final := c.Veto(q); final != "" {
+			return final
+		}
+	}
 	if reason == "" || c.widens(q) {
 		return ""
 	}

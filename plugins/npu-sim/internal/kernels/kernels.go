@@ -52,6 +52,7 @@ func Register(d *sdk.Device, on *chip.Chip) error {
 			Prepare: func(s *sdk.Setup) (sdk.Binder, error) { return c.launcher(in, s) },
 		})
 	}
+	d.Veto = c.veto
 	if c.Profile.GraphOnly {
 		d.Compiler = func(g *graph.Graph, r *sdk.Resources) (sdk.Func, error) { return c.compile(known, g, r) }
 	}

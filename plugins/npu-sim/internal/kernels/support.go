@@ -105,6 +105,20 @@ func (c core) refuses(in instruction, q hal.Query) string {
 	return ""
 }
 
+// veto refuses the composite operators whose steps, each rounded to float16, would stray too far.
+func (c core) veto(q hal.Query) string {
+	kind := q.Op.Kind
+	rounding := c.HalfVector || c.HalfProducts && kind == op.Attention
+	switch {
+	case rounding && kind.Composite() && q.Op.DType(q.In) == tensor.Float16:
+		return fmt.Sprintf("a float16 %v must round once, and the device would round each of its steps", kind)
+	case rounding && (kind == op.LayerNorm || kind == op.RMSNorm):
+		return fmt.Sprintf("%s has no %v for %v, and its squares would overflow float16",
+			c.Profile.Name, kind, q.Op.DType(q.In))
+	}
+	return ""
+}
+
 func (c core) refusesWindow(q hal.Query) string {
 	window := q.Op.Window
 	if len(q.In) > 1 && len(q.In[1].Shape) > 2 {
