@@ -177,6 +177,10 @@ type OperatorTime struct {
 	Time     time.Duration `json:"time_ns"`               // measured; on a simulator, the time to simulate it
 	Modelled time.Duration `json:"modelled_ns,omitempty"` // what a simulator's model gives; not measured
 	FLOPs    float64       `json:"flops,omitempty"`       // of products, by the plain method
+
+	// Detail is that of the call with the longest modelled time, such as what limits its speed.
+	Detail  string `json:"detail,omitempty"`
+	longest time.Duration
 }
 
 // ByOperator sums the devices' spans, the longest first.
@@ -195,6 +199,9 @@ func (t *Trace) ByOperator() []OperatorTime {
 		sum := &sums[i]
 		sum.Calls, sum.FLOPs = sum.Calls+1, sum.FLOPs+span.FLOPs
 		sum.Time, sum.Modelled = sum.Time+span.Duration, sum.Modelled+span.Modelled
+		if span.Modelled > sum.longest {
+			sum.Detail, sum.longest = span.Detail, span.Modelled
+		}
 	}
 	slices.SortStableFunc(sums, func(a, b OperatorTime) int { return cmp.Compare(b.Time, a.Time) })
 	return sums
@@ -208,18 +215,20 @@ func (t *Trace) WriteOperators(w io.Writer) error {
 	columns := 6
 	for _, sum := range sums {
 		if total += sum.Time; sum.Modelled > 0 {
-			columns = 8
+			columns = 9
 		}
 	}
 	rows := [][]any{
-		[]any{"DEVICE", "OPERATOR", "CALLS", "MS", "SHARE", "GFLOP/S", "MODELLED MS", "MODELLED GFLOP/S"}[:columns],
+		[]any{
+			"DEVICE", "OPERATOR", "CALLS", "MS", "SHARE", "GFLOP/S", "MODELLED MS", "MODELLED GFLOP/S", "LONGEST CALL",
+		}[:columns],
 	}
 	for _, sum := range sums {
 		rows = append(rows, []any{
 			sum.Device, sum.Op, sum.Calls, milliseconds(sum.Time),
 			fmt.Sprintf("%.1f%%", 100*float64(sum.Time)/float64(max(total, 1))),
 			figure("%.1f", gigaflops(sum.FLOPs, sum.Time)),
-			milliseconds(sum.Modelled), figure("%.1f", gigaflops(sum.FLOPs, sum.Modelled)),
+			milliseconds(sum.Modelled), figure("%.1f", gigaflops(sum.FLOPs, sum.Modelled)), sum.Detail,
 		}[:columns])
 	}
 	return writeTable(w, rows)
