@@ -52,9 +52,11 @@ func findPlugins(rt *Runtime) map[string]*plugin {
 	for _, found := range launch.Discover(rt.config.PluginDirs) {
 		sources[found.Name] = append(sources[found.Name], source{path: found.Path})
 	}
-	if sources[cpuPlugin] == nil && launch.ServesItself(cpuPlugin) {
-		path, _ := os.Executable() // only for messages
-		sources[cpuPlugin] = []source{{path: path, self: true}}
+	for _, name := range launch.OwnPlugins() {
+		if sources[name] == nil {
+			path, _ := os.Executable() // only for messages
+			sources[name] = []source{{path: path, self: true}}
+		}
 	}
 	for _, backend := range rt.config.Backends {
 		sources[backend.Info().Name] = []source{{backend: backend}}

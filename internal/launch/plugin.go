@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"time"
 
@@ -53,7 +54,10 @@ const (
 
 // ServesItself reports whether this program has offered to be the named plugin, by [wire.StartedAs].
 // One that has not is never started again: its main would run with nobody expecting that.
-func ServesItself(name string) bool { return wire.Offered(name) }
+func ServesItself(name string) bool { return slices.Contains(OwnPlugins(), name) }
+
+// OwnPlugins returns the names for which [ServesItself] holds.
+func OwnPlugins() []string { return wire.Offered() }
 
 // Plugin is a running plugin. Close it, even after it has died.
 type Plugin struct {

@@ -36,11 +36,16 @@ func StartedAs(name string) bool {
 	return os.Getenv(SelfVariable) == name
 }
 
-// Offered reports whether a copy of this executable, started as the named plugin, would serve.
-func Offered(name string) bool {
-	_, ok := offered.Load(name)
+// Offered returns the plugins that a copy of this executable would serve as.
+func Offered() (names []string) {
 	// A copy that got here is not serving, and must not start copies of its own.
-	return ok && os.Getenv(SelfVariable) == ""
+	if os.Getenv(SelfVariable) != "" {
+		return nil
+	}
+	for name := range offered.Range {
+		names = append(names, name.(string))
+	}
+	return names
 }
 
 // Serve serves a backend to the host that started this process, and exits when that is over.

@@ -49,10 +49,10 @@ func TestCasesWorkedOutOnPaper(t *testing.T) {
 			"small L1", with(func(p *profile.Profile) { p.L1Bytes = mebi / 4 }, square),
 			294912, "memory; cube 44%, vector 0%, memory 100%",
 		},
-		// L0C holds one tile of sums, so each of the 64³ products takes two tiles from L1.
+		// L0C holds one tile of sums, so each of the 64³ products takes two from L1, at one a cycle.
 		{
-			"small L0C", with(func(p *profile.Profile) { p.L0CBytes = 1024 }, square),
-			262144, "on-chip buffers; cube 50%, vector 0%, memory 38%",
+			"small L0C", with(func(p *profile.Profile) { p.L0CBytes, p.L1Rate = 1024, 256 }, square),
+			524288, "on-chip buffers; cube 25%, vector 0%, memory 19%",
 		},
 		// 32 MiB of weights and 128 KiB for the row, padded to 16.
 		{"one row", Operator(paper(), matMul(1, 4096, 4096, 2, 128<<10)), 526336, "memory; cube 0%, vector 0%, memory 100%"},
