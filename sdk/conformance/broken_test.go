@@ -102,7 +102,7 @@ func kernelFaults() map[string]fault {
 		"changed operand": {spoiled(op.Relu, func(c *sdk.Call) { c.In[0].Bytes[9]++ }), relu, "operand 0 was changed"},
 		"panic":           {spoiled(op.Relu, func(*sdk.Call) { panic("oops") }), relu, "oops"},
 		"false claim": {
-			withKernel(op.Relu, sdk.Kernel{Run: func(*sdk.Call) error { return hal.ErrUnsupported }}), relu, "what the device claims",
+			withKernel(op.Relu, sdk.Kernel{Run: func(*sdk.Call) error { return hal.ErrUnsupported }}), relu, "unsupported",
 		},
 		"claim withdrawn": {withKernel(op.Erf, sdk.Kernel{Accept: openOnly}), "Erf/claims", "skips it"},
 		"empty sum left unwritten": {withKernel(op.MatMul, sdk.Kernel{Run: func(c *sdk.Call) error {

@@ -89,10 +89,10 @@ func (s *sample) query() (q hal.Query, err error) {
 
 // solve returns the sample's data and results, if the device claims it.
 func (s *sample) solve(t *trial) (problem, []expectation) {
-	q, err := s.query()
-	t.ok("the case itself", err)
-	t.need(q)
 	if s.want == nil {
+		q, err := s.query()
+		t.ok("the case itself", err)
+		t.need(q)
 		p, rng := problem{op: q.Op, out: q.Out}, newRand(t.config.Seed, s.path())
 		for i, o := range s.in {
 			if o.fill == nil {
@@ -193,7 +193,7 @@ func (t *trial) launch(p problem, operands, results arrangement) []*hal.Tensor {
 			out = append(out, t.placeResult(typ, results))
 		}
 	}
-	t.ok("Launch, of what the device claims", t.outcome(t.stream.Launch(&p.op, views(in), views(out))))
+	t.ok("Launch", t.stream.Launch(&p.op, views(in), views(out)))
 	got := make([]*hal.Tensor, len(out))
 	for i, result := range out {
 		got[i] = t.collect(result)

@@ -191,7 +191,7 @@ func (t *trial) write(id hal.BufferID, offset int, data []byte) {
 
 func (t *trial) read(id hal.BufferID, offset, size int) []byte {
 	data := tensor.AlignedBytes(size)
-	t.ok("Download", t.stream.Download(t.ctx, data, id, offset))
+	t.ok("Download, or work queued before it", t.stream.Download(t.ctx, data, id, offset))
 	return data
 }
 

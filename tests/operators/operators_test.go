@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gohal/gohal/plugins/cpu"
+	npusim "github.com/gohal/gohal/plugins/npu-sim"
 	"github.com/gohal/gohal/sdk"
 	"github.com/gohal/gohal/sdk/conformance"
 )
@@ -21,7 +22,7 @@ const (
 
 func TestTheTableIsCurrent(t *testing.T) {
 	var reports []*conformance.Report
-	for _, plugin := range []sdk.Plugin{cpu.Plugin()} {
+	for _, plugin := range []sdk.Plugin{cpu.Plugin(), npusim.Plugin()} {
 		reports = append(reports, conformance.Test(t, conformance.Config{Backend: plugin.Backend(), Quick: true, Run: "/launch$"}))
 	}
 	if t.Failed() {
