@@ -225,7 +225,7 @@ func arithmeticFaults() map[string]fault {
 }
 
 func flush(dtype hal.DType, v float64) float64 {
-	if least := map[hal.DType]float64{hal.Float32: 0x1p-126, hal.BFloat16: 0x1p-126, hal.Float16: 0x1p-14}; math.Abs(v) < least[dtype] {
+	if math.Abs(v) < 0x1p-126 || dtype == hal.Float16 && math.Abs(v) < 0x1p-14 {
 		return 0
 	}
 	return v
@@ -273,7 +273,7 @@ func TestLimitsFollowWhatTheDeviceAnnounces(t *testing.T) {
 		op.MatMul, op.Conv, op.Add, op.Mul, op.Div, op.Exp, op.Floor, op.Less, op.Gelu, op.Relu, op.Softmax,
 		op.LayerNorm, op.ReduceSum, op.ArgMax,
 	}
-	var names []string
+	names := []string{"Attention", "Fused"} // decomposed, so that each step rounds
 	for _, k := range kinds {
 		names = append(names, k.Name)
 	}
@@ -286,7 +286,7 @@ func TestLimitsFollowWhatTheDeviceAnnounces(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dev := coarseDevice(info, kinds...)
 			config := conformance.Config{
-				Backend: pluginOf(dev).Backend(), Quick: true, Run: "^(" + strings.Join(names, "|") + ")/float(16|32)/",
+				Backend: pluginOf(dev).Backend(), Quick: true, Run: "^(" + strings.Join(names, "|") + ")/float(16|32)/.*/launch",
 			}
 			if run(t, config).Failed == 0 {
 				t.Error("it passes without announcing its arithmetic")

@@ -62,7 +62,8 @@ func (w worker) endless() (forever, brief *hal.Run) {
 			return values{always, b.Apply(*w.op, v[0])}
 		})
 	}))
-	return hostRun(program, w.data(9), tensor.Scalar[int64](math.MaxInt64)), hostRun(program, w.data(9), tensor.Scalar[int64](2))
+	upTo := func(limit int64) *hal.Run { return hostRun(program, w.data(9), tensor.Scalar(limit)) }
+	return upTo(math.MaxInt64), upTo(2)
 }
 
 // moment is long enough for work to start on an idle machine. No verdict depends on it.
@@ -120,7 +121,8 @@ func checkAlreadyCancelled(w worker) {
 	value := w.data(9)
 	_, err := w.stream.Run(ctx, hostRun(w.compile(w.chain(1, 9)), value))
 	w.refused("Run with a cancelled context", err, context.Canceled)
-	w.refused("Download with a cancelled context", w.stream.Download(ctx, make([]byte, 1), w.upload(value).Buffer, 0), context.Canceled)
+	err = w.stream.Download(ctx, make([]byte, 1), w.upload(value).Buffer, 0)
+	w.refused("Download with a cancelled context", err, context.Canceled)
 	w.works("after cancelled calls")
 }
 

@@ -27,6 +27,7 @@ const (
 	large                         // slow for the oracle: for the types that models compute in, and not quick
 	extreme                       // special values: for every type even when quick, and with no limit on means
 	side                          // for float32, or the first type if there is none: others would show nothing new
+	wideSteps                     // its steps overflow 16 bits, so it is not for a device that announces those
 )
 
 type operand struct {
@@ -92,7 +93,9 @@ func (s *sample) solve(t *trial) (problem, []expectation) {
 	if s.want == nil {
 		q, err := s.query()
 		t.ok("the case itself", err)
-		t.need(q)
+		if t.need(q); s.traits&wideSteps != 0 && t.info.Elementwise == hal.Float16 {
+			t.decline("its steps overflow the device's float16 arithmetic")
+		}
 		p, rng := problem{op: q.Op, out: q.Out}, newRand(t.config.Seed, s.path())
 		for i, o := range s.in {
 			if o.fill == nil {

@@ -29,9 +29,8 @@ func admissible(value *hal.Tensor, k *op.Kind, info hal.DeviceInfo) *hal.Tensor 
 	if !tensor.Floats.Has(dtype) || accuracyOf(k).class == sameBits {
 		return value
 	}
-	seen := working(dtype, k, info)
-	value = convert(convert(value, seen), dtype)
-	if least := formats[seen].minNormal; info.FlushesDenormals {
+	value = convert(convert(value, cmp.Or(coarse(dtype, k, info), dtype)), dtype)
+	if least := working(dtype, k, info).minNormal; info.FlushesDenormals {
 		return mapFloats(value, dtype, func(v float64) float64 {
 			if math.Abs(v) < least {
 				return 0
@@ -42,12 +41,19 @@ func admissible(value *hal.Tensor, k *op.Kind, info hal.DeviceInfo) *hal.Tensor 
 	return value
 }
 
-// working returns the narrowest type that an operator's values of one type may pass through.
-func working(dtype hal.DType, k *op.Kind, info hal.DeviceInfo) hal.DType {
-	if dtype == hal.Float32 && accuracyOf(k).products == nil {
-		return cmp.Or(info.Elementwise, dtype)
+// coarse returns the 16-bit type that an operator's steps may be rounded to, or 0. The 16-bit
+// floats compute as float32, so they share whatever the device does to that.
+func coarse(dtype hal.DType, k *op.Kind, info hal.DeviceInfo) hal.DType {
+	if dtype == hal.Float64 || accuracyOf(k).products != nil && k != op.Attention {
+		return 0
 	}
-	return dtype
+	return info.Elementwise
+}
+
+// working returns the precision and range that are left to values of a type.
+func working(dtype hal.DType, k *op.Kind, info hal.DeviceInfo) format {
+	own, other := formats[dtype], formats[cmp.Or(coarse(dtype, k, info), dtype)]
+	return format{max(own.unit, other.unit), max(own.minNormal, other.minNormal), min(own.max, other.max)}
 }
 
 func (t *trial) reference(o op.Op, in ...*hal.Tensor) []*hal.Tensor {
@@ -77,18 +83,19 @@ func (t *trial) expect(p problem, unbiased bool) []expectation {
 }
 
 // coarselyQuantized is the limit on a device that may round quotients and scales to 16 bits.
+// The quotient and the zero point may then each round the other way.
 func coarselyQuantized(want *hal.Tensor, f format) func(int) float64 {
 	if tensor.Floats.Has(want.DType()) {
 		return func(i int) float64 { return 2 * f.spacing(want.Float(i)) }
 	}
-	return func(int) float64 { return 1 + math.Ldexp(4*f.unit, 8*want.DType().Size()) }
+	return func(int) float64 { return 2 + math.Ldexp(4*f.unit, 8*want.DType().Size()) }
 }
 
 func (t *trial) allowOverflow(e *expectation, k *op.Kind) {
-	seen := working(e.typ.DType, k, t.info)
-	if e.saturates = t.info.Saturates && tensor.Halves.Has(seen); e.saturates || accuracyOf(k).class == rounded ||
-		seen != e.typ.DType {
-		e.overflow = formats[seen].max
+	narrowed := coarse(e.typ.DType, k, t.info) != 0
+	e.saturates = t.info.Saturates && (narrowed || tensor.Halves.Has(e.typ.DType))
+	if e.saturates || narrowed || accuracyOf(k).class == rounded {
+		e.overflow = working(e.typ.DType, k, t.info).max
 	}
 }
 
@@ -105,35 +112,44 @@ func (t *trial) expectRounded(p problem, rule accuracy, unbiased bool) expectati
 	}
 	s.want = t.reference(p.op, s.in...)[0]
 
-	seen := working(typ.DType, p.op.Kind, t.info)
-	result, arithmetic := formats[seen], formats[hal.Float32]
-	if typ.DType == hal.Float64 {
-		arithmetic = format{unit: oracleUnit, minNormal: result.minNormal}
-	} else if seen != typ.DType {
-		arithmetic = result
-	}
-	relative, floor := rule.roundings(s)*arithmetic.unit, 0.0
-	if rule.products != nil && typ.DType == hal.Float32 && t.info.Products != 0 {
-		operands := formats[t.info.Products]
-		relative += rule.products(s) * operands.unit
-		// An operand that underflows loses an absolute amount, however small it is.
-		floor = 2 * ordinaryBound * operands.spacing(0)
-		if t.info.FlushesDenormals {
-			floor = 2 * ordinaryBound * operands.minNormal
-		}
-	}
-	if t.info.FlushesDenormals {
-		floor += result.minNormal
-	}
-	if rule.underflows {
-		floor += 128 * arithmetic.minNormal
-	}
-	magnitude := rule.magnitude(s)
+	result, magnitude := working(typ.DType, p.op.Kind, t.info), rule.magnitude(s)
+	relative, floor := t.allowance(s, rule, typ.DType)
 	e := expectation{typ: typ, want: s.want, unbiased: unbiased, limit: func(i int) float64 {
 		return result.spacing(s.want.Float(i)) + relative*magnitude(i) + floor
 	}}
 	t.allowOverflow(&e, p.op.Kind)
 	return e
+}
+
+// allowance returns the error that arithmetic may add before a result is rounded: a share of the
+// magnitude of its terms, and an absolute amount for what underflows.
+func (t *trial) allowance(s solved, rule accuracy, dtype hal.DType) (relative, floor float64) {
+	arithmetic := formats[cmp.Or(coarse(dtype, s.op.Kind, t.info), hal.Float32)]
+	if dtype == hal.Float64 {
+		arithmetic = format{oracleUnit, formats[dtype].minNormal, formats[dtype].max}
+	}
+	relative = rule.roundings(s) * arithmetic.unit
+	// Operands that already have the products' type lose nothing, but attention's weights do.
+	if narrow := t.info.Products; narrow != 0 && rule.products != nil && dtype != hal.Float64 &&
+		(dtype != narrow || s.op.Kind == op.Attention) {
+		operands := formats[narrow]
+		relative += rule.products(s) * operands.unit
+		if floor = 2 * ordinaryBound * operands.spacing(0); t.info.FlushesDenormals {
+			floor = 2 * ordinaryBound * operands.minNormal
+		}
+	}
+	if t.info.FlushesDenormals {
+		floor += working(dtype, s.op.Kind, t.info).minNormal
+	}
+	if rule.underflows {
+		floor += underflow(arithmetic)
+	}
+	return relative, floor
+}
+
+// underflow bounds a function's tiniest results, such as x/(1+exp(-x)) where the exp overflows.
+func underflow(arithmetic format) float64 {
+	return math.Log2(arithmetic.max) * arithmetic.minNormal
 }
 
 // solved is a problem in the oracle's wide type, with its result.

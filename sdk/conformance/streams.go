@@ -65,7 +65,8 @@ func checkLongQueue(w worker) {
 	value := w.data(count)
 	from, to := w.upload(value), w.blank(count)
 	for i := range count {
-		w.move(hal.View{Buffer: to.Buffer, Layout: to.Narrow(0, i, 1)}, hal.View{Buffer: from.Buffer, Layout: from.Narrow(0, i, 1)})
+		element := to.Narrow(0, i, 1)
+		w.move(hal.View{Buffer: to.Buffer, Layout: element}, hal.View{Buffer: from.Buffer, Layout: element})
 	}
 	w.same("a vector moved one element at a time", w.download(to), value)
 }

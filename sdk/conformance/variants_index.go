@@ -35,7 +35,9 @@ func viewVariants(k *op.Kind, dtype hal.DType, _ *rand.Rand) []variant {
 		}
 	case op.Unsqueeze:
 		first := op.Params{Axes: ints{0}}
-		return []variant{use("axes", op.Params{Axes: ints{-1, 1}}, of(3, 7)), use("scalar", first, of()), use("empty", first, of(0))}
+		return []variant{
+			use("axes", op.Params{Axes: ints{-1, 1}}, of(3, 7)), use("scalar", first, of()), use("empty", first, of(0)),
+		}
 	case op.Transpose:
 		return []variant{
 			use("matrix", none, of(37, 19)), use("heads", op.Params{Axes: ints{0, 2, 1, 3}}, of(2, 5, 3, 9)),

@@ -221,7 +221,8 @@ func normalizations(_ *op.Kind, dtype hal.DType, _ *rand.Rand) []variant {
 		use("constant", p, of(2, 32).with(oneOf(3))),
 		use("empty", p, of(0, 5), of(5)),
 		use("long", p, of(2, 4099)),
-		use("offset", p, of(6, 67).with(between(offset-1, offset+1))).is(extreme),
+		use("offset", p, of(6, 67).with(between(offset-1, offset+1))).is(extreme | wideSteps),
+		use("large-squares", p, of(6, 67).with(between(-900, 900))).is(extreme | wideSteps),
 		use("nan", p, of(9, 37).with(sprinkled(99, nan)), of(37)).is(extreme),
 		use("large", p, of(260, 517), of(517), of(517)).is(large),
 	}

@@ -73,7 +73,7 @@ var (
 	nextMajor = newRelease("next-major", "2.0.0", edit{"hal/version.go", `ProtocolMajor = \d+`, "ProtocolMajor = 77"})
 )
 
-var errNoHistory = errors.New("the pinned commit " + pinned + " is not in this checkout's history; run the test in a full git clone")
+var errNoHistory = errors.New("this checkout lacks the pinned commit " + pinned + "; use a full git clone")
 
 func newRelease(name, version string, edits ...edit) release {
 	return release{name, version, sync.OnceValues(func() (_ string, err error) {
