@@ -8,6 +8,7 @@ import (
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/hal/op"
 	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/plugins/cpu/internal/integer"
 	"github.com/gohal/gohal/plugins/cpu/internal/kernels"
 	"github.com/gohal/gohal/plugins/cpu/internal/layers"
 	"github.com/gohal/gohal/plugins/cpu/internal/machine"
@@ -42,6 +43,7 @@ func newDevice(s settings) *sdk.Device {
 // addKernels puts the tuned kernels first.
 func addKernels(d *sdk.Device, m *machine.Machine) {
 	layers.Register(d, m)
+	integer.Register(d, m)
 	kernels.Register(d, m)
 	for _, kind := range op.All() {
 		if !kind.Composite() && kind != op.Concat && (kind.Class == op.General || kind.Class == op.Elementwise) {

@@ -7,6 +7,7 @@ import (
 	"github.com/gohal/gohal/hal/op"
 	"github.com/gohal/gohal/hal/tensor"
 	"github.com/gohal/gohal/plugins/cpu/internal/conv"
+	"github.com/gohal/gohal/plugins/cpu/internal/integer"
 )
 
 // layout wraps each window in two transpositions, and then moves the second past whatever reads it,
@@ -38,6 +39,8 @@ func (l *layout) rule(w *graph.Rewriter, old *graph.Node) []*graph.Value {
 		out = l.matMul(w, n)
 	case float && windowKinds[kind] != nil:
 		out = l.window(w, n)
+	case kind == op.ConvInteger:
+		out = l.convInteger(w, n)
 	case slices.ContainsFunc(n.In, func(v *graph.Value) bool { return l.images[v] != nil }):
 		out = l.follow(w, n)
 	}
@@ -76,6 +79,18 @@ func (l *layout) window(w *graph.Rewriter, n graph.Node) *graph.Value {
 		n.In[0] = l.toLast(w, x, rank)
 	}
 	return l.toFirst(w, w.Add(n)[0], rank)
+}
+
+func (l *layout) convInteger(w *graph.Rewriter, n graph.Node) *graph.Value {
+	rank := n.In[1].Rank()
+	image := l.toLast(w, n.In[0], rank)
+	if !integer.Depthwise(&n.Op, n.In[1].Shape()) {
+		return l.toFirst(w, integer.Convolve(w.Builder, &n.Op.Params, image, n.In[1], n.In[2], n.In[3]), rank)
+	}
+	image, weights := integer.AsFloat(w.Builder, image, n.In[1], n.In[2], n.In[3])
+	n.Op.Kind, n.In = op.Conv, []*graph.Value{l.toFirst(w, image, rank), weights}
+	sums := l.toLast(w, l.window(w, n), rank)
+	return l.toFirst(w, w.Apply(op.Op{Kind: op.Cast, Params: op.Params{To: tensor.Int32}}, sums), rank)
 }
 
 func readsPlanar(n *graph.Node) bool {

@@ -1,0 +1,57 @@
+package integer
+
+import "github.com/gohal/gohal/hal/tensor"
+
+const (
+	tileRows = 6
+	maxPanel = 64
+)
+
+// kernels is all that the product needs of an instruction set.
+type kernels struct {
+	// group is how many elements of a row of A share a 32-bit word: 4 as uint8, or 2 as int16.
+	group int
+	// panel is the width of a tile, and of the strips into which B is packed.
+	panel int
+	// tiles[r-1] computes r rows.
+	tiles [tileRows]func(*tile)
+}
+
+// tile is one call of a kernel, in which sums wrap:
+//
+//	c[i][j] = start[j] + a[i]·b[j] - rowSums[i]*zeros[j]
+type tile struct {
+	a       []byte
+	aStride int // in bytes
+	rows    int
+	steps   int    // words in a row of a
+	b       []int8 // for each step, for each column, a group of elements
+
+	start, zeros []int32
+	rowSums      []int32 // nil if the zeros are all 0
+	c            []int32
+	cStride      int
+}
+
+const portablePanel = 8
+
+var portableKernels = kernels{
+	group: 2, panel: portablePanel,
+	tiles: [tileRows]func(*tile){tilePortable, tilePortable, tilePortable, tilePortable, tilePortable, tilePortable},
+}
+
+func tilePortable(t *tile) {
+	for i := range t.rows {
+		a, sums := tensor.FromBytes[int16](t.a[i*t.aStride:]), [portablePanel]int32(t.start)
+		for step := range t.steps {
+			x, y, b := int32(a[2*step]), int32(a[2*step+1]), (*[2 * portablePanel]int8)(t.b[2*portablePanel*step:])
+			for j := range sums {
+				sums[j] += x*int32(b[2*j]) + y*int32(b[2*j+1])
+			}
+		}
+		for j := 0; t.rowSums != nil && j < portablePanel; j++ {
+			sums[j] -= t.rowSums[i] * t.zeros[j]
+		}
+		copy(t.c[i*t.cStride:], sums[:])
+	}
+}
