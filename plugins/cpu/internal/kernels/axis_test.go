@@ -116,6 +116,7 @@ func TestGathersAndScatters(t *testing.T) {
 	onEveryPath(t, func(r *rig) {
 		for range 120 {
 			shape, dtype := r.anyShape(), r.dtype(tensor.All)
+			r.strided = r.IntN(2) == 0
 			x, p := r.ordinary(dtype, shape...), op.Params{Axis: r.IntN(len(shape))}
 			size := shape[p.Axis]
 			r.check(exact, op.Op{Kind: op.Gather, Params: p}, x, r.indices(size, r.shape(r.IntN(3), 2*size)...))
@@ -129,6 +130,33 @@ func TestGathersAndScatters(t *testing.T) {
 			p.Mode = pickOne(r, 0, op.ScatterAdd, op.ScatterMul, op.ScatterMax, op.ScatterMin)
 			r.check(exact, op.Op{Kind: op.ScatterElements, Params: p},
 				r.tidy(dtype, shape, false), r.indices(size, picked...), r.tidy(dtype, picked, p.Mode == op.ScatterMul))
+		}
+	})
+}
+
+func TestBroadcastIndicesMoveWholeSlices(t *testing.T) {
+	onEveryPath(t, func(r *rig) {
+		x, rows := tensor.Of([]int16{1, 2, 3, 4, 5, 6}, 2, 3), tensor.Of([]int64{-1, 0}, 2, 1)
+		data, indices := r.place(tensor.Dense(x.Type()), x), r.place(tensor.Dense(rows.Type()), rows)
+		indices.Layout = indices.Broadcast(x.Shape())
+		for _, kind := range []*op.Kind{op.GatherElements, op.ScatterElements} {
+			out := r.place(r.layout(x.Type()), nil)
+			r.must(r.stream.Launch(&op.Op{Kind: kind}, []hal.View{data, indices, data}[:kind.MaxInputs], []hal.View{out}))
+			if got := r.fetch(out, kind.Name).Ints(); !slices.Equal(got, []int{4, 5, 6, 1, 2, 3}) {
+				r.Errorf("%v: got %v", kind, got)
+			}
+		}
+	})
+}
+
+func TestSuppression(t *testing.T) {
+	onEveryPath(t, func(r *rig) {
+		for range 40 {
+			n := 1 + r.IntN(200)
+			boxes := pickOne(r, r.ordinary, r.ordinary, r.awkward)(tensor.Float32, 2, n, 4)
+			r.check(exact, op.Op{Kind: op.NonMaxSuppression, Params: op.Params{Count: 1 + r.IntN(n+5)}},
+				boxes, r.tidy(tensor.Float32, []int{2, 3, n}, false),
+				tensor.Scalar(pickOne[float32](r, -1, 0, 0.2, 0.5)), tensor.Scalar(pickOne[float32](r, -99, 0, 45)))
 		}
 	})
 }

@@ -5,15 +5,15 @@ import (
 	"github.com/gohal/gohal/sdk/compute"
 )
 
-func copyWhole(c *sdk.Call) error {
-	copy(c.Out[0].Bytes, c.In[0].Bytes)
+func (k *backend) copyWhole(c *sdk.Call) error {
+	k.movers[1].Move(c.Out[0].Bytes, c.In[0].Bytes)
 	return nil
 }
 
 func (k *backend) bindCopy(b *sdk.Binding) (sdk.Func, error) {
 	cost := b.Out[0].Type().Size()
 	if k.Pool.Tasks(cost) == 1 && b.In[0].Contiguous() && b.Out[0].Contiguous() {
-		return copyWhole, nil
+		return k.copyWhole, nil
 	}
 	w, mover := newWalk(b), k.mover(b.Out[0].DType)
 	if last := len(w.shape()) - 1; w.crossed || w.layouts[1].Strides[last] > 1 || w.cols < 8 {

@@ -8,7 +8,6 @@ import (
 	"github.com/gohal/gohal/sdk/compute"
 )
 
-// Running totals of float32 are kept in float64, or long ones would drift.
 func (k *backend) bindCumulative(b *sdk.Binding) (sdk.Func, error) {
 	if l := lanesOf(b); l.inner >= 32 {
 		return k.accumulateColumns(b, l), nil
@@ -16,48 +15,57 @@ func (k *backend) bindCumulative(b *sdk.Binding) (sdk.Func, error) {
 	return numericOf(b.In[0].DType).accumulate(k, b), nil
 }
 
+// drifts reports whether the running totals are so long that float32 ones need float64.
+func drifts(b *sdk.Binding) bool {
+	return b.In[0].DType == tensor.Float32 && b.In[0].Shape[b.Op.Axis] > 2*foldDepth
+}
+
 func (typed[T]) accumulate(k *backend, b *sdk.Binding) sdk.Func {
-	l, line := lanesOf(b), accumulateLine[T, T]
-	if b.In[0].DType == tensor.Float32 {
-		line = accumulateLine[T, float64]
+	l, run := lanesOf(b), accumulateLanes[T, T]
+	if drifts(b) {
+		run = accumulateLanes[T, float64]
 	}
 	return k.share(l.count(), 48*l.elements(), func(c *sdk.Call, _ *compute.Worker, lo, hi int) {
-		dst, src := sdk.Data[T](c.Out[0]), sdk.Data[T](c.In[0])
-		for strip := range l.strips(lo, hi, 1) {
-			line(c.Op, dst[strip.start:], src[strip.start:], l)
-		}
+		run(c.Op, sdk.Data[T](c.Out[0]), sdk.Data[T](c.In[0]), l, lo, hi)
 	})
 }
 
-func accumulateLine[T, Total vec.Number](o *op.Op, dst, src []T, l lanes) {
-	var total Total
-	product, from, step, n := o.Kind == op.CumProd, 0, l.inner, l.size
+func accumulateLanes[T, Total vec.Number](o *op.Op, dst, src []T, l lanes, lo, hi int) {
+	var identity Total
+	product, first, step := o.Kind == op.CumProd, 0, l.inner
 	if product {
-		total = 1
+		identity = 1
 	}
 	if o.Reverse {
-		from, step = (n-1)*step, -step
+		first, step = (l.size-1)*step, -step
 	}
-	to := from
-	if o.Exclusive {
-		dst[to] = T(total)
-		to, n = to+step, n-1
+	for strip := range l.strips(lo, hi, 1) {
+		from := strip.start + first
+		to, n := from, l.size
+		if o.Exclusive {
+			dst[to] = T(identity)
+			to, n = to+step, n-1
+		}
+		runningTotals(dst, src, to, from, step, n, identity, product)
 	}
-	for range n {
+}
+
+//go:noinline
+func runningTotals[T, Total vec.Number](dst, src []T, to, from, step, n int, total Total, product bool) {
+	for ; n > 0; n, to, from = n-1, to+step, from+step {
 		if product {
 			total *= Total(src[from])
 		} else {
 			total += Total(src[from])
 		}
 		dst[to] = T(total)
-		from, to = from+step, to+step
 	}
 }
 
 func (k *backend) accumulateColumns(b *sdk.Binding, l lanes) sdk.Func {
 	const widest = 1024
 	dtype, wide, fold := b.In[0].DType, b.In[0].DType, folds[b.Op.Kind]
-	if dtype == tensor.Float32 {
+	if drifts(b) {
 		wide = tensor.Float64
 	}
 	widen, narrow, combine := vec.Cast(k.Path, dtype, wide), vec.Cast(k.Path, wide, dtype), fold.On(k.Path, wide).Pair
@@ -76,7 +84,11 @@ func (k *backend) accumulateColumns(b *sdk.Binding, l lanes) sdk.Func {
 				}
 				at := (strip.start + i*l.inner) * size
 				row := c.Out[0].Bytes[at:][:strip.width*size]
-				widen.Run(terms, c.In[0].Bytes[at:], nil, nil)
+				if wide == dtype {
+					terms = c.In[0].Bytes[at:]
+				} else {
+					widen.Run(terms, c.In[0].Bytes[at:], nil, nil)
+				}
 				if c.Op.Exclusive {
 					narrow.Run(row, totals, nil, nil)
 				}

@@ -42,7 +42,6 @@ func Register(d *sdk.Device, m *machine.Machine) {
 	add(computed, k.bindExtreme, op.ArgMax, op.ArgMin)
 	add(computed, k.bindCumulative, op.CumSum, op.CumProd)
 	add(computed, k.bindTopK, op.TopK)
-	add(computed, k.bindScatter, op.ScatterElements)
 	add(float32s, k.bindSoftmax, op.Softmax, op.LogSoftmax)
 	add(float32s, k.bindNorm, op.LayerNorm, op.RMSNorm)
 	add(float32s, k.bindDynamicQuantize, op.DynamicQuantize)
@@ -51,7 +50,10 @@ func Register(d *sdk.Device, m *machine.Machine) {
 	add(tensor.All, k.bindIota, op.Iota)
 	add(tensor.All, k.bindPad, op.Pad)
 	add(tensor.All, k.bindGather, op.Gather)
-	add(tensor.All, k.bindGatherElements, op.GatherElements)
+	add(float32s, k.bindSuppression, op.NonMaxSuppression)
+	// Their indices are often broadcast.
+	d.Add(op.GatherElements, sdk.Kernel{Strided: true, Bind: k.bindGatherElements})
+	d.Add(op.ScatterElements, sdk.Kernel{DTypes: computed, Strided: true, Bind: k.bindScatter})
 }
 
 func (k *backend) mover(t tensor.DType) *vec.Mover { return k.movers[t.Size()] }

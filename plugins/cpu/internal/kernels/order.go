@@ -147,11 +147,20 @@ func (r *ranking[T]) rank(values []T) {
 			r.sink(c, 0, count)
 		}
 	}
-	for n := count - 1; n > 0; n-- {
-		worst := r.heap[0]
-		r.sink(r.heap[n], 0, n)
-		r.heap[n] = worst
+	for rest := *r; len(rest.heap) > 1; {
+		worst := rest.pop()
+		r.heap[len(rest.heap)] = worst
 	}
+}
+
+// pop takes the top off the heap.
+func (r *ranking[T]) pop() candidate[T] {
+	top, last := r.heap[0], len(r.heap)-1
+	if last > 0 {
+		r.sink(r.heap[last], 0, last)
+	}
+	r.heap = r.heap[:last]
+	return top
 }
 
 // skipBeaten counts the first values that are surely no better than the bound.

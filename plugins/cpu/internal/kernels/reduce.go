@@ -39,7 +39,7 @@ func (k *backend) bindReduction(b *sdk.Binding) (sdk.Func, error) {
 		from = dst
 	}
 	if len(passes) == 0 {
-		return copyWhole, nil
+		return k.copyWhole, nil
 	}
 	if b.Op.Kind == op.ReduceMean {
 		divide := vec.Binary(k.Path, op.Div.Name, in.DType)

@@ -43,11 +43,13 @@ func (l lanes) elements() int { return l.count() * l.size }
 // strips yields lanes [lo, hi) as runs of neighbours, none wider than widest.
 func (l lanes) strips(lo, hi, widest int) func(yield func(strip) bool) {
 	return func(yield func(strip) bool) {
-		for lo < hi {
-			s := strip{lane: lo, outer: lo / l.inner, column: lo % l.inner}
-			s.start, s.width = s.outer*l.size*l.inner+s.column, min(hi-lo, l.inner-s.column, widest)
-			if lo += s.width; !yield(s) {
+		for outer, column := lo/l.inner, lo%l.inner; lo < hi; {
+			width := min(hi-lo, l.inner-column, widest)
+			if !yield(strip{lo, outer, column, outer*l.size*l.inner + column, width}) {
 				return
+			}
+			if lo, column = lo+width, column+width; column == l.inner {
+				outer, column = outer+1, 0
 			}
 		}
 	}

@@ -20,14 +20,15 @@ func randomFloats(n int) []float32 {
 func BenchmarkKernels(b *testing.B) {
 	for _, path := range compute.Paths() {
 		for _, name := range []string{"Add", "Exp", "Sigmoid", "Tanh", "Gelu", "GeluTanh"} {
-			for _, n := range []int{16, 43, 2048} {
+			for _, n := range []int{16, 43, 2048, 1 << 20} {
 				b.Run(fmt.Sprintf("%v/%s/%d", path, name, n), func(b *testing.B) {
 					k, dst, x := Unary(path, name, tensor.Float32), randomFloats(n), tensor.ToBytes(randomFloats(n))
 					if name == "Add" {
 						k = Binary(path, name, tensor.Float32)
 					}
+					y := tensor.ToBytes(randomFloats(n))
 					for b.Loop() {
-						k.Run(tensor.ToBytes(dst), x, x, nil)
+						k.Run(tensor.ToBytes(dst), x, y, nil)
 					}
 				})
 			}

@@ -1,6 +1,7 @@
 package vec
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"github.com/gohal/gohal/hal/tensor"
@@ -23,18 +24,26 @@ type Mover struct {
 	rows      *Rows
 	transpose routine
 	copy      *Kernel
-	loops     func(dst, src Grid, rows, cols int)
 }
 
 // MoverOf returns the path's Mover for elements of 1, 2, 4 or 8 bytes.
 func MoverOf(path compute.Path, size int) *Mover {
 	t := [...]tensor.DType{tensor.Uint8, tensor.Uint16, tensor.Uint32, tensor.Uint64}[log2(size)]
-	loops := [...]func(Grid, Grid, int, int){copyLoops[uint8], copyLoops[uint16], copyLoops[uint32], copyLoops[uint64]}
-	return &Mover{size, path, RowsOf(path), rowRoutine(path, "Transpose", t), Unary(path, "Copy", t), loops[log2(size)]}
+	return &Mover{size, path, RowsOf(path), rowRoutine(path, "Transpose", t), Unary(path, "Copy", t)}
 }
 
 // Fill repeats the first element of value over dst.
 func (m *Mover) Fill(dst, value []byte) { m.copy.Run(dst, value[:m.Size], nil, nil) }
+
+// Move is copy for equal lengths. In between small and huge ones, Go's uses a string instruction,
+// which AMD's processors run several times slower than vectors.
+func (m *Mover) Move(dst, src []byte) {
+	if len(dst) < 2<<10 || len(dst) > 16<<20 {
+		copy(dst, src)
+		return
+	}
+	m.copy.Run(dst, src[:len(dst)], nil, nil)
+}
 
 // Copy moves a matrix. Strides may be negative, and those of src zero.
 func (m *Mover) Copy(dst, src Grid, rows, cols int) {
@@ -45,27 +54,29 @@ func (m *Mover) Copy(dst, src Grid, rows, cols int) {
 	bytes, floats := cols*m.Size, m.Size/4
 	switch {
 	case dst.Col != 1 || dst.Row < 0 || src.Row < 0 && src.Col != 1:
-		m.loops(dst, src, rows, cols)
+		m.copyLoops(dst, src, rows, cols)
+	case src.Col == 1 && bytes < shortRow:
+		m.copyShortRows(dst, src, rows, bytes)
 	case floats == 1 && src.Col == 0 && src.Row == 1 && dst.Row == cols && cols >= 8:
 		m.spread(asFloats(dst.Data[4*dst.Start:])[:rows*cols], asFloats(src.Data[4*src.Start:])[:rows])
 	case floats == 1 && src.Row == 1 && src.Col > 1 && rows >= 4 && cols >= 8,
-		floats > 0 && src.Row >= 0 && src.Col == 1 && bytes >= shortRow && rows > 1:
+		floats > 0 && src.Row >= 0 && src.Col == 1 && bytes < 1024 && rows > 1:
 		m.path.Copy(asFloats(dst.Data[dst.Start*m.Size:]), dst.Row*floats, compute.Matrix{
 			Data: asFloats(src.Data[src.Start*m.Size:]),
 			Rows: rows, Cols: cols * floats, RowStride: src.Row * floats, ColStride: src.Col,
 		})
 	case m.transpose != 0 && src.Row == 1 && src.Col > 1 && rows*m.Size >= 16 && cols >= 8:
 		m.transposeBlocks(dst, src, rows, cols)
-	case src.Col == 1 && bytes >= shortRow:
+	case src.Col == 1:
 		for i := range rows {
-			copy(dst.Data[(dst.Start+i*dst.Row)*m.Size:][:bytes], src.Data[(src.Start+i*src.Row)*m.Size:][:bytes])
+			m.Move(dst.Data[(dst.Start+i*dst.Row)*m.Size:][:bytes], src.Data[(src.Start+i*src.Row)*m.Size:][:bytes])
 		}
 	case src.Col == 0 && cols >= shortRow:
 		for i := range rows {
 			m.Fill(dst.Data[(dst.Start+i*dst.Row)*m.Size:][:bytes], src.Data[(src.Start+i*src.Row)*m.Size:])
 		}
 	default:
-		m.loops(dst, src, rows, cols)
+		m.copyLoops(dst, src, rows, cols)
 	}
 }
 
@@ -95,29 +106,65 @@ func (m *Mover) transposeBlocks(dst, src Grid, height, width int) {
 func asFloats(data []byte) []float32 { return tensor.FromBytes[float32](data) }
 
 // copyLoops runs its inner loop along the rows, unless those are very short.
-func copyLoops[T Integer](dst, src Grid, rows, cols int) {
+func (m *Mover) copyLoops(dst, src Grid, rows, cols int) {
 	if cols < 8 && rows > cols {
 		dst, src, rows, cols = dst.transposed(), src.transposed(), cols, rows
 	}
-	to, from := tensor.FromBytes[T](dst.Data), tensor.FromBytes[T](src.Data)
 	for i := range rows {
-		d, s := dst.Start+i*dst.Row, src.Start+i*src.Row
-		to[d+(cols-1)*dst.Col] = from[s+(cols-1)*src.Col] // which checks the bounds for all
-		copyLine(&to[d], &from[s], dst.Col, src.Col, cols-1)
+		copyLine(m.Size, line{dst.Data, (dst.Start + i*dst.Row) * m.Size, dst.Col * m.Size},
+			line{src.Data, (src.Start + i*src.Row) * m.Size, src.Col * m.Size}, cols)
 	}
 }
 
-// copyLine needs one more element after the n that it copies, for its pointers to stay valid.
+// copyShortRows moves each row as one piece, or as two that overlap.
+func (m *Mover) copyShortRows(dst, src Grid, rows, bytes int) {
+	piece := 1 << (bits.Len(uint(bytes)) - 1)
+	to, from := line{dst.Data, dst.Start * m.Size, dst.Row * m.Size}, line{src.Data, src.Start * m.Size, src.Row * m.Size}
+	if copyLine(piece, to, from, rows); piece < bytes {
+		to.start, from.start = to.start+bytes-piece, from.start+bytes-piece
+		copyLine(piece, to, from, rows)
+	}
+}
+
+// line is pieces of memory that lie step bytes apart.
+type line struct {
+	data        []byte
+	start, step int
+}
+
+// first checks that n pieces are inside the memory.
+func (l line) first(size, n int) unsafe.Pointer {
+	last := l.start + (n-1)*l.step
+	_, _ = l.data[min(l.start, last)], l.data[max(l.start, last)+size-1]
+	return unsafe.Pointer(&l.data[l.start])
+}
+
+func copyLine(size int, to, from line, n int) {
+	d, s := to.first(size, n), from.first(size, n)
+	switch size {
+	case 1:
+		copyPieces[[1]byte](d, s, to.step, from.step, n)
+	case 2:
+		copyPieces[[2]byte](d, s, to.step, from.step, n)
+	case 4:
+		copyPieces[[4]byte](d, s, to.step, from.step, n)
+	case 8:
+		copyPieces[[8]byte](d, s, to.step, from.step, n)
+	default:
+		copyPieces[[16]byte](d, s, to.step, from.step, n)
+	}
+}
+
+// copyPieces never moves a pointer past the last piece, where the collector would reject it.
 //
 //go:noinline
-func copyLine[T Integer](to, from *T, toStep, fromStep, n int) {
-	toStep, fromStep = toStep*int(unsafe.Sizeof(*to)), fromStep*int(unsafe.Sizeof(*to))
-	d, s := unsafe.Pointer(to), unsafe.Pointer(from)
-	for ; n >= 2; n -= 2 {
-		*(*T)(d), *(*T)(unsafe.Add(d, toStep)) = *(*T)(s), *(*T)(unsafe.Add(s, fromStep))
-		d, s = unsafe.Add(d, 2*toStep), unsafe.Add(s, 2*fromStep)
-	}
-	if n > 0 {
+func copyPieces[T any](d, s unsafe.Pointer, dStep, sStep, n int) {
+	for ; n > 2; n -= 2 {
 		*(*T)(d) = *(*T)(s)
+		*(*T)(unsafe.Add(d, dStep)) = *(*T)(unsafe.Add(s, sStep))
+		d, s = unsafe.Add(d, 2*dStep), unsafe.Add(s, 2*sStep)
+	}
+	if *(*T)(d) = *(*T)(s); n > 1 {
+		*(*T)(unsafe.Add(d, dStep)) = *(*T)(unsafe.Add(s, sStep))
 	}
 }
