@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 
 	"github.com/gohal/gohal/tools/asmgen/simd"
 )
@@ -12,12 +13,12 @@ func functionKernels() []kernel {
 	pow := binary("Pow", f32, 2, gen.pow)
 	pow.lane = 8
 	return []kernel{
-		unary("Exp", f32, 3, gen.exp), unary("Exp", f64, 3, gen.exp),
+		unary("Exp", f32, 4, gen.exp), unary("Exp", f64, 3, gen.exp),
 		unary("Log", f32, 2, gen.log), unary("Log", f64, 2, gen.log), unary("Log1p", f32, 2, gen.log1p), pow,
 		unary("Sigmoid", f32, 3, gen.sigmoid), unary("Sigmoid", f64, 3, gen.sigmoid),
 		unary("Silu", f32, 3, func(g gen, x val) val { return g.mul(x, g.sigmoid(x)) }),
-		unary("Tanh", f32, 3, gen.tanh), unary("Tanh", f64, 2, gen.tanh64), unary("Erf", f32, 3, gen.erf),
-		unary("Gelu", f32, 2, gen.gelu), unary("GeluTanh", f32, 2, gen.geluTanh),
+		unary("Tanh", f32, 4, gen.tanh), unary("Tanh", f64, 2, gen.tanh64), unary("Erf", f32, 4, gen.erf),
+		unary("Gelu", f32, 3, gen.gelu), unary("GeluTanh", f32, 3, gen.geluTanh),
 		unary("Sinh", f32, 2, gen.sinh), unary("Cosh", f32, 3, gen.cosh),
 		unary("Asinh", f32, 1, gen.asinh), unary("Acosh", f32, 1, gen.acosh), unary("Atanh", f32, 1, gen.atanh),
 		unary("Sin", f32, 3, gen.sin), unary("Cos", f32, 3, gen.cos),
@@ -76,6 +77,9 @@ func (g gen) expNear0(r val) val {
 	return g.poly(r, 1, 1, 0.49999994, 0.166665211, 0.041668389, 0.0083687352, 0.00138145592)
 }
 
+// shortExp is a term shorter than expNear0 for float32, and one unit in the last place worse.
+var shortExp = []float64{1, 0.999999702, 0.499991477, 0.166676372, 0.0418980978, 0.00829028338}
+
 func expSeries(terms int) []float64 {
 	series := []float64{1}
 	for k := 1; k < terms; k++ {
@@ -104,7 +108,7 @@ func (g gen) scaledExp(x val, power int) val {
 // expOfNegative is exp for x <= 0, where results below 1e-38 may count as zero.
 func (g gen) expOfNegative(x val) val {
 	r, tagged := g.splitExp(g.atLeast(x, g.num(-88)), 127) // which gives an exponent of all zeros
-	return g.mul(g.expNear0(r), g.twoTo(tagged))
+	return g.mul(g.poly(r, shortExp...), g.twoTo(tagged))
 }
 
 // headroom is a power of two that keeps values normal until a last step rounds them.
@@ -149,17 +153,22 @@ func (g gen) erf(x val) val {
 // where 1+erf would cancel.
 func (g gen) gelu(x val) val {
 	a := g.atMost(g.abs(x), g.num(14.5))
-	half := g.mul(a, g.num(-0.5))
-	n, tagged := g.nearest(g.mul(half, a), math.Log2E, 127+headroom)
-	high, low := g.ln2()
-	r := g.addProduct(g.addProduct(g.mul(n, g.num(-high)), half, a), n, g.num(-low))
-	e := g.mul(g.expNear0(r), g.twoTo(tagged))
-	above := g.mul(e, g.poly(a, 0.5, 0.43759498, 0.182690144, 0.0404418111, 0.00408560131))
+	above := g.poly(a, 0.5, 0.43759498, 0.182690144, 0.0404418111, 0.00408560131)
 	below := []float64{1, 1.67307484, 1.20029688, 0.468024969, 0.101379171, 0.0102409618}
 	for i := range below {
 		below[i] *= 1 << headroom
 	}
-	tail := g.div(above, g.poly(a, below...))
+	ratio := g.div(above, g.poly(a, below...))
+	n, tagged := g.nearest(g.mul(a, a), -math.Log2E/2, 127+headroom)
+	ratio = g.mul(ratio, g.twoTo(tagged))
+	// The square enters r unrounded, because the exponential would magnify that error.
+	high, low := g.ln2()
+	r := g.addProduct(g.addProduct(g.mul(n, g.num(2*high)), a, a), n, g.num(2*low))
+	series := slices.Clone(shortExp)
+	for k := range series {
+		series[k] *= math.Pow(-0.5, float64(k))
+	}
+	tail := g.mul(ratio, g.poly(r, series...))
 	return g.mul(x, g.pick(g.compare(x, simd.Less, g.num(0)), tail, g.sub(g.num(1), tail)))
 }
 

@@ -85,11 +85,7 @@ func (e *elementwise) bind(b *sdk.Binding) (sdk.Func, error) {
 
 // runWhole is for small operands that are contiguous or scalars.
 func (e *elementwise) runWhole(c *sdk.Call) error {
-	var few [4][]byte
-	in := few[:0]
-	if len(c.In) > len(few) {
-		in = make([][]byte, 0, op.MaxFusedInputs)
-	}
+	in := make([][]byte, 0, op.MaxFusedInputs)
 	for i := range c.In {
 		in = append(in, c.In[i].Bytes)
 	}

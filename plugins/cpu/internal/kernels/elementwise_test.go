@@ -5,7 +5,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/op"
+	"github.com/gohal/gohal/hal/reference"
 	"github.com/gohal/gohal/hal/tensor"
 )
 
@@ -215,5 +217,37 @@ func TestQuantizationIsExact(t *testing.T) {
 		for _, x := range [][]float32{{}, {0, 0}, {1, 2}, {-3, -1}, {1, float32(math.NaN())}, {float32(math.Inf(-1))}} {
 			r.check(exact, op.Op{Kind: op.DynamicQuantize}, tensor.Of(x))
 		}
+	})
+}
+
+// launcher returns what runs an operator again and again on the same buffers.
+func (r *rig) launcher(o op.Op, in ...*tensor.Tensor) func() {
+	want, err := reference.Apply(o, in...)
+	r.must(err)
+	var views []hal.View
+	for _, t := range slices.Concat(in, want) {
+		views = append(views, r.place(tensor.Dense(t.Type()), t))
+	}
+	return func() { r.must(r.stream.Launch(&o, views[:len(in)], views[len(in):])) }
+}
+
+func TestKernelsDoNotAllocate(t *testing.T) {
+	onEveryPath(t, func(r *rig) {
+		small, x := r.ordinary(tensor.Float32, 16), r.ordinary(tensor.Float32, 300, 5, 43)
+		check := func(kind *op.Kind, p op.Params, in ...*tensor.Tensor) {
+			if n := testing.AllocsPerRun(10, r.launcher(op.Op{Kind: kind, Params: p}, in...)); n >= 1 {
+				r.Errorf("%v of %v: %v allocations", kind, in, n)
+			}
+		}
+		check(op.Add, op.Params{}, small, small)
+		check(op.Add, op.Params{}, x, r.ordinary(tensor.Float32, 5, 1))
+		check(op.Fused, op.Params{Chain: r.randomChain(5)}, small, small, small, small, small)
+		check(op.Transpose, op.Params{}, x)
+		check(op.Gather, op.Params{Axis: 1}, x, r.indices(5, 3))
+		check(op.Pad, op.Params{Pads: []int{0, 1, 1, 0, 1, 1}}, x)
+		for _, kind := range []*op.Kind{op.Softmax, op.LayerNorm, op.ReduceMean, op.ArgMax, op.CumSum, op.DynamicQuantize} {
+			check(kind, op.Params{}, x)
+		}
+		r.must(r.stream.Sync(r.Context()))
 	})
 }

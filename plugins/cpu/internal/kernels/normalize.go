@@ -29,18 +29,24 @@ type softmax struct {
 	lanes
 	*backend
 	logarithm bool
+
+	// For the work across lanes.
+	add, sub, div, exp, log *vec.Kernel
+	max                     *vec.Folder
 }
 
 func (k *backend) bindSoftmax(b *sdk.Binding) (sdk.Func, error) {
 	const shortLane, widestColumns = 12, 256
-	s := &softmax{lanesOf(b), k, b.Op.Kind == op.LogSoftmax}
+	s := &softmax{lanes: lanesOf(b), backend: k, logarithm: b.Op.Kind == op.LogSoftmax}
 	do := s.transposed
 	switch {
 	case s.inner == 1 && (s.size >= shortLane || s.outer < 32):
 		do = s.alongRows
 	case s.size < shortLane && s.inner < 32 && s.outer >= 32:
+		s.findKernels()
 		return k.share(s.outer, 32*s.elements(), s.gathered), nil
 	case s.size <= widestColumns && s.inner >= 128, s.size < shortLane && s.inner >= 32:
+		s.findKernels()
 		do = s.columns
 	}
 	return k.share(s.count(), 20*s.elements(), do), nil
@@ -93,19 +99,19 @@ func (s *softmax) gathered(c *sdk.Call, w *compute.Worker, lo, hi int) {
 // columnSoftmax is a softmax down each column of a matrix.
 type columnSoftmax struct {
 	*softmax
-	add, sub, div, exp, log *vec.Kernel
-	max                     *vec.Folder
-	peaks, sums, terms      []byte
+	peaks, sums, terms []byte
+}
+
+func (s *softmax) findKernels() {
+	binary := func(kind *op.Kind) *vec.Kernel { return vec.Binary(s.Path, kind.Name, tensor.Float32) }
+	unary := func(kind *op.Kind) *vec.Kernel { return vec.Unary(s.Path, kind.Name, tensor.Float32) }
+	s.add, s.sub, s.div, s.exp, s.log = binary(op.Add), binary(op.Sub), binary(op.Div), unary(op.Exp), unary(op.Log)
+	s.max = vec.Max.On(s.Path, tensor.Float32)
 }
 
 func (s *softmax) newColumnSoftmax(w *compute.Worker) columnSoftmax {
-	binary := func(kind *op.Kind) *vec.Kernel { return vec.Binary(s.Path, kind.Name, tensor.Float32) }
-	unary := func(kind *op.Kind) *vec.Kernel { return vec.Unary(s.Path, kind.Name, tensor.Float32) }
 	row := func() []byte { return compute.Scratch[byte](w, 4*softmaxWidth) }
-	return columnSoftmax{
-		s, binary(op.Add), binary(op.Sub), binary(op.Div), unary(op.Exp), unary(op.Log),
-		vec.Max.On(s.Path, tensor.Float32), row(), row(), row(),
-	}
+	return columnSoftmax{s, row(), row(), row()}
 }
 
 // run takes its width and stride in bytes.

@@ -2962,7 +2962,7 @@ TEXT ·mapExpFloat32AVX2(SB), NOSPLIT, $32-8
 skip214:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+3
+	CMPQ AX, $+4
 	JL   done216
 
 loop215:
@@ -2972,78 +2972,103 @@ loop215:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y2
 	ADDQ        DX, CX
-	VMOVUPS     tablec2718a8d<>+0(SB), Y3
-	VMAXPS      Y0, Y3, Y0
-	VMOVUPS     tablec2718a8d<>+0(SB), Y3
-	VMAXPS      Y1, Y3, Y1
-	VMOVUPS     tablec2718a8d<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     table3fe6ddb9<>+0(SB), Y3
-	VMINPS      Y0, Y3, Y0
-	VMOVUPS     table3fe6ddb9<>+0(SB), Y3
-	VMINPS      Y1, Y3, Y1
-	VMOVUPS     table3fe6ddb9<>+0(SB), Y3
-	VMINPS      Y2, Y3, Y2
-	VMOVUPS     table8cb11389<>+0(SB), Y3
+	VMOVUPS     (CX), Y3
+	ADDQ        DX, CX
+	VMOVUPS     tablec2718a8d<>+0(SB), Y4
+	VMAXPS      Y0, Y4, Y0
+	VMOVUPS     tablec2718a8d<>+0(SB), Y4
+	VMAXPS      Y1, Y4, Y1
+	VMOVUPS     tablec2718a8d<>+0(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMOVUPS     tablec2718a8d<>+0(SB), Y4
+	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     table3fe6ddb9<>+0(SB), Y4
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     table3fe6ddb9<>+0(SB), Y4
+	VMINPS      Y1, Y4, Y1
+	VMOVUPS     table3fe6ddb9<>+0(SB), Y4
+	VMINPS      Y2, Y4, Y2
+	VMOVUPS     table3fe6ddb9<>+0(SB), Y4
+	VMINPS      Y3, Y4, Y3
 	VMOVUPS     table8cb11389<>+0(SB), Y4
 	VMOVUPS     table8cb11389<>+0(SB), Y5
-	VFMADD231PS tablef99feec2<>+0(SB), Y0, Y3
-	VFMADD231PS tablef99feec2<>+0(SB), Y1, Y4
-	VFMADD231PS tablef99feec2<>+0(SB), Y2, Y5
-	VSUBPS      table8cb11389<>+0(SB), Y3, Y6
-	VSUBPS      table8cb11389<>+0(SB), Y4, Y7
-	VSUBPS      table8cb11389<>+0(SB), Y5, Y8
-	VFMADD231PS table57943bc9<>+0(SB), Y6, Y0
-	VFMADD231PS table57943bc9<>+0(SB), Y7, Y1
-	VFMADD231PS table57943bc9<>+0(SB), Y8, Y2
-	VFMADD231PS tableae388171<>+0(SB), Y6, Y0
-	VFMADD231PS tableae388171<>+0(SB), Y7, Y1
-	VFMADD231PS tableae388171<>+0(SB), Y8, Y2
-	VMOVUPS     tableb430deaf<>+0(SB), Y6
-	VMOVUPS     tableb430deaf<>+0(SB), Y7
+	VMOVUPS     table8cb11389<>+0(SB), Y6
+	VMOVUPS     table8cb11389<>+0(SB), Y7
+	VFMADD231PS tablef99feec2<>+0(SB), Y0, Y4
+	VFMADD231PS tablef99feec2<>+0(SB), Y1, Y5
+	VFMADD231PS tablef99feec2<>+0(SB), Y2, Y6
+	VFMADD231PS tablef99feec2<>+0(SB), Y3, Y7
+	VSUBPS      table8cb11389<>+0(SB), Y4, Y8
+	VSUBPS      table8cb11389<>+0(SB), Y5, Y9
+	VSUBPS      table8cb11389<>+0(SB), Y6, Y10
+	VSUBPS      table8cb11389<>+0(SB), Y7, Y11
+	VFMADD231PS table57943bc9<>+0(SB), Y8, Y0
+	VFMADD231PS table57943bc9<>+0(SB), Y9, Y1
+	VFMADD231PS table57943bc9<>+0(SB), Y10, Y2
+	VFMADD231PS table57943bc9<>+0(SB), Y11, Y3
+	VFMADD231PS tableae388171<>+0(SB), Y8, Y0
+	VFMADD231PS tableae388171<>+0(SB), Y9, Y1
+	VFMADD231PS tableae388171<>+0(SB), Y10, Y2
+	VFMADD231PS tableae388171<>+0(SB), Y11, Y3
 	VMOVUPS     tableb430deaf<>+0(SB), Y8
-	VFMADD213PS table0948dc8a<>+0(SB), Y0, Y6
-	VFMADD213PS table0948dc8a<>+0(SB), Y1, Y7
-	VFMADD213PS table0948dc8a<>+0(SB), Y2, Y8
-	VFMADD213PS tablebf314e62<>+0(SB), Y0, Y6
-	VFMADD213PS tablebf314e62<>+0(SB), Y1, Y7
-	VFMADD213PS tablebf314e62<>+0(SB), Y2, Y8
-	VFMADD213PS table532a7f8a<>+0(SB), Y0, Y6
-	VFMADD213PS table532a7f8a<>+0(SB), Y1, Y7
-	VFMADD213PS table532a7f8a<>+0(SB), Y2, Y8
-	VFMADD213PS tablef290254e<>+0(SB), Y0, Y6
-	VFMADD213PS tablef290254e<>+0(SB), Y1, Y7
-	VFMADD213PS tablef290254e<>+0(SB), Y2, Y8
-	VFMADD213PS table9bde4c07<>+0(SB), Y0, Y6
-	VFMADD213PS table9bde4c07<>+0(SB), Y1, Y7
-	VFMADD213PS table9bde4c07<>+0(SB), Y2, Y8
-	VFMADD213PS table9bde4c07<>+0(SB), Y0, Y6
-	VFMADD213PS table9bde4c07<>+0(SB), Y1, Y7
-	VFMADD213PS table9bde4c07<>+0(SB), Y2, Y8
-	VPSRLD      $0x01, Y3, Y0
-	VPSRLD      $0x01, Y4, Y1
-	VPSRLD      $0x01, Y5, Y2
-	VPSUBD      Y0, Y3, Y3
-	VPSUBD      Y1, Y4, Y4
-	VPSUBD      Y2, Y5, Y5
+	VMOVUPS     tableb430deaf<>+0(SB), Y9
+	VMOVUPS     tableb430deaf<>+0(SB), Y10
+	VMOVUPS     tableb430deaf<>+0(SB), Y11
+	VFMADD213PS table0948dc8a<>+0(SB), Y0, Y8
+	VFMADD213PS table0948dc8a<>+0(SB), Y1, Y9
+	VFMADD213PS table0948dc8a<>+0(SB), Y2, Y10
+	VFMADD213PS table0948dc8a<>+0(SB), Y3, Y11
+	VFMADD213PS tablebf314e62<>+0(SB), Y0, Y8
+	VFMADD213PS tablebf314e62<>+0(SB), Y1, Y9
+	VFMADD213PS tablebf314e62<>+0(SB), Y2, Y10
+	VFMADD213PS tablebf314e62<>+0(SB), Y3, Y11
+	VFMADD213PS table532a7f8a<>+0(SB), Y0, Y8
+	VFMADD213PS table532a7f8a<>+0(SB), Y1, Y9
+	VFMADD213PS table532a7f8a<>+0(SB), Y2, Y10
+	VFMADD213PS table532a7f8a<>+0(SB), Y3, Y11
+	VFMADD213PS tablef290254e<>+0(SB), Y0, Y8
+	VFMADD213PS tablef290254e<>+0(SB), Y1, Y9
+	VFMADD213PS tablef290254e<>+0(SB), Y2, Y10
+	VFMADD213PS tablef290254e<>+0(SB), Y3, Y11
+	VFMADD213PS table9bde4c07<>+0(SB), Y0, Y8
+	VFMADD213PS table9bde4c07<>+0(SB), Y1, Y9
+	VFMADD213PS table9bde4c07<>+0(SB), Y2, Y10
+	VFMADD213PS table9bde4c07<>+0(SB), Y3, Y11
+	VFMADD213PS table9bde4c07<>+0(SB), Y0, Y8
+	VFMADD213PS table9bde4c07<>+0(SB), Y1, Y9
+	VFMADD213PS table9bde4c07<>+0(SB), Y2, Y10
+	VFMADD213PS table9bde4c07<>+0(SB), Y3, Y11
+	VPSRLD      $0x01, Y4, Y0
+	VPSRLD      $0x01, Y5, Y1
+	VPSRLD      $0x01, Y6, Y2
+	VPSRLD      $0x01, Y7, Y3
+	VPSUBD      Y0, Y4, Y4
+	VPSUBD      Y1, Y5, Y5
+	VPSUBD      Y2, Y6, Y6
+	VPSUBD      Y3, Y7, Y7
 	VPSLLD      $0x17, Y0, Y0
 	VPSLLD      $0x17, Y1, Y1
 	VPSLLD      $0x17, Y2, Y2
-	VMULPS      Y0, Y6, Y0
-	VMULPS      Y1, Y7, Y1
-	VMULPS      Y2, Y8, Y2
 	VPSLLD      $0x17, Y3, Y3
+	VMULPS      Y0, Y8, Y0
+	VMULPS      Y1, Y9, Y1
+	VMULPS      Y2, Y10, Y2
+	VMULPS      Y3, Y11, Y3
 	VPSLLD      $0x17, Y4, Y4
 	VPSLLD      $0x17, Y5, Y5
-	VMULPS      Y3, Y0, Y0
-	VMULPS      Y4, Y1, Y1
-	VMULPS      Y5, Y2, Y2
+	VPSLLD      $0x17, Y6, Y6
+	VPSLLD      $0x17, Y7, Y7
+	VMULPS      Y4, Y0, Y0
+	VMULPS      Y5, Y1, Y1
+	VMULPS      Y6, Y2, Y2
+	VMULPS      Y7, Y3, Y3
 	VMOVUPS     Y0, (BX)
 	VMOVUPS     Y1, 32(BX)
 	VMOVUPS     Y2, 64(BX)
-	ADDQ        $+96, BX
-	SUBQ        $+3, AX
-	CMPQ        AX, $+3
+	VMOVUPS     Y3, 96(BX)
+	ADDQ        $+128, BX
+	SUBQ        $+4, AX
+	CMPQ        AX, $+4
 	JGE         loop215
 
 done216:
@@ -5698,7 +5723,7 @@ TEXT ·mapTanhFloat32AVX2(SB), NOSPLIT, $32-8
 skip260:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+3
+	CMPQ AX, $+4
 	JL   done262
 
 loop261:
@@ -5708,75 +5733,99 @@ loop261:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y2
 	ADDQ        DX, CX
-	VMOVUPS     table662cf4d4<>+0(SB), Y3
-	VMAXPS      Y0, Y3, Y0
-	VMOVUPS     table662cf4d4<>+0(SB), Y3
-	VMAXPS      Y1, Y3, Y1
-	VMOVUPS     table662cf4d4<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     tabled32dab37<>+0(SB), Y3
-	VMINPS      Y0, Y3, Y0
-	VMOVUPS     tabled32dab37<>+0(SB), Y3
-	VMINPS      Y1, Y3, Y1
-	VMOVUPS     tabled32dab37<>+0(SB), Y3
-	VMINPS      Y2, Y3, Y2
-	VMULPS      Y0, Y0, Y3
-	VMULPS      Y1, Y1, Y4
-	VMULPS      Y2, Y2, Y5
-	VMOVUPS     table54026687<>+0(SB), Y6
-	VMOVUPS     table54026687<>+0(SB), Y7
+	VMOVUPS     (CX), Y3
+	ADDQ        DX, CX
+	VMOVUPS     table662cf4d4<>+0(SB), Y4
+	VMAXPS      Y0, Y4, Y0
+	VMOVUPS     table662cf4d4<>+0(SB), Y4
+	VMAXPS      Y1, Y4, Y1
+	VMOVUPS     table662cf4d4<>+0(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMOVUPS     table662cf4d4<>+0(SB), Y4
+	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     tabled32dab37<>+0(SB), Y4
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     tabled32dab37<>+0(SB), Y4
+	VMINPS      Y1, Y4, Y1
+	VMOVUPS     tabled32dab37<>+0(SB), Y4
+	VMINPS      Y2, Y4, Y2
+	VMOVUPS     tabled32dab37<>+0(SB), Y4
+	VMINPS      Y3, Y4, Y3
+	VMULPS      Y0, Y0, Y4
+	VMULPS      Y1, Y1, Y5
+	VMULPS      Y2, Y2, Y6
+	VMULPS      Y3, Y3, Y7
 	VMOVUPS     table54026687<>+0(SB), Y8
-	VFMADD213PS tabled270fc9e<>+0(SB), Y3, Y6
-	VFMADD213PS tabled270fc9e<>+0(SB), Y4, Y7
-	VFMADD213PS tabled270fc9e<>+0(SB), Y5, Y8
-	VFMADD213PS tablef4a3068a<>+0(SB), Y3, Y6
-	VFMADD213PS tablef4a3068a<>+0(SB), Y4, Y7
-	VFMADD213PS tablef4a3068a<>+0(SB), Y5, Y8
-	VFMADD213PS tabledb6a84f4<>+0(SB), Y3, Y6
-	VFMADD213PS tabledb6a84f4<>+0(SB), Y4, Y7
-	VFMADD213PS tabledb6a84f4<>+0(SB), Y5, Y8
-	VFMADD213PS table9bde4c07<>+0(SB), Y3, Y6
-	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y7
-	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y8
-	VMULPS      Y6, Y0, Y0
-	VMULPS      Y7, Y1, Y1
-	VMULPS      Y8, Y2, Y2
-	VMOVUPS     table9e1bf39a<>+0(SB), Y6
-	VMOVUPS     table9e1bf39a<>+0(SB), Y7
+	VMOVUPS     table54026687<>+0(SB), Y9
+	VMOVUPS     table54026687<>+0(SB), Y10
+	VMOVUPS     table54026687<>+0(SB), Y11
+	VFMADD213PS tabled270fc9e<>+0(SB), Y4, Y8
+	VFMADD213PS tabled270fc9e<>+0(SB), Y5, Y9
+	VFMADD213PS tabled270fc9e<>+0(SB), Y6, Y10
+	VFMADD213PS tabled270fc9e<>+0(SB), Y7, Y11
+	VFMADD213PS tablef4a3068a<>+0(SB), Y4, Y8
+	VFMADD213PS tablef4a3068a<>+0(SB), Y5, Y9
+	VFMADD213PS tablef4a3068a<>+0(SB), Y6, Y10
+	VFMADD213PS tablef4a3068a<>+0(SB), Y7, Y11
+	VFMADD213PS tabledb6a84f4<>+0(SB), Y4, Y8
+	VFMADD213PS tabledb6a84f4<>+0(SB), Y5, Y9
+	VFMADD213PS tabledb6a84f4<>+0(SB), Y6, Y10
+	VFMADD213PS tabledb6a84f4<>+0(SB), Y7, Y11
+	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y8
+	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y9
+	VFMADD213PS table9bde4c07<>+0(SB), Y6, Y10
+	VFMADD213PS table9bde4c07<>+0(SB), Y7, Y11
+	VMULPS      Y8, Y0, Y0
+	VMULPS      Y9, Y1, Y1
+	VMULPS      Y10, Y2, Y2
+	VMULPS      Y11, Y3, Y3
 	VMOVUPS     table9e1bf39a<>+0(SB), Y8
-	VFMADD213PS table5c103e0a<>+0(SB), Y3, Y6
-	VFMADD213PS table5c103e0a<>+0(SB), Y4, Y7
-	VFMADD213PS table5c103e0a<>+0(SB), Y5, Y8
-	VFMADD213PS table100f4a96<>+0(SB), Y3, Y6
-	VFMADD213PS table100f4a96<>+0(SB), Y4, Y7
-	VFMADD213PS table100f4a96<>+0(SB), Y5, Y8
-	VFMADD213PS table6a777e3b<>+0(SB), Y3, Y6
-	VFMADD213PS table6a777e3b<>+0(SB), Y4, Y7
-	VFMADD213PS table6a777e3b<>+0(SB), Y5, Y8
-	VFMADD213PS table9bde4c07<>+0(SB), Y3, Y6
-	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y7
-	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y8
-	VDIVPS      Y6, Y0, Y0
-	VDIVPS      Y7, Y1, Y1
-	VDIVPS      Y8, Y2, Y2
-	VMOVUPS     tablefa55c79b<>+0(SB), Y3
-	VMAXPS      Y0, Y3, Y0
-	VMOVUPS     tablefa55c79b<>+0(SB), Y3
-	VMAXPS      Y1, Y3, Y1
-	VMOVUPS     tablefa55c79b<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     table9bde4c07<>+0(SB), Y3
-	VMINPS      Y0, Y3, Y0
-	VMOVUPS     table9bde4c07<>+0(SB), Y3
-	VMINPS      Y1, Y3, Y1
-	VMOVUPS     table9bde4c07<>+0(SB), Y3
-	VMINPS      Y2, Y3, Y2
+	VMOVUPS     table9e1bf39a<>+0(SB), Y9
+	VMOVUPS     table9e1bf39a<>+0(SB), Y10
+	VMOVUPS     table9e1bf39a<>+0(SB), Y11
+	VFMADD213PS table5c103e0a<>+0(SB), Y4, Y8
+	VFMADD213PS table5c103e0a<>+0(SB), Y5, Y9
+	VFMADD213PS table5c103e0a<>+0(SB), Y6, Y10
+	VFMADD213PS table5c103e0a<>+0(SB), Y7, Y11
+	VFMADD213PS table100f4a96<>+0(SB), Y4, Y8
+	VFMADD213PS table100f4a96<>+0(SB), Y5, Y9
+	VFMADD213PS table100f4a96<>+0(SB), Y6, Y10
+	VFMADD213PS table100f4a96<>+0(SB), Y7, Y11
+	VFMADD213PS table6a777e3b<>+0(SB), Y4, Y8
+	VFMADD213PS table6a777e3b<>+0(SB), Y5, Y9
+	VFMADD213PS table6a777e3b<>+0(SB), Y6, Y10
+	VFMADD213PS table6a777e3b<>+0(SB), Y7, Y11
+	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y8
+	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y9
+	VFMADD213PS table9bde4c07<>+0(SB), Y6, Y10
+	VFMADD213PS table9bde4c07<>+0(SB), Y7, Y11
+	VDIVPS      Y8, Y0, Y0
+	VDIVPS      Y9, Y1, Y1
+	VDIVPS      Y10, Y2, Y2
+	VDIVPS      Y11, Y3, Y3
+	VMOVUPS     tablefa55c79b<>+0(SB), Y4
+	VMAXPS      Y0, Y4, Y0
+	VMOVUPS     tablefa55c79b<>+0(SB), Y4
+	VMAXPS      Y1, Y4, Y1
+	VMOVUPS     tablefa55c79b<>+0(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMOVUPS     tablefa55c79b<>+0(SB), Y4
+	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     table9bde4c07<>+0(SB), Y4
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     table9bde4c07<>+0(SB), Y4
+	VMINPS      Y1, Y4, Y1
+	VMOVUPS     table9bde4c07<>+0(SB), Y4
+	VMINPS      Y2, Y4, Y2
+	VMOVUPS     table9bde4c07<>+0(SB), Y4
+	VMINPS      Y3, Y4, Y3
 	VMOVUPS     Y0, (BX)
 	VMOVUPS     Y1, 32(BX)
 	VMOVUPS     Y2, 64(BX)
-	ADDQ        $+96, BX
-	SUBQ        $+3, AX
-	CMPQ        AX, $+3
+	VMOVUPS     Y3, 96(BX)
+	ADDQ        $+128, BX
+	SUBQ        $+4, AX
+	CMPQ        AX, $+4
 	JGE         loop261
 
 done262:
@@ -6211,7 +6260,7 @@ TEXT ·mapErfFloat32AVX2(SB), NOSPLIT, $32-8
 skip270:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+3
+	CMPQ AX, $+4
 	JL   done272
 
 loop271:
@@ -6221,81 +6270,107 @@ loop271:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y2
 	ADDQ        DX, CX
-	VMOVUPS     table056293d0<>+0(SB), Y3
-	VMAXPS      Y0, Y3, Y0
-	VMOVUPS     table056293d0<>+0(SB), Y3
-	VMAXPS      Y1, Y3, Y1
-	VMOVUPS     table056293d0<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     table70218ac4<>+0(SB), Y3
-	VMINPS      Y0, Y3, Y0
-	VMOVUPS     table70218ac4<>+0(SB), Y3
-	VMINPS      Y1, Y3, Y1
-	VMOVUPS     table70218ac4<>+0(SB), Y3
-	VMINPS      Y2, Y3, Y2
-	VMULPS      Y0, Y0, Y3
-	VMULPS      Y1, Y1, Y4
-	VMULPS      Y2, Y2, Y5
-	VMOVUPS     tableaa845833<>+0(SB), Y6
-	VMOVUPS     tableaa845833<>+0(SB), Y7
+	VMOVUPS     (CX), Y3
+	ADDQ        DX, CX
+	VMOVUPS     table056293d0<>+0(SB), Y4
+	VMAXPS      Y0, Y4, Y0
+	VMOVUPS     table056293d0<>+0(SB), Y4
+	VMAXPS      Y1, Y4, Y1
+	VMOVUPS     table056293d0<>+0(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMOVUPS     table056293d0<>+0(SB), Y4
+	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     table70218ac4<>+0(SB), Y4
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     table70218ac4<>+0(SB), Y4
+	VMINPS      Y1, Y4, Y1
+	VMOVUPS     table70218ac4<>+0(SB), Y4
+	VMINPS      Y2, Y4, Y2
+	VMOVUPS     table70218ac4<>+0(SB), Y4
+	VMINPS      Y3, Y4, Y3
+	VMULPS      Y0, Y0, Y4
+	VMULPS      Y1, Y1, Y5
+	VMULPS      Y2, Y2, Y6
+	VMULPS      Y3, Y3, Y7
 	VMOVUPS     tableaa845833<>+0(SB), Y8
-	VFMADD213PS tablef787a017<>+0(SB), Y3, Y6
-	VFMADD213PS tablef787a017<>+0(SB), Y4, Y7
-	VFMADD213PS tablef787a017<>+0(SB), Y5, Y8
-	VFMADD213PS table74d2a3bd<>+0(SB), Y3, Y6
-	VFMADD213PS table74d2a3bd<>+0(SB), Y4, Y7
-	VFMADD213PS table74d2a3bd<>+0(SB), Y5, Y8
-	VFMADD213PS tablea45515ef<>+0(SB), Y3, Y6
-	VFMADD213PS tablea45515ef<>+0(SB), Y4, Y7
-	VFMADD213PS tablea45515ef<>+0(SB), Y5, Y8
-	VFMADD213PS tablebe2883b3<>+0(SB), Y3, Y6
-	VFMADD213PS tablebe2883b3<>+0(SB), Y4, Y7
-	VFMADD213PS tablebe2883b3<>+0(SB), Y5, Y8
-	VFMADD213PS table31d27711<>+0(SB), Y3, Y6
-	VFMADD213PS table31d27711<>+0(SB), Y4, Y7
-	VFMADD213PS table31d27711<>+0(SB), Y5, Y8
-	VMULPS      Y6, Y0, Y0
-	VMULPS      Y7, Y1, Y1
-	VMULPS      Y8, Y2, Y2
-	VMOVUPS     tabled51b4ac1<>+0(SB), Y6
-	VMOVUPS     tabled51b4ac1<>+0(SB), Y7
+	VMOVUPS     tableaa845833<>+0(SB), Y9
+	VMOVUPS     tableaa845833<>+0(SB), Y10
+	VMOVUPS     tableaa845833<>+0(SB), Y11
+	VFMADD213PS tablef787a017<>+0(SB), Y4, Y8
+	VFMADD213PS tablef787a017<>+0(SB), Y5, Y9
+	VFMADD213PS tablef787a017<>+0(SB), Y6, Y10
+	VFMADD213PS tablef787a017<>+0(SB), Y7, Y11
+	VFMADD213PS table74d2a3bd<>+0(SB), Y4, Y8
+	VFMADD213PS table74d2a3bd<>+0(SB), Y5, Y9
+	VFMADD213PS table74d2a3bd<>+0(SB), Y6, Y10
+	VFMADD213PS table74d2a3bd<>+0(SB), Y7, Y11
+	VFMADD213PS tablea45515ef<>+0(SB), Y4, Y8
+	VFMADD213PS tablea45515ef<>+0(SB), Y5, Y9
+	VFMADD213PS tablea45515ef<>+0(SB), Y6, Y10
+	VFMADD213PS tablea45515ef<>+0(SB), Y7, Y11
+	VFMADD213PS tablebe2883b3<>+0(SB), Y4, Y8
+	VFMADD213PS tablebe2883b3<>+0(SB), Y5, Y9
+	VFMADD213PS tablebe2883b3<>+0(SB), Y6, Y10
+	VFMADD213PS tablebe2883b3<>+0(SB), Y7, Y11
+	VFMADD213PS table31d27711<>+0(SB), Y4, Y8
+	VFMADD213PS table31d27711<>+0(SB), Y5, Y9
+	VFMADD213PS table31d27711<>+0(SB), Y6, Y10
+	VFMADD213PS table31d27711<>+0(SB), Y7, Y11
+	VMULPS      Y8, Y0, Y0
+	VMULPS      Y9, Y1, Y1
+	VMULPS      Y10, Y2, Y2
+	VMULPS      Y11, Y3, Y3
 	VMOVUPS     tabled51b4ac1<>+0(SB), Y8
-	VFMADD213PS table0b1f0083<>+0(SB), Y3, Y6
-	VFMADD213PS table0b1f0083<>+0(SB), Y4, Y7
-	VFMADD213PS table0b1f0083<>+0(SB), Y5, Y8
-	VFMADD213PS table3259e879<>+0(SB), Y3, Y6
-	VFMADD213PS table3259e879<>+0(SB), Y4, Y7
-	VFMADD213PS table3259e879<>+0(SB), Y5, Y8
-	VFMADD213PS tablef81ba6c7<>+0(SB), Y3, Y6
-	VFMADD213PS tablef81ba6c7<>+0(SB), Y4, Y7
-	VFMADD213PS tablef81ba6c7<>+0(SB), Y5, Y8
-	VFMADD213PS table516b564a<>+0(SB), Y3, Y6
-	VFMADD213PS table516b564a<>+0(SB), Y4, Y7
-	VFMADD213PS table516b564a<>+0(SB), Y5, Y8
-	VFMADD213PS table9bde4c07<>+0(SB), Y3, Y6
-	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y7
-	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y8
-	VDIVPS      Y6, Y0, Y0
-	VDIVPS      Y7, Y1, Y1
-	VDIVPS      Y8, Y2, Y2
-	VMOVUPS     tablefa55c79b<>+0(SB), Y3
-	VMAXPS      Y0, Y3, Y0
-	VMOVUPS     tablefa55c79b<>+0(SB), Y3
-	VMAXPS      Y1, Y3, Y1
-	VMOVUPS     tablefa55c79b<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     table9bde4c07<>+0(SB), Y3
-	VMINPS      Y0, Y3, Y0
-	VMOVUPS     table9bde4c07<>+0(SB), Y3
-	VMINPS      Y1, Y3, Y1
-	VMOVUPS     table9bde4c07<>+0(SB), Y3
-	VMINPS      Y2, Y3, Y2
+	VMOVUPS     tabled51b4ac1<>+0(SB), Y9
+	VMOVUPS     tabled51b4ac1<>+0(SB), Y10
+	VMOVUPS     tabled51b4ac1<>+0(SB), Y11
+	VFMADD213PS table0b1f0083<>+0(SB), Y4, Y8
+	VFMADD213PS table0b1f0083<>+0(SB), Y5, Y9
+	VFMADD213PS table0b1f0083<>+0(SB), Y6, Y10
+	VFMADD213PS table0b1f0083<>+0(SB), Y7, Y11
+	VFMADD213PS table3259e879<>+0(SB), Y4, Y8
+	VFMADD213PS table3259e879<>+0(SB), Y5, Y9
+	VFMADD213PS table3259e879<>+0(SB), Y6, Y10
+	VFMADD213PS table3259e879<>+0(SB), Y7, Y11
+	VFMADD213PS tablef81ba6c7<>+0(SB), Y4, Y8
+	VFMADD213PS tablef81ba6c7<>+0(SB), Y5, Y9
+	VFMADD213PS tablef81ba6c7<>+0(SB), Y6, Y10
+	VFMADD213PS tablef81ba6c7<>+0(SB), Y7, Y11
+	VFMADD213PS table516b564a<>+0(SB), Y4, Y8
+	VFMADD213PS table516b564a<>+0(SB), Y5, Y9
+	VFMADD213PS table516b564a<>+0(SB), Y6, Y10
+	VFMADD213PS table516b564a<>+0(SB), Y7, Y11
+	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y8
+	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y9
+	VFMADD213PS table9bde4c07<>+0(SB), Y6, Y10
+	VFMADD213PS table9bde4c07<>+0(SB), Y7, Y11
+	VDIVPS      Y8, Y0, Y0
+	VDIVPS      Y9, Y1, Y1
+	VDIVPS      Y10, Y2, Y2
+	VDIVPS      Y11, Y3, Y3
+	VMOVUPS     tablefa55c79b<>+0(SB), Y4
+	VMAXPS      Y0, Y4, Y0
+	VMOVUPS     tablefa55c79b<>+0(SB), Y4
+	VMAXPS      Y1, Y4, Y1
+	VMOVUPS     tablefa55c79b<>+0(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMOVUPS     tablefa55c79b<>+0(SB), Y4
+	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     table9bde4c07<>+0(SB), Y4
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     table9bde4c07<>+0(SB), Y4
+	VMINPS      Y1, Y4, Y1
+	VMOVUPS     table9bde4c07<>+0(SB), Y4
+	VMINPS      Y2, Y4, Y2
+	VMOVUPS     table9bde4c07<>+0(SB), Y4
+	VMINPS      Y3, Y4, Y3
 	VMOVUPS     Y0, (BX)
 	VMOVUPS     Y1, 32(BX)
 	VMOVUPS     Y2, 64(BX)
-	ADDQ        $+96, BX
-	SUBQ        $+3, AX
-	CMPQ        AX, $+3
+	VMOVUPS     Y3, 96(BX)
+	ADDQ        $+128, BX
+	SUBQ        $+4, AX
+	CMPQ        AX, $+4
 	JGE         loop271
 
 done272:
@@ -6588,7 +6663,7 @@ TEXT ·mapGeluFloat32AVX2(SB), NOSPLIT, $32-8
 skip275:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+3
 	JL   done277
 
 loop276:
@@ -6596,87 +6671,122 @@ loop276:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
 	ADDQ        DX, CX
-	VANDPS      tableaedf3929<>+0(SB), Y0, Y2
-	VANDPS      tableaedf3929<>+0(SB), Y1, Y3
-	VMOVUPS     tablea1bbd9b8<>+0(SB), Y4
-	VMINPS      Y2, Y4, Y2
-	VMOVUPS     tablea1bbd9b8<>+0(SB), Y4
-	VMINPS      Y3, Y4, Y3
-	VMULPS      tablef903cb5e<>+0(SB), Y2, Y4
-	VMULPS      tablef903cb5e<>+0(SB), Y3, Y5
-	VMULPS      Y2, Y4, Y6
-	VMULPS      Y3, Y5, Y7
-	VMOVUPS     table8d745414<>+0(SB), Y8
-	VMOVUPS     table8d745414<>+0(SB), Y9
-	VFMADD231PS tablef99feec2<>+0(SB), Y6, Y8
-	VFMADD231PS tablef99feec2<>+0(SB), Y7, Y9
-	VSUBPS      table8d745414<>+0(SB), Y8, Y6
-	VSUBPS      table8d745414<>+0(SB), Y9, Y7
-	VMULPS      table57943bc9<>+0(SB), Y6, Y10
-	VMULPS      table57943bc9<>+0(SB), Y7, Y11
-	VFMADD231PS Y2, Y4, Y10
-	VFMADD231PS Y3, Y5, Y11
-	VFMADD231PS tableae388171<>+0(SB), Y6, Y10
-	VFMADD231PS tableae388171<>+0(SB), Y7, Y11
-	VMOVUPS     tableb430deaf<>+0(SB), Y4
-	VMOVUPS     tableb430deaf<>+0(SB), Y5
-	VFMADD213PS table0948dc8a<>+0(SB), Y10, Y4
-	VFMADD213PS table0948dc8a<>+0(SB), Y11, Y5
-	VFMADD213PS tablebf314e62<>+0(SB), Y10, Y4
-	VFMADD213PS tablebf314e62<>+0(SB), Y11, Y5
-	VFMADD213PS table532a7f8a<>+0(SB), Y10, Y4
-	VFMADD213PS table532a7f8a<>+0(SB), Y11, Y5
-	VFMADD213PS tablef290254e<>+0(SB), Y10, Y4
-	VFMADD213PS tablef290254e<>+0(SB), Y11, Y5
-	VFMADD213PS table9bde4c07<>+0(SB), Y10, Y4
-	VFMADD213PS table9bde4c07<>+0(SB), Y11, Y5
-	VFMADD213PS table9bde4c07<>+0(SB), Y10, Y4
-	VFMADD213PS table9bde4c07<>+0(SB), Y11, Y5
-	VPSLLD      $0x17, Y8, Y6
-	VPSLLD      $0x17, Y9, Y7
-	VMULPS      Y6, Y4, Y4
-	VMULPS      Y7, Y5, Y5
+	VMOVUPS     (CX), Y2
+	ADDQ        DX, CX
+	VANDPS      tableaedf3929<>+0(SB), Y0, Y3
+	VANDPS      tableaedf3929<>+0(SB), Y1, Y4
+	VANDPS      tableaedf3929<>+0(SB), Y2, Y5
+	VMOVUPS     tablea1bbd9b8<>+0(SB), Y6
+	VMINPS      Y3, Y6, Y3
+	VMOVUPS     tablea1bbd9b8<>+0(SB), Y6
+	VMINPS      Y4, Y6, Y4
+	VMOVUPS     tablea1bbd9b8<>+0(SB), Y6
+	VMINPS      Y5, Y6, Y5
 	VMOVUPS     tablebb9e82bc<>+0(SB), Y6
 	VMOVUPS     tablebb9e82bc<>+0(SB), Y7
-	VFMADD213PS table56bf4f20<>+0(SB), Y2, Y6
-	VFMADD213PS table56bf4f20<>+0(SB), Y3, Y7
-	VFMADD213PS table76849c8e<>+0(SB), Y2, Y6
-	VFMADD213PS table76849c8e<>+0(SB), Y3, Y7
-	VFMADD213PS table6a7334eb<>+0(SB), Y2, Y6
-	VFMADD213PS table6a7334eb<>+0(SB), Y3, Y7
-	VFMADD213PS table443450d9<>+0(SB), Y2, Y6
-	VFMADD213PS table443450d9<>+0(SB), Y3, Y7
-	VMULPS      Y6, Y4, Y4
-	VMULPS      Y7, Y5, Y5
-	VMOVUPS     tableeff79ebf<>+0(SB), Y6
-	VMOVUPS     tableeff79ebf<>+0(SB), Y7
-	VFMADD213PS table3c03a24b<>+0(SB), Y2, Y6
-	VFMADD213PS table3c03a24b<>+0(SB), Y3, Y7
-	VFMADD213PS table95264d8e<>+0(SB), Y2, Y6
-	VFMADD213PS table95264d8e<>+0(SB), Y3, Y7
-	VFMADD213PS table484b1e30<>+0(SB), Y2, Y6
-	VFMADD213PS table484b1e30<>+0(SB), Y3, Y7
-	VFMADD213PS table8c5b94bf<>+0(SB), Y2, Y6
-	VFMADD213PS table8c5b94bf<>+0(SB), Y3, Y7
-	VFMADD213PS table1ccd1dab<>+0(SB), Y2, Y6
-	VFMADD213PS table1ccd1dab<>+0(SB), Y3, Y7
-	VDIVPS      Y6, Y4, Y2
-	VDIVPS      Y7, Y5, Y3
-	VCMPPS      $0x11, table066b7ccb<>+0(SB), Y0, Y4
-	VCMPPS      $0x11, table066b7ccb<>+0(SB), Y1, Y5
-	VMOVUPS     table9bde4c07<>+0(SB), Y6
-	VSUBPS      Y2, Y6, Y6
-	VMOVUPS     table9bde4c07<>+0(SB), Y7
-	VSUBPS      Y3, Y7, Y7
-	VBLENDVPS   Y4, Y2, Y6, Y2
-	VBLENDVPS   Y5, Y3, Y7, Y3
-	VMULPS      Y2, Y0, Y0
-	VMULPS      Y3, Y1, Y1
+	VMOVUPS     tablebb9e82bc<>+0(SB), Y8
+	VFMADD213PS table56bf4f20<>+0(SB), Y3, Y6
+	VFMADD213PS table56bf4f20<>+0(SB), Y4, Y7
+	VFMADD213PS table56bf4f20<>+0(SB), Y5, Y8
+	VFMADD213PS table76849c8e<>+0(SB), Y3, Y6
+	VFMADD213PS table76849c8e<>+0(SB), Y4, Y7
+	VFMADD213PS table76849c8e<>+0(SB), Y5, Y8
+	VFMADD213PS table6a7334eb<>+0(SB), Y3, Y6
+	VFMADD213PS table6a7334eb<>+0(SB), Y4, Y7
+	VFMADD213PS table6a7334eb<>+0(SB), Y5, Y8
+	VFMADD213PS table443450d9<>+0(SB), Y3, Y6
+	VFMADD213PS table443450d9<>+0(SB), Y4, Y7
+	VFMADD213PS table443450d9<>+0(SB), Y5, Y8
+	VMOVUPS     tableeff79ebf<>+0(SB), Y9
+	VMOVUPS     tableeff79ebf<>+0(SB), Y10
+	VMOVUPS     tableeff79ebf<>+0(SB), Y11
+	VFMADD213PS table3c03a24b<>+0(SB), Y3, Y9
+	VFMADD213PS table3c03a24b<>+0(SB), Y4, Y10
+	VFMADD213PS table3c03a24b<>+0(SB), Y5, Y11
+	VFMADD213PS table95264d8e<>+0(SB), Y3, Y9
+	VFMADD213PS table95264d8e<>+0(SB), Y4, Y10
+	VFMADD213PS table95264d8e<>+0(SB), Y5, Y11
+	VFMADD213PS table484b1e30<>+0(SB), Y3, Y9
+	VFMADD213PS table484b1e30<>+0(SB), Y4, Y10
+	VFMADD213PS table484b1e30<>+0(SB), Y5, Y11
+	VFMADD213PS table8c5b94bf<>+0(SB), Y3, Y9
+	VFMADD213PS table8c5b94bf<>+0(SB), Y4, Y10
+	VFMADD213PS table8c5b94bf<>+0(SB), Y5, Y11
+	VFMADD213PS table1ccd1dab<>+0(SB), Y3, Y9
+	VFMADD213PS table1ccd1dab<>+0(SB), Y4, Y10
+	VFMADD213PS table1ccd1dab<>+0(SB), Y5, Y11
+	VDIVPS      Y9, Y6, Y6
+	VDIVPS      Y10, Y7, Y7
+	VDIVPS      Y11, Y8, Y8
+	VMULPS      Y3, Y3, Y9
+	VMULPS      Y4, Y4, Y10
+	VMULPS      Y5, Y5, Y11
+	VMOVUPS     table8d745414<>+0(SB), Y12
+	VMOVUPS     table8d745414<>+0(SB), Y13
+	VMOVUPS     table8d745414<>+0(SB), Y14
+	VFMADD231PS table02e17e03<>+0(SB), Y9, Y12
+	VFMADD231PS table02e17e03<>+0(SB), Y10, Y13
+	VFMADD231PS table02e17e03<>+0(SB), Y11, Y14
+	VSUBPS      table8d745414<>+0(SB), Y12, Y9
+	VSUBPS      table8d745414<>+0(SB), Y13, Y10
+	VSUBPS      table8d745414<>+0(SB), Y14, Y11
+	VPSLLD      $0x17, Y12, Y12
+	VPSLLD      $0x17, Y13, Y13
+	VPSLLD      $0x17, Y14, Y14
+	VMULPS      Y12, Y6, Y6
+	VMULPS      Y13, Y7, Y7
+	VMULPS      Y14, Y8, Y8
+	VMULPS      tablee47a7fb0<>+0(SB), Y9, Y12
+	VMULPS      tablee47a7fb0<>+0(SB), Y10, Y13
+	VMULPS      tablee47a7fb0<>+0(SB), Y11, Y14
+	VFMADD231PS Y3, Y3, Y12
+	VFMADD231PS Y4, Y4, Y13
+	VFMADD231PS Y5, Y5, Y14
+	VFMADD231PS tableb43eba43<>+0(SB), Y9, Y12
+	VFMADD231PS tableb43eba43<>+0(SB), Y10, Y13
+	VFMADD231PS tableb43eba43<>+0(SB), Y11, Y14
+	VMOVUPS     table9d115fa9<>+0(SB), Y3
+	VMOVUPS     table9d115fa9<>+0(SB), Y4
+	VMOVUPS     table9d115fa9<>+0(SB), Y5
+	VFMADD213PS table506bc51d<>+0(SB), Y12, Y3
+	VFMADD213PS table506bc51d<>+0(SB), Y13, Y4
+	VFMADD213PS table506bc51d<>+0(SB), Y14, Y5
+	VFMADD213PS table6cf19494<>+0(SB), Y12, Y3
+	VFMADD213PS table6cf19494<>+0(SB), Y13, Y4
+	VFMADD213PS table6cf19494<>+0(SB), Y14, Y5
+	VFMADD213PS table20f440ce<>+0(SB), Y12, Y3
+	VFMADD213PS table20f440ce<>+0(SB), Y13, Y4
+	VFMADD213PS table20f440ce<>+0(SB), Y14, Y5
+	VFMADD213PS table4fe972b5<>+0(SB), Y12, Y3
+	VFMADD213PS table4fe972b5<>+0(SB), Y13, Y4
+	VFMADD213PS table4fe972b5<>+0(SB), Y14, Y5
+	VFMADD213PS table9bde4c07<>+0(SB), Y12, Y3
+	VFMADD213PS table9bde4c07<>+0(SB), Y13, Y4
+	VFMADD213PS table9bde4c07<>+0(SB), Y14, Y5
+	VMULPS      Y3, Y6, Y3
+	VMULPS      Y4, Y7, Y4
+	VMULPS      Y5, Y8, Y5
+	VCMPPS      $0x11, table066b7ccb<>+0(SB), Y0, Y6
+	VCMPPS      $0x11, table066b7ccb<>+0(SB), Y1, Y7
+	VCMPPS      $0x11, table066b7ccb<>+0(SB), Y2, Y8
+	VMOVUPS     table9bde4c07<>+0(SB), Y9
+	VSUBPS      Y3, Y9, Y9
+	VMOVUPS     table9bde4c07<>+0(SB), Y10
+	VSUBPS      Y4, Y10, Y10
+	VMOVUPS     table9bde4c07<>+0(SB), Y11
+	VSUBPS      Y5, Y11, Y11
+	VBLENDVPS   Y6, Y3, Y9, Y3
+	VBLENDVPS   Y7, Y4, Y10, Y4
+	VBLENDVPS   Y8, Y5, Y11, Y5
+	VMULPS      Y3, Y0, Y0
+	VMULPS      Y4, Y1, Y1
+	VMULPS      Y5, Y2, Y2
 	VMOVUPS     Y0, (BX)
 	VMOVUPS     Y1, 32(BX)
-	ADDQ        $+64, BX
-	SUBQ        $+2, AX
-	CMPQ        AX, $+2
+	VMOVUPS     Y2, 64(BX)
+	ADDQ        $+96, BX
+	SUBQ        $+3, AX
+	CMPQ        AX, $+3
 	JGE         loop276
 
 done277:
@@ -6689,36 +6799,34 @@ loop278:
 	VANDPS      tableaedf3929<>+0(SB), Y0, Y1
 	VMOVUPS     tablea1bbd9b8<>+0(SB), Y2
 	VMINPS      Y1, Y2, Y1
-	VMULPS      tablef903cb5e<>+0(SB), Y1, Y2
-	VMULPS      Y1, Y2, Y3
-	VMOVUPS     table8d745414<>+0(SB), Y4
-	VFMADD231PS tablef99feec2<>+0(SB), Y3, Y4
-	VSUBPS      table8d745414<>+0(SB), Y4, Y3
-	VMULPS      table57943bc9<>+0(SB), Y3, Y5
-	VFMADD231PS Y1, Y2, Y5
-	VFMADD231PS tableae388171<>+0(SB), Y3, Y5
-	VMOVUPS     tableb430deaf<>+0(SB), Y2
-	VFMADD213PS table0948dc8a<>+0(SB), Y5, Y2
-	VFMADD213PS tablebf314e62<>+0(SB), Y5, Y2
-	VFMADD213PS table532a7f8a<>+0(SB), Y5, Y2
-	VFMADD213PS tablef290254e<>+0(SB), Y5, Y2
-	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y2
-	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y2
-	VPSLLD      $0x17, Y4, Y3
-	VMULPS      Y3, Y2, Y2
-	VMOVUPS     tablebb9e82bc<>+0(SB), Y3
-	VFMADD213PS table56bf4f20<>+0(SB), Y1, Y3
-	VFMADD213PS table76849c8e<>+0(SB), Y1, Y3
-	VFMADD213PS table6a7334eb<>+0(SB), Y1, Y3
-	VFMADD213PS table443450d9<>+0(SB), Y1, Y3
-	VMULPS      Y3, Y2, Y2
+	VMOVUPS     tablebb9e82bc<>+0(SB), Y2
+	VFMADD213PS table56bf4f20<>+0(SB), Y1, Y2
+	VFMADD213PS table76849c8e<>+0(SB), Y1, Y2
+	VFMADD213PS table6a7334eb<>+0(SB), Y1, Y2
+	VFMADD213PS table443450d9<>+0(SB), Y1, Y2
 	VMOVUPS     tableeff79ebf<>+0(SB), Y3
 	VFMADD213PS table3c03a24b<>+0(SB), Y1, Y3
 	VFMADD213PS table95264d8e<>+0(SB), Y1, Y3
 	VFMADD213PS table484b1e30<>+0(SB), Y1, Y3
 	VFMADD213PS table8c5b94bf<>+0(SB), Y1, Y3
 	VFMADD213PS table1ccd1dab<>+0(SB), Y1, Y3
-	VDIVPS      Y3, Y2, Y1
+	VDIVPS      Y3, Y2, Y2
+	VMULPS      Y1, Y1, Y3
+	VMOVUPS     table8d745414<>+0(SB), Y4
+	VFMADD231PS table02e17e03<>+0(SB), Y3, Y4
+	VSUBPS      table8d745414<>+0(SB), Y4, Y3
+	VPSLLD      $0x17, Y4, Y4
+	VMULPS      Y4, Y2, Y2
+	VMULPS      tablee47a7fb0<>+0(SB), Y3, Y4
+	VFMADD231PS Y1, Y1, Y4
+	VFMADD231PS tableb43eba43<>+0(SB), Y3, Y4
+	VMOVUPS     table9d115fa9<>+0(SB), Y1
+	VFMADD213PS table506bc51d<>+0(SB), Y4, Y1
+	VFMADD213PS table6cf19494<>+0(SB), Y4, Y1
+	VFMADD213PS table20f440ce<>+0(SB), Y4, Y1
+	VFMADD213PS table4fe972b5<>+0(SB), Y4, Y1
+	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y1
+	VMULPS      Y1, Y2, Y1
 	VCMPPS      $0x11, table066b7ccb<>+0(SB), Y0, Y2
 	VMOVUPS     table9bde4c07<>+0(SB), Y3
 	VSUBPS      Y1, Y3, Y3
@@ -6751,24 +6859,6 @@ DATA tablea1bbd9b8<>+52(SB)/4, $0x41680000
 DATA tablea1bbd9b8<>+56(SB)/4, $0x41680000
 DATA tablea1bbd9b8<>+60(SB)/4, $0x41680000
 GLOBL tablea1bbd9b8<>(SB), RODATA|NOPTR, $64
-
-DATA tablef903cb5e<>+0(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+4(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+8(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+12(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+16(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+20(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+24(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+28(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+32(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+36(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+40(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+44(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+48(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+52(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+56(SB)/4, $0xbf000000
-DATA tablef903cb5e<>+60(SB)/4, $0xbf000000
-GLOBL tablef903cb5e<>(SB), RODATA|NOPTR, $64
 
 DATA tablebb9e82bc<>+0(SB)/4, $0x3b85e082
 DATA tablebb9e82bc<>+4(SB)/4, $0x3b85e082
@@ -6950,6 +7040,150 @@ DATA table8c5b94bf<>+56(SB)/4, $0x5fd62751
 DATA table8c5b94bf<>+60(SB)/4, $0x5fd62751
 GLOBL table8c5b94bf<>(SB), RODATA|NOPTR, $64
 
+DATA table02e17e03<>+0(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+4(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+8(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+12(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+16(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+20(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+24(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+28(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+32(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+36(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+40(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+44(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+48(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+52(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+56(SB)/4, $0xbf38aa3b
+DATA table02e17e03<>+60(SB)/4, $0xbf38aa3b
+GLOBL table02e17e03<>(SB), RODATA|NOPTR, $64
+
+DATA tablee47a7fb0<>+0(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+4(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+8(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+12(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+16(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+20(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+24(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+28(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+32(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+36(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+40(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+44(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+48(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+52(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+56(SB)/4, $0x3fb17200
+DATA tablee47a7fb0<>+60(SB)/4, $0x3fb17200
+GLOBL tablee47a7fb0<>(SB), RODATA|NOPTR, $64
+
+DATA tableb43eba43<>+0(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+4(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+8(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+12(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+16(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+20(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+24(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+28(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+32(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+36(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+40(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+44(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+48(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+52(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+56(SB)/4, $0x363fbe8e
+DATA tableb43eba43<>+60(SB)/4, $0x363fbe8e
+GLOBL tableb43eba43<>(SB), RODATA|NOPTR, $64
+
+DATA table9d115fa9<>+0(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+4(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+8(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+12(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+16(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+20(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+24(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+28(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+32(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+36(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+40(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+44(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+48(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+52(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+56(SB)/4, $0xb987d3f8
+DATA table9d115fa9<>+60(SB)/4, $0xb987d3f8
+GLOBL table9d115fa9<>(SB), RODATA|NOPTR, $64
+
+DATA table506bc51d<>+0(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+4(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+8(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+12(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+16(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+20(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+24(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+28(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+32(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+36(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+40(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+44(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+48(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+52(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+56(SB)/4, $0x3b2b9d57
+DATA table506bc51d<>+60(SB)/4, $0x3b2b9d57
+GLOBL table506bc51d<>(SB), RODATA|NOPTR, $64
+
+DATA table6cf19494<>+0(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+4(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+8(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+12(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+16(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+20(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+24(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+28(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+32(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+36(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+40(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+44(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+48(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+52(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+56(SB)/4, $0xbcaaad36
+DATA table6cf19494<>+60(SB)/4, $0xbcaaad36
+GLOBL table6cf19494<>(SB), RODATA|NOPTR, $64
+
+DATA table20f440ce<>+0(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+4(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+8(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+12(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+16(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+20(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+24(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+28(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+32(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+36(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+40(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+44(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+48(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+52(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+56(SB)/4, $0x3dfffee2
+DATA table20f440ce<>+60(SB)/4, $0x3dfffee2
+GLOBL table20f440ce<>(SB), RODATA|NOPTR, $64
+
+DATA table4fe972b5<>+0(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+4(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+8(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+12(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+16(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+20(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+24(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+28(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+32(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+36(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+40(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+44(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+48(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+52(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+56(SB)/4, $0xbefffffb
+DATA table4fe972b5<>+60(SB)/4, $0xbefffffb
+GLOBL table4fe972b5<>(SB), RODATA|NOPTR, $64
+
 // func mapGeluTanhFloat32AVX2(sweep *sweep)
 // Requires: AVX
 TEXT ·mapGeluTanhFloat32AVX2(SB), NOSPLIT, $32-8
@@ -6966,7 +7200,7 @@ TEXT ·mapGeluTanhFloat32AVX2(SB), NOSPLIT, $32-8
 skip280:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+3
 	JL   done282
 
 loop281:
@@ -6974,63 +7208,92 @@ loop281:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Y1
 	ADDQ        DX, CX
-	VMULPS      Y0, Y0, Y2
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     table658ebd32<>+0(SB), Y4
-	VMOVUPS     table658ebd32<>+0(SB), Y5
-	VFMADD213PS table6819c592<>+0(SB), Y2, Y4
-	VFMADD213PS table6819c592<>+0(SB), Y3, Y5
-	VMULPS      Y4, Y0, Y2
-	VMULPS      Y5, Y1, Y3
-	VORPS       tableebb31c06<>+0(SB), Y2, Y4
-	VORPS       tableebb31c06<>+0(SB), Y3, Y5
-	VMOVUPS     tablec2718a8d<>+0(SB), Y6
-	VMAXPS      Y4, Y6, Y4
-	VMOVUPS     tablec2718a8d<>+0(SB), Y6
-	VMAXPS      Y5, Y6, Y5
-	VMOVUPS     table8d745414<>+0(SB), Y6
-	VMOVUPS     table8d745414<>+0(SB), Y7
-	VFMADD231PS tablef99feec2<>+0(SB), Y4, Y6
-	VFMADD231PS tablef99feec2<>+0(SB), Y5, Y7
-	VSUBPS      table8d745414<>+0(SB), Y6, Y8
-	VSUBPS      table8d745414<>+0(SB), Y7, Y9
-	VFMADD231PS table57943bc9<>+0(SB), Y8, Y4
-	VFMADD231PS table57943bc9<>+0(SB), Y9, Y5
-	VFMADD231PS tableae388171<>+0(SB), Y8, Y4
-	VFMADD231PS tableae388171<>+0(SB), Y9, Y5
-	VMOVUPS     tableb430deaf<>+0(SB), Y8
-	VMOVUPS     tableb430deaf<>+0(SB), Y9
-	VFMADD213PS table0948dc8a<>+0(SB), Y4, Y8
-	VFMADD213PS table0948dc8a<>+0(SB), Y5, Y9
-	VFMADD213PS tablebf314e62<>+0(SB), Y4, Y8
-	VFMADD213PS tablebf314e62<>+0(SB), Y5, Y9
-	VFMADD213PS table532a7f8a<>+0(SB), Y4, Y8
-	VFMADD213PS table532a7f8a<>+0(SB), Y5, Y9
-	VFMADD213PS tablef290254e<>+0(SB), Y4, Y8
-	VFMADD213PS tablef290254e<>+0(SB), Y5, Y9
-	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y8
-	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y9
-	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y8
-	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y9
-	VPSLLD      $0x17, Y6, Y4
-	VPSLLD      $0x17, Y7, Y5
-	VMULPS      Y4, Y8, Y4
-	VMULPS      Y5, Y9, Y5
-	VCMPPS      $0x1d, table066b7ccb<>+0(SB), Y2, Y2
+	VMOVUPS     (CX), Y2
+	ADDQ        DX, CX
+	VMULPS      Y0, Y0, Y3
+	VMULPS      Y1, Y1, Y4
+	VMULPS      Y2, Y2, Y5
+	VMOVUPS     table658ebd32<>+0(SB), Y6
+	VMOVUPS     table658ebd32<>+0(SB), Y7
+	VMOVUPS     table658ebd32<>+0(SB), Y8
+	VFMADD213PS table6819c592<>+0(SB), Y3, Y6
+	VFMADD213PS table6819c592<>+0(SB), Y4, Y7
+	VFMADD213PS table6819c592<>+0(SB), Y5, Y8
+	VMULPS      Y6, Y0, Y3
+	VMULPS      Y7, Y1, Y4
+	VMULPS      Y8, Y2, Y5
+	VORPS       tableebb31c06<>+0(SB), Y3, Y6
+	VORPS       tableebb31c06<>+0(SB), Y4, Y7
+	VORPS       tableebb31c06<>+0(SB), Y5, Y8
+	VMOVUPS     tablec2718a8d<>+0(SB), Y9
+	VMAXPS      Y6, Y9, Y6
+	VMOVUPS     tablec2718a8d<>+0(SB), Y9
+	VMAXPS      Y7, Y9, Y7
+	VMOVUPS     tablec2718a8d<>+0(SB), Y9
+	VMAXPS      Y8, Y9, Y8
+	VMOVUPS     table8d745414<>+0(SB), Y9
+	VMOVUPS     table8d745414<>+0(SB), Y10
+	VMOVUPS     table8d745414<>+0(SB), Y11
+	VFMADD231PS tablef99feec2<>+0(SB), Y6, Y9
+	VFMADD231PS tablef99feec2<>+0(SB), Y7, Y10
+	VFMADD231PS tablef99feec2<>+0(SB), Y8, Y11
+	VSUBPS      table8d745414<>+0(SB), Y9, Y12
+	VSUBPS      table8d745414<>+0(SB), Y10, Y13
+	VSUBPS      table8d745414<>+0(SB), Y11, Y14
+	VFMADD231PS table57943bc9<>+0(SB), Y12, Y6
+	VFMADD231PS table57943bc9<>+0(SB), Y13, Y7
+	VFMADD231PS table57943bc9<>+0(SB), Y14, Y8
+	VFMADD231PS tableae388171<>+0(SB), Y12, Y6
+	VFMADD231PS tableae388171<>+0(SB), Y13, Y7
+	VFMADD231PS tableae388171<>+0(SB), Y14, Y8
+	VMOVUPS     tableb430deaf<>+0(SB), Y12
+	VMOVUPS     tableb430deaf<>+0(SB), Y13
+	VMOVUPS     tableb430deaf<>+0(SB), Y14
+	VFMADD213PS table0948dc8a<>+0(SB), Y6, Y12
+	VFMADD213PS table0948dc8a<>+0(SB), Y7, Y13
+	VFMADD213PS table0948dc8a<>+0(SB), Y8, Y14
+	VFMADD213PS tablebf314e62<>+0(SB), Y6, Y12
+	VFMADD213PS tablebf314e62<>+0(SB), Y7, Y13
+	VFMADD213PS tablebf314e62<>+0(SB), Y8, Y14
+	VFMADD213PS table532a7f8a<>+0(SB), Y6, Y12
+	VFMADD213PS table532a7f8a<>+0(SB), Y7, Y13
+	VFMADD213PS table532a7f8a<>+0(SB), Y8, Y14
+	VFMADD213PS tablef290254e<>+0(SB), Y6, Y12
+	VFMADD213PS tablef290254e<>+0(SB), Y7, Y13
+	VFMADD213PS tablef290254e<>+0(SB), Y8, Y14
+	VFMADD213PS table9bde4c07<>+0(SB), Y6, Y12
+	VFMADD213PS table9bde4c07<>+0(SB), Y7, Y13
+	VFMADD213PS table9bde4c07<>+0(SB), Y8, Y14
+	VFMADD213PS table9bde4c07<>+0(SB), Y6, Y12
+	VFMADD213PS table9bde4c07<>+0(SB), Y7, Y13
+	VFMADD213PS table9bde4c07<>+0(SB), Y8, Y14
+	VPSLLD      $0x17, Y9, Y6
+	VPSLLD      $0x17, Y10, Y7
+	VPSLLD      $0x17, Y11, Y8
+	VMULPS      Y6, Y12, Y6
+	VMULPS      Y7, Y13, Y7
+	VMULPS      Y8, Y14, Y8
 	VCMPPS      $0x1d, table066b7ccb<>+0(SB), Y3, Y3
-	VBLENDVPS   Y2, table1ccd1dab<>+0(SB), Y4, Y2
-	VBLENDVPS   Y3, table1ccd1dab<>+0(SB), Y5, Y3
-	VADDPS      table1ccd1dab<>+0(SB), Y4, Y4
-	VADDPS      table1ccd1dab<>+0(SB), Y5, Y5
-	VDIVPS      Y4, Y2, Y2
-	VDIVPS      Y5, Y3, Y3
-	VMULPS      Y2, Y0, Y0
-	VMULPS      Y3, Y1, Y1
+	VCMPPS      $0x1d, table066b7ccb<>+0(SB), Y4, Y4
+	VCMPPS      $0x1d, table066b7ccb<>+0(SB), Y5, Y5
+	VBLENDVPS   Y3, table1ccd1dab<>+0(SB), Y6, Y3
+	VBLENDVPS   Y4, table1ccd1dab<>+0(SB), Y7, Y4
+	VBLENDVPS   Y5, table1ccd1dab<>+0(SB), Y8, Y5
+	VADDPS      table1ccd1dab<>+0(SB), Y6, Y6
+	VADDPS      table1ccd1dab<>+0(SB), Y7, Y7
+	VADDPS      table1ccd1dab<>+0(SB), Y8, Y8
+	VDIVPS      Y6, Y3, Y3
+	VDIVPS      Y7, Y4, Y4
+	VDIVPS      Y8, Y5, Y5
+	VMULPS      Y3, Y0, Y0
+	VMULPS      Y4, Y1, Y1
+	VMULPS      Y5, Y2, Y2
 	VMOVUPS     Y0, (BX)
 	VMOVUPS     Y1, 32(BX)
-	ADDQ        $+64, BX
-	SUBQ        $+2, AX
-	CMPQ        AX, $+2
+	VMOVUPS     Y2, 64(BX)
+	ADDQ        $+96, BX
+	SUBQ        $+3, AX
+	CMPQ        AX, $+3
 	JGE         loop281
 
 done282:
@@ -8544,6 +8807,24 @@ loop322:
 done323:
 	VZEROUPPER
 	RET
+
+DATA tablef903cb5e<>+0(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+4(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+8(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+12(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+16(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+20(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+24(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+28(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+32(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+36(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+40(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+44(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+48(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+52(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+56(SB)/4, $0xbf000000
+DATA tablef903cb5e<>+60(SB)/4, $0xbf000000
+GLOBL tablef903cb5e<>(SB), RODATA|NOPTR, $64
 
 DATA table7bd532de<>+0(SB)/4, $0x3d2cb693
 DATA table7bd532de<>+4(SB)/4, $0x3d2cb693
@@ -21831,24 +22112,21 @@ loop1289:
 	VFMADD231PS tableae388171<>+0(SB), Y10, Y4
 	VFMADD231PS tableae388171<>+0(SB), Y11, Y5
 	VFMADD231PS tableae388171<>+0(SB), Y12, Y6
-	VMOVUPS     tableb430deaf<>+0(SB), Y10
-	VMOVUPS     tableb430deaf<>+0(SB), Y11
-	VMOVUPS     tableb430deaf<>+0(SB), Y12
-	VFMADD213PS table0948dc8a<>+0(SB), Y4, Y10
-	VFMADD213PS table0948dc8a<>+0(SB), Y5, Y11
-	VFMADD213PS table0948dc8a<>+0(SB), Y6, Y12
-	VFMADD213PS tablebf314e62<>+0(SB), Y4, Y10
-	VFMADD213PS tablebf314e62<>+0(SB), Y5, Y11
-	VFMADD213PS tablebf314e62<>+0(SB), Y6, Y12
-	VFMADD213PS table532a7f8a<>+0(SB), Y4, Y10
-	VFMADD213PS table532a7f8a<>+0(SB), Y5, Y11
-	VFMADD213PS table532a7f8a<>+0(SB), Y6, Y12
-	VFMADD213PS tablef290254e<>+0(SB), Y4, Y10
-	VFMADD213PS tablef290254e<>+0(SB), Y5, Y11
-	VFMADD213PS tablef290254e<>+0(SB), Y6, Y12
-	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y10
-	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y11
-	VFMADD213PS table9bde4c07<>+0(SB), Y6, Y12
+	VMOVUPS     tablebc854791<>+0(SB), Y10
+	VMOVUPS     tablebc854791<>+0(SB), Y11
+	VMOVUPS     tablebc854791<>+0(SB), Y12
+	VFMADD213PS table52c272ea<>+0(SB), Y4, Y10
+	VFMADD213PS table52c272ea<>+0(SB), Y5, Y11
+	VFMADD213PS table52c272ea<>+0(SB), Y6, Y12
+	VFMADD213PS tablec2bbafda<>+0(SB), Y4, Y10
+	VFMADD213PS tablec2bbafda<>+0(SB), Y5, Y11
+	VFMADD213PS tablec2bbafda<>+0(SB), Y6, Y12
+	VFMADD213PS table5b69104c<>+0(SB), Y4, Y10
+	VFMADD213PS table5b69104c<>+0(SB), Y5, Y11
+	VFMADD213PS table5b69104c<>+0(SB), Y6, Y12
+	VFMADD213PS table2d34f5ec<>+0(SB), Y4, Y10
+	VFMADD213PS table2d34f5ec<>+0(SB), Y5, Y11
+	VFMADD213PS table2d34f5ec<>+0(SB), Y6, Y12
 	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y10
 	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y11
 	VFMADD213PS table9bde4c07<>+0(SB), Y6, Y12
@@ -21886,12 +22164,11 @@ loop1291:
 	VSUBPS      table39af7bde<>+0(SB), Y5, Y6
 	VFMADD231PS table57943bc9<>+0(SB), Y6, Y4
 	VFMADD231PS tableae388171<>+0(SB), Y6, Y4
-	VMOVUPS     tableb430deaf<>+0(SB), Y6
-	VFMADD213PS table0948dc8a<>+0(SB), Y4, Y6
-	VFMADD213PS tablebf314e62<>+0(SB), Y4, Y6
-	VFMADD213PS table532a7f8a<>+0(SB), Y4, Y6
-	VFMADD213PS tablef290254e<>+0(SB), Y4, Y6
-	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y6
+	VMOVUPS     tablebc854791<>+0(SB), Y6
+	VFMADD213PS table52c272ea<>+0(SB), Y4, Y6
+	VFMADD213PS tablec2bbafda<>+0(SB), Y4, Y6
+	VFMADD213PS table5b69104c<>+0(SB), Y4, Y6
+	VFMADD213PS table2d34f5ec<>+0(SB), Y4, Y6
 	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y6
 	VPSLLD      $0x17, Y5, Y4
 	VMULPS      Y4, Y6, Y4
@@ -21918,12 +22195,11 @@ done1292:
 	VSUBPS       table39af7bde<>+0(SB), Y5, Y6
 	VFMADD231PS  table57943bc9<>+0(SB), Y6, Y0
 	VFMADD231PS  tableae388171<>+0(SB), Y6, Y0
-	VMOVUPS      tableb430deaf<>+0(SB), Y6
-	VFMADD213PS  table0948dc8a<>+0(SB), Y0, Y6
-	VFMADD213PS  tablebf314e62<>+0(SB), Y0, Y6
-	VFMADD213PS  table532a7f8a<>+0(SB), Y0, Y6
-	VFMADD213PS  tablef290254e<>+0(SB), Y0, Y6
-	VFMADD213PS  table9bde4c07<>+0(SB), Y0, Y6
+	VMOVUPS      tablebc854791<>+0(SB), Y6
+	VFMADD213PS  table52c272ea<>+0(SB), Y0, Y6
+	VFMADD213PS  tablec2bbafda<>+0(SB), Y0, Y6
+	VFMADD213PS  table5b69104c<>+0(SB), Y0, Y6
+	VFMADD213PS  table2d34f5ec<>+0(SB), Y0, Y6
 	VFMADD213PS  table9bde4c07<>+0(SB), Y0, Y6
 	VPSLLD       $0x17, Y5, Y0
 	VMULPS       Y0, Y6, Y0
@@ -21995,6 +22271,96 @@ DATA table39af7bde<>+56(SB)/4, $0x4b40007f
 DATA table39af7bde<>+60(SB)/4, $0x4b40007f
 GLOBL table39af7bde<>(SB), RODATA|NOPTR, $64
 
+DATA tablebc854791<>+0(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+4(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+8(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+12(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+16(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+20(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+24(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+28(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+32(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+36(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+40(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+44(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+48(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+52(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+56(SB)/4, $0x3c07d3f8
+DATA tablebc854791<>+60(SB)/4, $0x3c07d3f8
+GLOBL tablebc854791<>(SB), RODATA|NOPTR, $64
+
+DATA table52c272ea<>+0(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+4(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+8(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+12(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+16(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+20(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+24(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+28(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+32(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+36(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+40(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+44(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+48(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+52(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+56(SB)/4, $0x3d2b9d57
+DATA table52c272ea<>+60(SB)/4, $0x3d2b9d57
+GLOBL table52c272ea<>(SB), RODATA|NOPTR, $64
+
+DATA tablec2bbafda<>+0(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+4(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+8(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+12(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+16(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+20(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+24(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+28(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+32(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+36(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+40(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+44(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+48(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+52(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+56(SB)/4, $0x3e2aad36
+DATA tablec2bbafda<>+60(SB)/4, $0x3e2aad36
+GLOBL tablec2bbafda<>(SB), RODATA|NOPTR, $64
+
+DATA table5b69104c<>+0(SB)/4, $0x3efffee2
+DATA table5b69104c<>+4(SB)/4, $0x3efffee2
+DATA table5b69104c<>+8(SB)/4, $0x3efffee2
+DATA table5b69104c<>+12(SB)/4, $0x3efffee2
+DATA table5b69104c<>+16(SB)/4, $0x3efffee2
+DATA table5b69104c<>+20(SB)/4, $0x3efffee2
+DATA table5b69104c<>+24(SB)/4, $0x3efffee2
+DATA table5b69104c<>+28(SB)/4, $0x3efffee2
+DATA table5b69104c<>+32(SB)/4, $0x3efffee2
+DATA table5b69104c<>+36(SB)/4, $0x3efffee2
+DATA table5b69104c<>+40(SB)/4, $0x3efffee2
+DATA table5b69104c<>+44(SB)/4, $0x3efffee2
+DATA table5b69104c<>+48(SB)/4, $0x3efffee2
+DATA table5b69104c<>+52(SB)/4, $0x3efffee2
+DATA table5b69104c<>+56(SB)/4, $0x3efffee2
+DATA table5b69104c<>+60(SB)/4, $0x3efffee2
+GLOBL table5b69104c<>(SB), RODATA|NOPTR, $64
+
+DATA table2d34f5ec<>+0(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+4(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+8(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+12(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+16(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+20(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+24(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+28(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+32(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+36(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+40(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+44(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+48(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+52(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+56(SB)/4, $0x3f7ffffb
+DATA table2d34f5ec<>+60(SB)/4, $0x3f7ffffb
+GLOBL table2d34f5ec<>(SB), RODATA|NOPTR, $64
+
 // func rowsExpKeepingShiftedFloat32AVX2(rows *rows)
 // Requires: AVX, AVX2
 TEXT ·rowsExpKeepingShiftedFloat32AVX2(SB), NOSPLIT, $0-8
@@ -22033,18 +22399,16 @@ loop1295:
 	VFMADD231PS table57943bc9<>+0(SB), Y10, Y6
 	VFMADD231PS tableae388171<>+0(SB), Y9, Y5
 	VFMADD231PS tableae388171<>+0(SB), Y10, Y6
-	VMOVUPS     tableb430deaf<>+0(SB), Y9
-	VMOVUPS     tableb430deaf<>+0(SB), Y10
-	VFMADD213PS table0948dc8a<>+0(SB), Y5, Y9
-	VFMADD213PS table0948dc8a<>+0(SB), Y6, Y10
-	VFMADD213PS tablebf314e62<>+0(SB), Y5, Y9
-	VFMADD213PS tablebf314e62<>+0(SB), Y6, Y10
-	VFMADD213PS table532a7f8a<>+0(SB), Y5, Y9
-	VFMADD213PS table532a7f8a<>+0(SB), Y6, Y10
-	VFMADD213PS tablef290254e<>+0(SB), Y5, Y9
-	VFMADD213PS tablef290254e<>+0(SB), Y6, Y10
-	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y9
-	VFMADD213PS table9bde4c07<>+0(SB), Y6, Y10
+	VMOVUPS     tablebc854791<>+0(SB), Y9
+	VMOVUPS     tablebc854791<>+0(SB), Y10
+	VFMADD213PS table52c272ea<>+0(SB), Y5, Y9
+	VFMADD213PS table52c272ea<>+0(SB), Y6, Y10
+	VFMADD213PS tablec2bbafda<>+0(SB), Y5, Y9
+	VFMADD213PS tablec2bbafda<>+0(SB), Y6, Y10
+	VFMADD213PS table5b69104c<>+0(SB), Y5, Y9
+	VFMADD213PS table5b69104c<>+0(SB), Y6, Y10
+	VFMADD213PS table2d34f5ec<>+0(SB), Y5, Y9
+	VFMADD213PS table2d34f5ec<>+0(SB), Y6, Y10
 	VFMADD213PS table9bde4c07<>+0(SB), Y5, Y9
 	VFMADD213PS table9bde4c07<>+0(SB), Y6, Y10
 	VPSLLD      $0x17, Y7, Y5
@@ -22076,12 +22440,11 @@ loop1297:
 	VSUBPS      table39af7bde<>+0(SB), Y5, Y6
 	VFMADD231PS table57943bc9<>+0(SB), Y6, Y4
 	VFMADD231PS tableae388171<>+0(SB), Y6, Y4
-	VMOVUPS     tableb430deaf<>+0(SB), Y6
-	VFMADD213PS table0948dc8a<>+0(SB), Y4, Y6
-	VFMADD213PS tablebf314e62<>+0(SB), Y4, Y6
-	VFMADD213PS table532a7f8a<>+0(SB), Y4, Y6
-	VFMADD213PS tablef290254e<>+0(SB), Y4, Y6
-	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y6
+	VMOVUPS     tablebc854791<>+0(SB), Y6
+	VFMADD213PS table52c272ea<>+0(SB), Y4, Y6
+	VFMADD213PS tablec2bbafda<>+0(SB), Y4, Y6
+	VFMADD213PS table5b69104c<>+0(SB), Y4, Y6
+	VFMADD213PS table2d34f5ec<>+0(SB), Y4, Y6
 	VFMADD213PS table9bde4c07<>+0(SB), Y4, Y6
 	VPSLLD      $0x17, Y5, Y4
 	VMULPS      Y4, Y6, Y4
@@ -22108,12 +22471,11 @@ done1298:
 	VSUBPS       table39af7bde<>+0(SB), Y5, Y6
 	VFMADD231PS  table57943bc9<>+0(SB), Y6, Y4
 	VFMADD231PS  tableae388171<>+0(SB), Y6, Y4
-	VMOVUPS      tableb430deaf<>+0(SB), Y6
-	VFMADD213PS  table0948dc8a<>+0(SB), Y4, Y6
-	VFMADD213PS  tablebf314e62<>+0(SB), Y4, Y6
-	VFMADD213PS  table532a7f8a<>+0(SB), Y4, Y6
-	VFMADD213PS  tablef290254e<>+0(SB), Y4, Y6
-	VFMADD213PS  table9bde4c07<>+0(SB), Y4, Y6
+	VMOVUPS      tablebc854791<>+0(SB), Y6
+	VFMADD213PS  table52c272ea<>+0(SB), Y4, Y6
+	VFMADD213PS  tablec2bbafda<>+0(SB), Y4, Y6
+	VFMADD213PS  table5b69104c<>+0(SB), Y4, Y6
+	VFMADD213PS  table2d34f5ec<>+0(SB), Y4, Y6
 	VFMADD213PS  table9bde4c07<>+0(SB), Y4, Y6
 	VPSLLD       $0x17, Y5, Y4
 	VMULPS       Y4, Y6, Y4
@@ -25454,7 +25816,7 @@ TEXT ·mapExpFloat32AVX512(SB), NOSPLIT, $64-8
 skip1549:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+3
+	CMPQ AX, $+4
 	JL   done1551
 
 loop1550:
@@ -25464,78 +25826,103 @@ loop1550:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z2
 	ADDQ        DX, CX
-	VMOVUPS     tablec2718a8d<>+0(SB), Z3
-	VMAXPS      Z0, Z3, Z0
-	VMOVUPS     tablec2718a8d<>+0(SB), Z3
-	VMAXPS      Z1, Z3, Z1
-	VMOVUPS     tablec2718a8d<>+0(SB), Z3
-	VMAXPS      Z2, Z3, Z2
-	VMOVUPS     table3fe6ddb9<>+0(SB), Z3
-	VMINPS      Z0, Z3, Z0
-	VMOVUPS     table3fe6ddb9<>+0(SB), Z3
-	VMINPS      Z1, Z3, Z1
-	VMOVUPS     table3fe6ddb9<>+0(SB), Z3
-	VMINPS      Z2, Z3, Z2
-	VMOVUPS     table8cb11389<>+0(SB), Z3
+	VMOVUPS     (CX), Z3
+	ADDQ        DX, CX
+	VMOVUPS     tablec2718a8d<>+0(SB), Z4
+	VMAXPS      Z0, Z4, Z0
+	VMOVUPS     tablec2718a8d<>+0(SB), Z4
+	VMAXPS      Z1, Z4, Z1
+	VMOVUPS     tablec2718a8d<>+0(SB), Z4
+	VMAXPS      Z2, Z4, Z2
+	VMOVUPS     tablec2718a8d<>+0(SB), Z4
+	VMAXPS      Z3, Z4, Z3
+	VMOVUPS     table3fe6ddb9<>+0(SB), Z4
+	VMINPS      Z0, Z4, Z0
+	VMOVUPS     table3fe6ddb9<>+0(SB), Z4
+	VMINPS      Z1, Z4, Z1
+	VMOVUPS     table3fe6ddb9<>+0(SB), Z4
+	VMINPS      Z2, Z4, Z2
+	VMOVUPS     table3fe6ddb9<>+0(SB), Z4
+	VMINPS      Z3, Z4, Z3
 	VMOVUPS     table8cb11389<>+0(SB), Z4
 	VMOVUPS     table8cb11389<>+0(SB), Z5
-	VFMADD231PS tablef99feec2<>+0(SB), Z0, Z3
-	VFMADD231PS tablef99feec2<>+0(SB), Z1, Z4
-	VFMADD231PS tablef99feec2<>+0(SB), Z2, Z5
-	VSUBPS      table8cb11389<>+0(SB), Z3, Z6
-	VSUBPS      table8cb11389<>+0(SB), Z4, Z7
-	VSUBPS      table8cb11389<>+0(SB), Z5, Z8
-	VFMADD231PS table57943bc9<>+0(SB), Z6, Z0
-	VFMADD231PS table57943bc9<>+0(SB), Z7, Z1
-	VFMADD231PS table57943bc9<>+0(SB), Z8, Z2
-	VFMADD231PS tableae388171<>+0(SB), Z6, Z0
-	VFMADD231PS tableae388171<>+0(SB), Z7, Z1
-	VFMADD231PS tableae388171<>+0(SB), Z8, Z2
-	VMOVUPS     tableb430deaf<>+0(SB), Z6
-	VMOVUPS     tableb430deaf<>+0(SB), Z7
+	VMOVUPS     table8cb11389<>+0(SB), Z6
+	VMOVUPS     table8cb11389<>+0(SB), Z7
+	VFMADD231PS tablef99feec2<>+0(SB), Z0, Z4
+	VFMADD231PS tablef99feec2<>+0(SB), Z1, Z5
+	VFMADD231PS tablef99feec2<>+0(SB), Z2, Z6
+	VFMADD231PS tablef99feec2<>+0(SB), Z3, Z7
+	VSUBPS      table8cb11389<>+0(SB), Z4, Z8
+	VSUBPS      table8cb11389<>+0(SB), Z5, Z9
+	VSUBPS      table8cb11389<>+0(SB), Z6, Z10
+	VSUBPS      table8cb11389<>+0(SB), Z7, Z11
+	VFMADD231PS table57943bc9<>+0(SB), Z8, Z0
+	VFMADD231PS table57943bc9<>+0(SB), Z9, Z1
+	VFMADD231PS table57943bc9<>+0(SB), Z10, Z2
+	VFMADD231PS table57943bc9<>+0(SB), Z11, Z3
+	VFMADD231PS tableae388171<>+0(SB), Z8, Z0
+	VFMADD231PS tableae388171<>+0(SB), Z9, Z1
+	VFMADD231PS tableae388171<>+0(SB), Z10, Z2
+	VFMADD231PS tableae388171<>+0(SB), Z11, Z3
 	VMOVUPS     tableb430deaf<>+0(SB), Z8
-	VFMADD213PS table0948dc8a<>+0(SB), Z0, Z6
-	VFMADD213PS table0948dc8a<>+0(SB), Z1, Z7
-	VFMADD213PS table0948dc8a<>+0(SB), Z2, Z8
-	VFMADD213PS tablebf314e62<>+0(SB), Z0, Z6
-	VFMADD213PS tablebf314e62<>+0(SB), Z1, Z7
-	VFMADD213PS tablebf314e62<>+0(SB), Z2, Z8
-	VFMADD213PS table532a7f8a<>+0(SB), Z0, Z6
-	VFMADD213PS table532a7f8a<>+0(SB), Z1, Z7
-	VFMADD213PS table532a7f8a<>+0(SB), Z2, Z8
-	VFMADD213PS tablef290254e<>+0(SB), Z0, Z6
-	VFMADD213PS tablef290254e<>+0(SB), Z1, Z7
-	VFMADD213PS tablef290254e<>+0(SB), Z2, Z8
-	VFMADD213PS table9bde4c07<>+0(SB), Z0, Z6
-	VFMADD213PS table9bde4c07<>+0(SB), Z1, Z7
-	VFMADD213PS table9bde4c07<>+0(SB), Z2, Z8
-	VFMADD213PS table9bde4c07<>+0(SB), Z0, Z6
-	VFMADD213PS table9bde4c07<>+0(SB), Z1, Z7
-	VFMADD213PS table9bde4c07<>+0(SB), Z2, Z8
-	VPSRLD      $0x01, Z3, Z0
-	VPSRLD      $0x01, Z4, Z1
-	VPSRLD      $0x01, Z5, Z2
-	VPSUBD      Z0, Z3, Z3
-	VPSUBD      Z1, Z4, Z4
-	VPSUBD      Z2, Z5, Z5
+	VMOVUPS     tableb430deaf<>+0(SB), Z9
+	VMOVUPS     tableb430deaf<>+0(SB), Z10
+	VMOVUPS     tableb430deaf<>+0(SB), Z11
+	VFMADD213PS table0948dc8a<>+0(SB), Z0, Z8
+	VFMADD213PS table0948dc8a<>+0(SB), Z1, Z9
+	VFMADD213PS table0948dc8a<>+0(SB), Z2, Z10
+	VFMADD213PS table0948dc8a<>+0(SB), Z3, Z11
+	VFMADD213PS tablebf314e62<>+0(SB), Z0, Z8
+	VFMADD213PS tablebf314e62<>+0(SB), Z1, Z9
+	VFMADD213PS tablebf314e62<>+0(SB), Z2, Z10
+	VFMADD213PS tablebf314e62<>+0(SB), Z3, Z11
+	VFMADD213PS table532a7f8a<>+0(SB), Z0, Z8
+	VFMADD213PS table532a7f8a<>+0(SB), Z1, Z9
+	VFMADD213PS table532a7f8a<>+0(SB), Z2, Z10
+	VFMADD213PS table532a7f8a<>+0(SB), Z3, Z11
+	VFMADD213PS tablef290254e<>+0(SB), Z0, Z8
+	VFMADD213PS tablef290254e<>+0(SB), Z1, Z9
+	VFMADD213PS tablef290254e<>+0(SB), Z2, Z10
+	VFMADD213PS tablef290254e<>+0(SB), Z3, Z11
+	VFMADD213PS table9bde4c07<>+0(SB), Z0, Z8
+	VFMADD213PS table9bde4c07<>+0(SB), Z1, Z9
+	VFMADD213PS table9bde4c07<>+0(SB), Z2, Z10
+	VFMADD213PS table9bde4c07<>+0(SB), Z3, Z11
+	VFMADD213PS table9bde4c07<>+0(SB), Z0, Z8
+	VFMADD213PS table9bde4c07<>+0(SB), Z1, Z9
+	VFMADD213PS table9bde4c07<>+0(SB), Z2, Z10
+	VFMADD213PS table9bde4c07<>+0(SB), Z3, Z11
+	VPSRLD      $0x01, Z4, Z0
+	VPSRLD      $0x01, Z5, Z1
+	VPSRLD      $0x01, Z6, Z2
+	VPSRLD      $0x01, Z7, Z3
+	VPSUBD      Z0, Z4, Z4
+	VPSUBD      Z1, Z5, Z5
+	VPSUBD      Z2, Z6, Z6
+	VPSUBD      Z3, Z7, Z7
 	VPSLLD      $0x17, Z0, Z0
 	VPSLLD      $0x17, Z1, Z1
 	VPSLLD      $0x17, Z2, Z2
-	VMULPS      Z0, Z6, Z0
-	VMULPS      Z1, Z7, Z1
-	VMULPS      Z2, Z8, Z2
 	VPSLLD      $0x17, Z3, Z3
+	VMULPS      Z0, Z8, Z0
+	VMULPS      Z1, Z9, Z1
+	VMULPS      Z2, Z10, Z2
+	VMULPS      Z3, Z11, Z3
 	VPSLLD      $0x17, Z4, Z4
 	VPSLLD      $0x17, Z5, Z5
-	VMULPS      Z3, Z0, Z0
-	VMULPS      Z4, Z1, Z1
-	VMULPS      Z5, Z2, Z2
+	VPSLLD      $0x17, Z6, Z6
+	VPSLLD      $0x17, Z7, Z7
+	VMULPS      Z4, Z0, Z0
+	VMULPS      Z5, Z1, Z1
+	VMULPS      Z6, Z2, Z2
+	VMULPS      Z7, Z3, Z3
 	VMOVUPS     Z0, (BX)
 	VMOVUPS     Z1, 64(BX)
 	VMOVUPS     Z2, 128(BX)
-	ADDQ        $+192, BX
-	SUBQ        $+3, AX
-	CMPQ        AX, $+3
+	VMOVUPS     Z3, 192(BX)
+	ADDQ        $+256, BX
+	SUBQ        $+4, AX
+	CMPQ        AX, $+4
 	JGE         loop1550
 
 done1551:
@@ -26894,7 +27281,7 @@ TEXT ·mapTanhFloat32AVX512(SB), NOSPLIT, $64-8
 skip1595:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+3
+	CMPQ AX, $+4
 	JL   done1597
 
 loop1596:
@@ -26904,75 +27291,99 @@ loop1596:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z2
 	ADDQ        DX, CX
-	VMOVUPS     table662cf4d4<>+0(SB), Z3
-	VMAXPS      Z0, Z3, Z0
-	VMOVUPS     table662cf4d4<>+0(SB), Z3
-	VMAXPS      Z1, Z3, Z1
-	VMOVUPS     table662cf4d4<>+0(SB), Z3
-	VMAXPS      Z2, Z3, Z2
-	VMOVUPS     tabled32dab37<>+0(SB), Z3
-	VMINPS      Z0, Z3, Z0
-	VMOVUPS     tabled32dab37<>+0(SB), Z3
-	VMINPS      Z1, Z3, Z1
-	VMOVUPS     tabled32dab37<>+0(SB), Z3
-	VMINPS      Z2, Z3, Z2
-	VMULPS      Z0, Z0, Z3
-	VMULPS      Z1, Z1, Z4
-	VMULPS      Z2, Z2, Z5
-	VMOVUPS     table54026687<>+0(SB), Z6
-	VMOVUPS     table54026687<>+0(SB), Z7
+	VMOVUPS     (CX), Z3
+	ADDQ        DX, CX
+	VMOVUPS     table662cf4d4<>+0(SB), Z4
+	VMAXPS      Z0, Z4, Z0
+	VMOVUPS     table662cf4d4<>+0(SB), Z4
+	VMAXPS      Z1, Z4, Z1
+	VMOVUPS     table662cf4d4<>+0(SB), Z4
+	VMAXPS      Z2, Z4, Z2
+	VMOVUPS     table662cf4d4<>+0(SB), Z4
+	VMAXPS      Z3, Z4, Z3
+	VMOVUPS     tabled32dab37<>+0(SB), Z4
+	VMINPS      Z0, Z4, Z0
+	VMOVUPS     tabled32dab37<>+0(SB), Z4
+	VMINPS      Z1, Z4, Z1
+	VMOVUPS     tabled32dab37<>+0(SB), Z4
+	VMINPS      Z2, Z4, Z2
+	VMOVUPS     tabled32dab37<>+0(SB), Z4
+	VMINPS      Z3, Z4, Z3
+	VMULPS      Z0, Z0, Z4
+	VMULPS      Z1, Z1, Z5
+	VMULPS      Z2, Z2, Z6
+	VMULPS      Z3, Z3, Z7
 	VMOVUPS     table54026687<>+0(SB), Z8
-	VFMADD213PS tabled270fc9e<>+0(SB), Z3, Z6
-	VFMADD213PS tabled270fc9e<>+0(SB), Z4, Z7
-	VFMADD213PS tabled270fc9e<>+0(SB), Z5, Z8
-	VFMADD213PS tablef4a3068a<>+0(SB), Z3, Z6
-	VFMADD213PS tablef4a3068a<>+0(SB), Z4, Z7
-	VFMADD213PS tablef4a3068a<>+0(SB), Z5, Z8
-	VFMADD213PS tabledb6a84f4<>+0(SB), Z3, Z6
-	VFMADD213PS tabledb6a84f4<>+0(SB), Z4, Z7
-	VFMADD213PS tabledb6a84f4<>+0(SB), Z5, Z8
-	VFMADD213PS table9bde4c07<>+0(SB), Z3, Z6
-	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z7
-	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z8
-	VMULPS      Z6, Z0, Z0
-	VMULPS      Z7, Z1, Z1
-	VMULPS      Z8, Z2, Z2
-	VMOVUPS     table9e1bf39a<>+0(SB), Z6
-	VMOVUPS     table9e1bf39a<>+0(SB), Z7
+	VMOVUPS     table54026687<>+0(SB), Z9
+	VMOVUPS     table54026687<>+0(SB), Z10
+	VMOVUPS     table54026687<>+0(SB), Z11
+	VFMADD213PS tabled270fc9e<>+0(SB), Z4, Z8
+	VFMADD213PS tabled270fc9e<>+0(SB), Z5, Z9
+	VFMADD213PS tabled270fc9e<>+0(SB), Z6, Z10
+	VFMADD213PS tabled270fc9e<>+0(SB), Z7, Z11
+	VFMADD213PS tablef4a3068a<>+0(SB), Z4, Z8
+	VFMADD213PS tablef4a3068a<>+0(SB), Z5, Z9
+	VFMADD213PS tablef4a3068a<>+0(SB), Z6, Z10
+	VFMADD213PS tablef4a3068a<>+0(SB), Z7, Z11
+	VFMADD213PS tabledb6a84f4<>+0(SB), Z4, Z8
+	VFMADD213PS tabledb6a84f4<>+0(SB), Z5, Z9
+	VFMADD213PS tabledb6a84f4<>+0(SB), Z6, Z10
+	VFMADD213PS tabledb6a84f4<>+0(SB), Z7, Z11
+	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z8
+	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z9
+	VFMADD213PS table9bde4c07<>+0(SB), Z6, Z10
+	VFMADD213PS table9bde4c07<>+0(SB), Z7, Z11
+	VMULPS      Z8, Z0, Z0
+	VMULPS      Z9, Z1, Z1
+	VMULPS      Z10, Z2, Z2
+	VMULPS      Z11, Z3, Z3
 	VMOVUPS     table9e1bf39a<>+0(SB), Z8
-	VFMADD213PS table5c103e0a<>+0(SB), Z3, Z6
-	VFMADD213PS table5c103e0a<>+0(SB), Z4, Z7
-	VFMADD213PS table5c103e0a<>+0(SB), Z5, Z8
-	VFMADD213PS table100f4a96<>+0(SB), Z3, Z6
-	VFMADD213PS table100f4a96<>+0(SB), Z4, Z7
-	VFMADD213PS table100f4a96<>+0(SB), Z5, Z8
-	VFMADD213PS table6a777e3b<>+0(SB), Z3, Z6
-	VFMADD213PS table6a777e3b<>+0(SB), Z4, Z7
-	VFMADD213PS table6a777e3b<>+0(SB), Z5, Z8
-	VFMADD213PS table9bde4c07<>+0(SB), Z3, Z6
-	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z7
-	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z8
-	VDIVPS      Z6, Z0, Z0
-	VDIVPS      Z7, Z1, Z1
-	VDIVPS      Z8, Z2, Z2
-	VMOVUPS     tablefa55c79b<>+0(SB), Z3
-	VMAXPS      Z0, Z3, Z0
-	VMOVUPS     tablefa55c79b<>+0(SB), Z3
-	VMAXPS      Z1, Z3, Z1
-	VMOVUPS     tablefa55c79b<>+0(SB), Z3
-	VMAXPS      Z2, Z3, Z2
-	VMOVUPS     table9bde4c07<>+0(SB), Z3
-	VMINPS      Z0, Z3, Z0
-	VMOVUPS     table9bde4c07<>+0(SB), Z3
-	VMINPS      Z1, Z3, Z1
-	VMOVUPS     table9bde4c07<>+0(SB), Z3
-	VMINPS      Z2, Z3, Z2
+	VMOVUPS     table9e1bf39a<>+0(SB), Z9
+	VMOVUPS     table9e1bf39a<>+0(SB), Z10
+	VMOVUPS     table9e1bf39a<>+0(SB), Z11
+	VFMADD213PS table5c103e0a<>+0(SB), Z4, Z8
+	VFMADD213PS table5c103e0a<>+0(SB), Z5, Z9
+	VFMADD213PS table5c103e0a<>+0(SB), Z6, Z10
+	VFMADD213PS table5c103e0a<>+0(SB), Z7, Z11
+	VFMADD213PS table100f4a96<>+0(SB), Z4, Z8
+	VFMADD213PS table100f4a96<>+0(SB), Z5, Z9
+	VFMADD213PS table100f4a96<>+0(SB), Z6, Z10
+	VFMADD213PS table100f4a96<>+0(SB), Z7, Z11
+	VFMADD213PS table6a777e3b<>+0(SB), Z4, Z8
+	VFMADD213PS table6a777e3b<>+0(SB), Z5, Z9
+	VFMADD213PS table6a777e3b<>+0(SB), Z6, Z10
+	VFMADD213PS table6a777e3b<>+0(SB), Z7, Z11
+	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z8
+	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z9
+	VFMADD213PS table9bde4c07<>+0(SB), Z6, Z10
+	VFMADD213PS table9bde4c07<>+0(SB), Z7, Z11
+	VDIVPS      Z8, Z0, Z0
+	VDIVPS      Z9, Z1, Z1
+	VDIVPS      Z10, Z2, Z2
+	VDIVPS      Z11, Z3, Z3
+	VMOVUPS     tablefa55c79b<>+0(SB), Z4
+	VMAXPS      Z0, Z4, Z0
+	VMOVUPS     tablefa55c79b<>+0(SB), Z4
+	VMAXPS      Z1, Z4, Z1
+	VMOVUPS     tablefa55c79b<>+0(SB), Z4
+	VMAXPS      Z2, Z4, Z2
+	VMOVUPS     tablefa55c79b<>+0(SB), Z4
+	VMAXPS      Z3, Z4, Z3
+	VMOVUPS     table9bde4c07<>+0(SB), Z4
+	VMINPS      Z0, Z4, Z0
+	VMOVUPS     table9bde4c07<>+0(SB), Z4
+	VMINPS      Z1, Z4, Z1
+	VMOVUPS     table9bde4c07<>+0(SB), Z4
+	VMINPS      Z2, Z4, Z2
+	VMOVUPS     table9bde4c07<>+0(SB), Z4
+	VMINPS      Z3, Z4, Z3
 	VMOVUPS     Z0, (BX)
 	VMOVUPS     Z1, 64(BX)
 	VMOVUPS     Z2, 128(BX)
-	ADDQ        $+192, BX
-	SUBQ        $+3, AX
-	CMPQ        AX, $+3
+	VMOVUPS     Z3, 192(BX)
+	ADDQ        $+256, BX
+	SUBQ        $+4, AX
+	CMPQ        AX, $+4
 	JGE         loop1596
 
 done1597:
@@ -27173,7 +27584,7 @@ TEXT ·mapErfFloat32AVX512(SB), NOSPLIT, $64-8
 skip1605:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+3
+	CMPQ AX, $+4
 	JL   done1607
 
 loop1606:
@@ -27183,81 +27594,107 @@ loop1606:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z2
 	ADDQ        DX, CX
-	VMOVUPS     table056293d0<>+0(SB), Z3
-	VMAXPS      Z0, Z3, Z0
-	VMOVUPS     table056293d0<>+0(SB), Z3
-	VMAXPS      Z1, Z3, Z1
-	VMOVUPS     table056293d0<>+0(SB), Z3
-	VMAXPS      Z2, Z3, Z2
-	VMOVUPS     table70218ac4<>+0(SB), Z3
-	VMINPS      Z0, Z3, Z0
-	VMOVUPS     table70218ac4<>+0(SB), Z3
-	VMINPS      Z1, Z3, Z1
-	VMOVUPS     table70218ac4<>+0(SB), Z3
-	VMINPS      Z2, Z3, Z2
-	VMULPS      Z0, Z0, Z3
-	VMULPS      Z1, Z1, Z4
-	VMULPS      Z2, Z2, Z5
-	VMOVUPS     tableaa845833<>+0(SB), Z6
-	VMOVUPS     tableaa845833<>+0(SB), Z7
+	VMOVUPS     (CX), Z3
+	ADDQ        DX, CX
+	VMOVUPS     table056293d0<>+0(SB), Z4
+	VMAXPS      Z0, Z4, Z0
+	VMOVUPS     table056293d0<>+0(SB), Z4
+	VMAXPS      Z1, Z4, Z1
+	VMOVUPS     table056293d0<>+0(SB), Z4
+	VMAXPS      Z2, Z4, Z2
+	VMOVUPS     table056293d0<>+0(SB), Z4
+	VMAXPS      Z3, Z4, Z3
+	VMOVUPS     table70218ac4<>+0(SB), Z4
+	VMINPS      Z0, Z4, Z0
+	VMOVUPS     table70218ac4<>+0(SB), Z4
+	VMINPS      Z1, Z4, Z1
+	VMOVUPS     table70218ac4<>+0(SB), Z4
+	VMINPS      Z2, Z4, Z2
+	VMOVUPS     table70218ac4<>+0(SB), Z4
+	VMINPS      Z3, Z4, Z3
+	VMULPS      Z0, Z0, Z4
+	VMULPS      Z1, Z1, Z5
+	VMULPS      Z2, Z2, Z6
+	VMULPS      Z3, Z3, Z7
 	VMOVUPS     tableaa845833<>+0(SB), Z8
-	VFMADD213PS tablef787a017<>+0(SB), Z3, Z6
-	VFMADD213PS tablef787a017<>+0(SB), Z4, Z7
-	VFMADD213PS tablef787a017<>+0(SB), Z5, Z8
-	VFMADD213PS table74d2a3bd<>+0(SB), Z3, Z6
-	VFMADD213PS table74d2a3bd<>+0(SB), Z4, Z7
-	VFMADD213PS table74d2a3bd<>+0(SB), Z5, Z8
-	VFMADD213PS tablea45515ef<>+0(SB), Z3, Z6
-	VFMADD213PS tablea45515ef<>+0(SB), Z4, Z7
-	VFMADD213PS tablea45515ef<>+0(SB), Z5, Z8
-	VFMADD213PS tablebe2883b3<>+0(SB), Z3, Z6
-	VFMADD213PS tablebe2883b3<>+0(SB), Z4, Z7
-	VFMADD213PS tablebe2883b3<>+0(SB), Z5, Z8
-	VFMADD213PS table31d27711<>+0(SB), Z3, Z6
-	VFMADD213PS table31d27711<>+0(SB), Z4, Z7
-	VFMADD213PS table31d27711<>+0(SB), Z5, Z8
-	VMULPS      Z6, Z0, Z0
-	VMULPS      Z7, Z1, Z1
-	VMULPS      Z8, Z2, Z2
-	VMOVUPS     tabled51b4ac1<>+0(SB), Z6
-	VMOVUPS     tabled51b4ac1<>+0(SB), Z7
+	VMOVUPS     tableaa845833<>+0(SB), Z9
+	VMOVUPS     tableaa845833<>+0(SB), Z10
+	VMOVUPS     tableaa845833<>+0(SB), Z11
+	VFMADD213PS tablef787a017<>+0(SB), Z4, Z8
+	VFMADD213PS tablef787a017<>+0(SB), Z5, Z9
+	VFMADD213PS tablef787a017<>+0(SB), Z6, Z10
+	VFMADD213PS tablef787a017<>+0(SB), Z7, Z11
+	VFMADD213PS table74d2a3bd<>+0(SB), Z4, Z8
+	VFMADD213PS table74d2a3bd<>+0(SB), Z5, Z9
+	VFMADD213PS table74d2a3bd<>+0(SB), Z6, Z10
+	VFMADD213PS table74d2a3bd<>+0(SB), Z7, Z11
+	VFMADD213PS tablea45515ef<>+0(SB), Z4, Z8
+	VFMADD213PS tablea45515ef<>+0(SB), Z5, Z9
+	VFMADD213PS tablea45515ef<>+0(SB), Z6, Z10
+	VFMADD213PS tablea45515ef<>+0(SB), Z7, Z11
+	VFMADD213PS tablebe2883b3<>+0(SB), Z4, Z8
+	VFMADD213PS tablebe2883b3<>+0(SB), Z5, Z9
+	VFMADD213PS tablebe2883b3<>+0(SB), Z6, Z10
+	VFMADD213PS tablebe2883b3<>+0(SB), Z7, Z11
+	VFMADD213PS table31d27711<>+0(SB), Z4, Z8
+	VFMADD213PS table31d27711<>+0(SB), Z5, Z9
+	VFMADD213PS table31d27711<>+0(SB), Z6, Z10
+	VFMADD213PS table31d27711<>+0(SB), Z7, Z11
+	VMULPS      Z8, Z0, Z0
+	VMULPS      Z9, Z1, Z1
+	VMULPS      Z10, Z2, Z2
+	VMULPS      Z11, Z3, Z3
 	VMOVUPS     tabled51b4ac1<>+0(SB), Z8
-	VFMADD213PS table0b1f0083<>+0(SB), Z3, Z6
-	VFMADD213PS table0b1f0083<>+0(SB), Z4, Z7
-	VFMADD213PS table0b1f0083<>+0(SB), Z5, Z8
-	VFMADD213PS table3259e879<>+0(SB), Z3, Z6
-	VFMADD213PS table3259e879<>+0(SB), Z4, Z7
-	VFMADD213PS table3259e879<>+0(SB), Z5, Z8
-	VFMADD213PS tablef81ba6c7<>+0(SB), Z3, Z6
-	VFMADD213PS tablef81ba6c7<>+0(SB), Z4, Z7
-	VFMADD213PS tablef81ba6c7<>+0(SB), Z5, Z8
-	VFMADD213PS table516b564a<>+0(SB), Z3, Z6
-	VFMADD213PS table516b564a<>+0(SB), Z4, Z7
-	VFMADD213PS table516b564a<>+0(SB), Z5, Z8
-	VFMADD213PS table9bde4c07<>+0(SB), Z3, Z6
-	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z7
-	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z8
-	VDIVPS      Z6, Z0, Z0
-	VDIVPS      Z7, Z1, Z1
-	VDIVPS      Z8, Z2, Z2
-	VMOVUPS     tablefa55c79b<>+0(SB), Z3
-	VMAXPS      Z0, Z3, Z0
-	VMOVUPS     tablefa55c79b<>+0(SB), Z3
-	VMAXPS      Z1, Z3, Z1
-	VMOVUPS     tablefa55c79b<>+0(SB), Z3
-	VMAXPS      Z2, Z3, Z2
-	VMOVUPS     table9bde4c07<>+0(SB), Z3
-	VMINPS      Z0, Z3, Z0
-	VMOVUPS     table9bde4c07<>+0(SB), Z3
-	VMINPS      Z1, Z3, Z1
-	VMOVUPS     table9bde4c07<>+0(SB), Z3
-	VMINPS      Z2, Z3, Z2
+	VMOVUPS     tabled51b4ac1<>+0(SB), Z9
+	VMOVUPS     tabled51b4ac1<>+0(SB), Z10
+	VMOVUPS     tabled51b4ac1<>+0(SB), Z11
+	VFMADD213PS table0b1f0083<>+0(SB), Z4, Z8
+	VFMADD213PS table0b1f0083<>+0(SB), Z5, Z9
+	VFMADD213PS table0b1f0083<>+0(SB), Z6, Z10
+	VFMADD213PS table0b1f0083<>+0(SB), Z7, Z11
+	VFMADD213PS table3259e879<>+0(SB), Z4, Z8
+	VFMADD213PS table3259e879<>+0(SB), Z5, Z9
+	VFMADD213PS table3259e879<>+0(SB), Z6, Z10
+	VFMADD213PS table3259e879<>+0(SB), Z7, Z11
+	VFMADD213PS tablef81ba6c7<>+0(SB), Z4, Z8
+	VFMADD213PS tablef81ba6c7<>+0(SB), Z5, Z9
+	VFMADD213PS tablef81ba6c7<>+0(SB), Z6, Z10
+	VFMADD213PS tablef81ba6c7<>+0(SB), Z7, Z11
+	VFMADD213PS table516b564a<>+0(SB), Z4, Z8
+	VFMADD213PS table516b564a<>+0(SB), Z5, Z9
+	VFMADD213PS table516b564a<>+0(SB), Z6, Z10
+	VFMADD213PS table516b564a<>+0(SB), Z7, Z11
+	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z8
+	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z9
+	VFMADD213PS table9bde4c07<>+0(SB), Z6, Z10
+	VFMADD213PS table9bde4c07<>+0(SB), Z7, Z11
+	VDIVPS      Z8, Z0, Z0
+	VDIVPS      Z9, Z1, Z1
+	VDIVPS      Z10, Z2, Z2
+	VDIVPS      Z11, Z3, Z3
+	VMOVUPS     tablefa55c79b<>+0(SB), Z4
+	VMAXPS      Z0, Z4, Z0
+	VMOVUPS     tablefa55c79b<>+0(SB), Z4
+	VMAXPS      Z1, Z4, Z1
+	VMOVUPS     tablefa55c79b<>+0(SB), Z4
+	VMAXPS      Z2, Z4, Z2
+	VMOVUPS     tablefa55c79b<>+0(SB), Z4
+	VMAXPS      Z3, Z4, Z3
+	VMOVUPS     table9bde4c07<>+0(SB), Z4
+	VMINPS      Z0, Z4, Z0
+	VMOVUPS     table9bde4c07<>+0(SB), Z4
+	VMINPS      Z1, Z4, Z1
+	VMOVUPS     table9bde4c07<>+0(SB), Z4
+	VMINPS      Z2, Z4, Z2
+	VMOVUPS     table9bde4c07<>+0(SB), Z4
+	VMINPS      Z3, Z4, Z3
 	VMOVUPS     Z0, (BX)
 	VMOVUPS     Z1, 64(BX)
 	VMOVUPS     Z2, 128(BX)
-	ADDQ        $+192, BX
-	SUBQ        $+3, AX
-	CMPQ        AX, $+3
+	VMOVUPS     Z3, 192(BX)
+	ADDQ        $+256, BX
+	SUBQ        $+4, AX
+	CMPQ        AX, $+4
 	JGE         loop1606
 
 done1607:
@@ -27316,7 +27753,7 @@ TEXT ·mapGeluFloat32AVX512(SB), NOSPLIT, $64-8
 skip1610:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+3
 	JL   done1612
 
 loop1611:
@@ -27324,87 +27761,122 @@ loop1611:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
 	ADDQ        DX, CX
-	VANDPS      tableaedf3929<>+0(SB), Z0, Z2
-	VANDPS      tableaedf3929<>+0(SB), Z1, Z3
-	VMOVUPS     tablea1bbd9b8<>+0(SB), Z4
-	VMINPS      Z2, Z4, Z2
-	VMOVUPS     tablea1bbd9b8<>+0(SB), Z4
-	VMINPS      Z3, Z4, Z3
-	VMULPS      tablef903cb5e<>+0(SB), Z2, Z4
-	VMULPS      tablef903cb5e<>+0(SB), Z3, Z5
-	VMULPS      Z2, Z4, Z6
-	VMULPS      Z3, Z5, Z7
-	VMOVUPS     table8d745414<>+0(SB), Z8
-	VMOVUPS     table8d745414<>+0(SB), Z9
-	VFMADD231PS tablef99feec2<>+0(SB), Z6, Z8
-	VFMADD231PS tablef99feec2<>+0(SB), Z7, Z9
-	VSUBPS      table8d745414<>+0(SB), Z8, Z6
-	VSUBPS      table8d745414<>+0(SB), Z9, Z7
-	VMULPS      table57943bc9<>+0(SB), Z6, Z10
-	VMULPS      table57943bc9<>+0(SB), Z7, Z11
-	VFMADD231PS Z2, Z4, Z10
-	VFMADD231PS Z3, Z5, Z11
-	VFMADD231PS tableae388171<>+0(SB), Z6, Z10
-	VFMADD231PS tableae388171<>+0(SB), Z7, Z11
-	VMOVUPS     tableb430deaf<>+0(SB), Z4
-	VMOVUPS     tableb430deaf<>+0(SB), Z5
-	VFMADD213PS table0948dc8a<>+0(SB), Z10, Z4
-	VFMADD213PS table0948dc8a<>+0(SB), Z11, Z5
-	VFMADD213PS tablebf314e62<>+0(SB), Z10, Z4
-	VFMADD213PS tablebf314e62<>+0(SB), Z11, Z5
-	VFMADD213PS table532a7f8a<>+0(SB), Z10, Z4
-	VFMADD213PS table532a7f8a<>+0(SB), Z11, Z5
-	VFMADD213PS tablef290254e<>+0(SB), Z10, Z4
-	VFMADD213PS tablef290254e<>+0(SB), Z11, Z5
-	VFMADD213PS table9bde4c07<>+0(SB), Z10, Z4
-	VFMADD213PS table9bde4c07<>+0(SB), Z11, Z5
-	VFMADD213PS table9bde4c07<>+0(SB), Z10, Z4
-	VFMADD213PS table9bde4c07<>+0(SB), Z11, Z5
-	VPSLLD      $0x17, Z8, Z6
-	VPSLLD      $0x17, Z9, Z7
-	VMULPS      Z6, Z4, Z4
-	VMULPS      Z7, Z5, Z5
+	VMOVUPS     (CX), Z2
+	ADDQ        DX, CX
+	VANDPS      tableaedf3929<>+0(SB), Z0, Z3
+	VANDPS      tableaedf3929<>+0(SB), Z1, Z4
+	VANDPS      tableaedf3929<>+0(SB), Z2, Z5
+	VMOVUPS     tablea1bbd9b8<>+0(SB), Z6
+	VMINPS      Z3, Z6, Z3
+	VMOVUPS     tablea1bbd9b8<>+0(SB), Z6
+	VMINPS      Z4, Z6, Z4
+	VMOVUPS     tablea1bbd9b8<>+0(SB), Z6
+	VMINPS      Z5, Z6, Z5
 	VMOVUPS     tablebb9e82bc<>+0(SB), Z6
 	VMOVUPS     tablebb9e82bc<>+0(SB), Z7
-	VFMADD213PS table56bf4f20<>+0(SB), Z2, Z6
-	VFMADD213PS table56bf4f20<>+0(SB), Z3, Z7
-	VFMADD213PS table76849c8e<>+0(SB), Z2, Z6
-	VFMADD213PS table76849c8e<>+0(SB), Z3, Z7
-	VFMADD213PS table6a7334eb<>+0(SB), Z2, Z6
-	VFMADD213PS table6a7334eb<>+0(SB), Z3, Z7
-	VFMADD213PS table443450d9<>+0(SB), Z2, Z6
-	VFMADD213PS table443450d9<>+0(SB), Z3, Z7
-	VMULPS      Z6, Z4, Z4
-	VMULPS      Z7, Z5, Z5
-	VMOVUPS     tableeff79ebf<>+0(SB), Z6
-	VMOVUPS     tableeff79ebf<>+0(SB), Z7
-	VFMADD213PS table3c03a24b<>+0(SB), Z2, Z6
-	VFMADD213PS table3c03a24b<>+0(SB), Z3, Z7
-	VFMADD213PS table95264d8e<>+0(SB), Z2, Z6
-	VFMADD213PS table95264d8e<>+0(SB), Z3, Z7
-	VFMADD213PS table484b1e30<>+0(SB), Z2, Z6
-	VFMADD213PS table484b1e30<>+0(SB), Z3, Z7
-	VFMADD213PS table8c5b94bf<>+0(SB), Z2, Z6
-	VFMADD213PS table8c5b94bf<>+0(SB), Z3, Z7
-	VFMADD213PS table1ccd1dab<>+0(SB), Z2, Z6
-	VFMADD213PS table1ccd1dab<>+0(SB), Z3, Z7
-	VDIVPS      Z6, Z4, Z2
-	VDIVPS      Z7, Z5, Z3
+	VMOVUPS     tablebb9e82bc<>+0(SB), Z8
+	VFMADD213PS table56bf4f20<>+0(SB), Z3, Z6
+	VFMADD213PS table56bf4f20<>+0(SB), Z4, Z7
+	VFMADD213PS table56bf4f20<>+0(SB), Z5, Z8
+	VFMADD213PS table76849c8e<>+0(SB), Z3, Z6
+	VFMADD213PS table76849c8e<>+0(SB), Z4, Z7
+	VFMADD213PS table76849c8e<>+0(SB), Z5, Z8
+	VFMADD213PS table6a7334eb<>+0(SB), Z3, Z6
+	VFMADD213PS table6a7334eb<>+0(SB), Z4, Z7
+	VFMADD213PS table6a7334eb<>+0(SB), Z5, Z8
+	VFMADD213PS table443450d9<>+0(SB), Z3, Z6
+	VFMADD213PS table443450d9<>+0(SB), Z4, Z7
+	VFMADD213PS table443450d9<>+0(SB), Z5, Z8
+	VMOVUPS     tableeff79ebf<>+0(SB), Z9
+	VMOVUPS     tableeff79ebf<>+0(SB), Z10
+	VMOVUPS     tableeff79ebf<>+0(SB), Z11
+	VFMADD213PS table3c03a24b<>+0(SB), Z3, Z9
+	VFMADD213PS table3c03a24b<>+0(SB), Z4, Z10
+	VFMADD213PS table3c03a24b<>+0(SB), Z5, Z11
+	VFMADD213PS table95264d8e<>+0(SB), Z3, Z9
+	VFMADD213PS table95264d8e<>+0(SB), Z4, Z10
+	VFMADD213PS table95264d8e<>+0(SB), Z5, Z11
+	VFMADD213PS table484b1e30<>+0(SB), Z3, Z9
+	VFMADD213PS table484b1e30<>+0(SB), Z4, Z10
+	VFMADD213PS table484b1e30<>+0(SB), Z5, Z11
+	VFMADD213PS table8c5b94bf<>+0(SB), Z3, Z9
+	VFMADD213PS table8c5b94bf<>+0(SB), Z4, Z10
+	VFMADD213PS table8c5b94bf<>+0(SB), Z5, Z11
+	VFMADD213PS table1ccd1dab<>+0(SB), Z3, Z9
+	VFMADD213PS table1ccd1dab<>+0(SB), Z4, Z10
+	VFMADD213PS table1ccd1dab<>+0(SB), Z5, Z11
+	VDIVPS      Z9, Z6, Z6
+	VDIVPS      Z10, Z7, Z7
+	VDIVPS      Z11, Z8, Z8
+	VMULPS      Z3, Z3, Z9
+	VMULPS      Z4, Z4, Z10
+	VMULPS      Z5, Z5, Z11
+	VMOVUPS     table8d745414<>+0(SB), Z12
+	VMOVUPS     table8d745414<>+0(SB), Z13
+	VMOVUPS     table8d745414<>+0(SB), Z14
+	VFMADD231PS table02e17e03<>+0(SB), Z9, Z12
+	VFMADD231PS table02e17e03<>+0(SB), Z10, Z13
+	VFMADD231PS table02e17e03<>+0(SB), Z11, Z14
+	VSUBPS      table8d745414<>+0(SB), Z12, Z9
+	VSUBPS      table8d745414<>+0(SB), Z13, Z10
+	VSUBPS      table8d745414<>+0(SB), Z14, Z11
+	VPSLLD      $0x17, Z12, Z12
+	VPSLLD      $0x17, Z13, Z13
+	VPSLLD      $0x17, Z14, Z14
+	VMULPS      Z12, Z6, Z6
+	VMULPS      Z13, Z7, Z7
+	VMULPS      Z14, Z8, Z8
+	VMULPS      tablee47a7fb0<>+0(SB), Z9, Z12
+	VMULPS      tablee47a7fb0<>+0(SB), Z10, Z13
+	VMULPS      tablee47a7fb0<>+0(SB), Z11, Z14
+	VFMADD231PS Z3, Z3, Z12
+	VFMADD231PS Z4, Z4, Z13
+	VFMADD231PS Z5, Z5, Z14
+	VFMADD231PS tableb43eba43<>+0(SB), Z9, Z12
+	VFMADD231PS tableb43eba43<>+0(SB), Z10, Z13
+	VFMADD231PS tableb43eba43<>+0(SB), Z11, Z14
+	VMOVUPS     table9d115fa9<>+0(SB), Z3
+	VMOVUPS     table9d115fa9<>+0(SB), Z4
+	VMOVUPS     table9d115fa9<>+0(SB), Z5
+	VFMADD213PS table506bc51d<>+0(SB), Z12, Z3
+	VFMADD213PS table506bc51d<>+0(SB), Z13, Z4
+	VFMADD213PS table506bc51d<>+0(SB), Z14, Z5
+	VFMADD213PS table6cf19494<>+0(SB), Z12, Z3
+	VFMADD213PS table6cf19494<>+0(SB), Z13, Z4
+	VFMADD213PS table6cf19494<>+0(SB), Z14, Z5
+	VFMADD213PS table20f440ce<>+0(SB), Z12, Z3
+	VFMADD213PS table20f440ce<>+0(SB), Z13, Z4
+	VFMADD213PS table20f440ce<>+0(SB), Z14, Z5
+	VFMADD213PS table4fe972b5<>+0(SB), Z12, Z3
+	VFMADD213PS table4fe972b5<>+0(SB), Z13, Z4
+	VFMADD213PS table4fe972b5<>+0(SB), Z14, Z5
+	VFMADD213PS table9bde4c07<>+0(SB), Z12, Z3
+	VFMADD213PS table9bde4c07<>+0(SB), Z13, Z4
+	VFMADD213PS table9bde4c07<>+0(SB), Z14, Z5
+	VMULPS      Z3, Z6, Z3
+	VMULPS      Z4, Z7, Z4
+	VMULPS      Z5, Z8, Z5
 	VCMPPS      $0x11, table066b7ccb<>+0(SB), Z0, K1
 	VCMPPS      $0x11, table066b7ccb<>+0(SB), Z1, K2
-	VMOVUPS     table9bde4c07<>+0(SB), Z4
-	VSUBPS      Z2, Z4, Z4
-	VMOVUPS     table9bde4c07<>+0(SB), Z5
-	VSUBPS      Z3, Z5, Z5
-	VBLENDMPS   Z2, Z4, K1, Z2
-	VBLENDMPS   Z3, Z5, K2, Z3
-	VMULPS      Z2, Z0, Z0
-	VMULPS      Z3, Z1, Z1
+	VCMPPS      $0x11, table066b7ccb<>+0(SB), Z2, K3
+	VMOVUPS     table9bde4c07<>+0(SB), Z6
+	VSUBPS      Z3, Z6, Z6
+	VMOVUPS     table9bde4c07<>+0(SB), Z7
+	VSUBPS      Z4, Z7, Z7
+	VMOVUPS     table9bde4c07<>+0(SB), Z8
+	VSUBPS      Z5, Z8, Z8
+	VBLENDMPS   Z3, Z6, K1, Z3
+	VBLENDMPS   Z4, Z7, K2, Z4
+	VBLENDMPS   Z5, Z8, K3, Z5
+	VMULPS      Z3, Z0, Z0
+	VMULPS      Z4, Z1, Z1
+	VMULPS      Z5, Z2, Z2
 	VMOVUPS     Z0, (BX)
 	VMOVUPS     Z1, 64(BX)
-	ADDQ        $+128, BX
-	SUBQ        $+2, AX
-	CMPQ        AX, $+2
+	VMOVUPS     Z2, 128(BX)
+	ADDQ        $+192, BX
+	SUBQ        $+3, AX
+	CMPQ        AX, $+3
 	JGE         loop1611
 
 done1612:
@@ -27417,36 +27889,34 @@ loop1613:
 	VANDPS      tableaedf3929<>+0(SB), Z0, Z1
 	VMOVUPS     tablea1bbd9b8<>+0(SB), Z2
 	VMINPS      Z1, Z2, Z1
-	VMULPS      tablef903cb5e<>+0(SB), Z1, Z2
-	VMULPS      Z1, Z2, Z3
-	VMOVUPS     table8d745414<>+0(SB), Z4
-	VFMADD231PS tablef99feec2<>+0(SB), Z3, Z4
-	VSUBPS      table8d745414<>+0(SB), Z4, Z3
-	VMULPS      table57943bc9<>+0(SB), Z3, Z5
-	VFMADD231PS Z1, Z2, Z5
-	VFMADD231PS tableae388171<>+0(SB), Z3, Z5
-	VMOVUPS     tableb430deaf<>+0(SB), Z2
-	VFMADD213PS table0948dc8a<>+0(SB), Z5, Z2
-	VFMADD213PS tablebf314e62<>+0(SB), Z5, Z2
-	VFMADD213PS table532a7f8a<>+0(SB), Z5, Z2
-	VFMADD213PS tablef290254e<>+0(SB), Z5, Z2
-	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z2
-	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z2
-	VPSLLD      $0x17, Z4, Z3
-	VMULPS      Z3, Z2, Z2
-	VMOVUPS     tablebb9e82bc<>+0(SB), Z3
-	VFMADD213PS table56bf4f20<>+0(SB), Z1, Z3
-	VFMADD213PS table76849c8e<>+0(SB), Z1, Z3
-	VFMADD213PS table6a7334eb<>+0(SB), Z1, Z3
-	VFMADD213PS table443450d9<>+0(SB), Z1, Z3
-	VMULPS      Z3, Z2, Z2
+	VMOVUPS     tablebb9e82bc<>+0(SB), Z2
+	VFMADD213PS table56bf4f20<>+0(SB), Z1, Z2
+	VFMADD213PS table76849c8e<>+0(SB), Z1, Z2
+	VFMADD213PS table6a7334eb<>+0(SB), Z1, Z2
+	VFMADD213PS table443450d9<>+0(SB), Z1, Z2
 	VMOVUPS     tableeff79ebf<>+0(SB), Z3
 	VFMADD213PS table3c03a24b<>+0(SB), Z1, Z3
 	VFMADD213PS table95264d8e<>+0(SB), Z1, Z3
 	VFMADD213PS table484b1e30<>+0(SB), Z1, Z3
 	VFMADD213PS table8c5b94bf<>+0(SB), Z1, Z3
 	VFMADD213PS table1ccd1dab<>+0(SB), Z1, Z3
-	VDIVPS      Z3, Z2, Z1
+	VDIVPS      Z3, Z2, Z2
+	VMULPS      Z1, Z1, Z3
+	VMOVUPS     table8d745414<>+0(SB), Z4
+	VFMADD231PS table02e17e03<>+0(SB), Z3, Z4
+	VSUBPS      table8d745414<>+0(SB), Z4, Z3
+	VPSLLD      $0x17, Z4, Z4
+	VMULPS      Z4, Z2, Z2
+	VMULPS      tablee47a7fb0<>+0(SB), Z3, Z4
+	VFMADD231PS Z1, Z1, Z4
+	VFMADD231PS tableb43eba43<>+0(SB), Z3, Z4
+	VMOVUPS     table9d115fa9<>+0(SB), Z1
+	VFMADD213PS table506bc51d<>+0(SB), Z4, Z1
+	VFMADD213PS table6cf19494<>+0(SB), Z4, Z1
+	VFMADD213PS table20f440ce<>+0(SB), Z4, Z1
+	VFMADD213PS table4fe972b5<>+0(SB), Z4, Z1
+	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z1
+	VMULPS      Z1, Z2, Z1
 	VCMPPS      $0x11, table066b7ccb<>+0(SB), Z0, K1
 	VMOVUPS     table9bde4c07<>+0(SB), Z2
 	VSUBPS      Z1, Z2, Z2
@@ -27478,7 +27948,7 @@ TEXT ·mapGeluTanhFloat32AVX512(SB), NOSPLIT, $64-8
 skip1615:
 	MOVQ sweep_dst+0(AX), BX
 	MOVQ sweep_vectors+0(AX), AX
-	CMPQ AX, $+2
+	CMPQ AX, $+3
 	JL   done1617
 
 loop1616:
@@ -27486,63 +27956,92 @@ loop1616:
 	ADDQ        DX, CX
 	VMOVUPS     (CX), Z1
 	ADDQ        DX, CX
-	VMULPS      Z0, Z0, Z2
-	VMULPS      Z1, Z1, Z3
-	VMOVUPS     table658ebd32<>+0(SB), Z4
-	VMOVUPS     table658ebd32<>+0(SB), Z5
-	VFMADD213PS table6819c592<>+0(SB), Z2, Z4
-	VFMADD213PS table6819c592<>+0(SB), Z3, Z5
-	VMULPS      Z4, Z0, Z2
-	VMULPS      Z5, Z1, Z3
-	VORPS       tableebb31c06<>+0(SB), Z2, Z4
-	VORPS       tableebb31c06<>+0(SB), Z3, Z5
-	VMOVUPS     tablec2718a8d<>+0(SB), Z6
-	VMAXPS      Z4, Z6, Z4
-	VMOVUPS     tablec2718a8d<>+0(SB), Z6
-	VMAXPS      Z5, Z6, Z5
-	VMOVUPS     table8d745414<>+0(SB), Z6
-	VMOVUPS     table8d745414<>+0(SB), Z7
-	VFMADD231PS tablef99feec2<>+0(SB), Z4, Z6
-	VFMADD231PS tablef99feec2<>+0(SB), Z5, Z7
-	VSUBPS      table8d745414<>+0(SB), Z6, Z8
-	VSUBPS      table8d745414<>+0(SB), Z7, Z9
-	VFMADD231PS table57943bc9<>+0(SB), Z8, Z4
-	VFMADD231PS table57943bc9<>+0(SB), Z9, Z5
-	VFMADD231PS tableae388171<>+0(SB), Z8, Z4
-	VFMADD231PS tableae388171<>+0(SB), Z9, Z5
-	VMOVUPS     tableb430deaf<>+0(SB), Z8
-	VMOVUPS     tableb430deaf<>+0(SB), Z9
-	VFMADD213PS table0948dc8a<>+0(SB), Z4, Z8
-	VFMADD213PS table0948dc8a<>+0(SB), Z5, Z9
-	VFMADD213PS tablebf314e62<>+0(SB), Z4, Z8
-	VFMADD213PS tablebf314e62<>+0(SB), Z5, Z9
-	VFMADD213PS table532a7f8a<>+0(SB), Z4, Z8
-	VFMADD213PS table532a7f8a<>+0(SB), Z5, Z9
-	VFMADD213PS tablef290254e<>+0(SB), Z4, Z8
-	VFMADD213PS tablef290254e<>+0(SB), Z5, Z9
-	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z8
-	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z9
-	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z8
-	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z9
-	VPSLLD      $0x17, Z6, Z4
-	VPSLLD      $0x17, Z7, Z5
-	VMULPS      Z4, Z8, Z4
-	VMULPS      Z5, Z9, Z5
-	VCMPPS      $0x1d, table066b7ccb<>+0(SB), Z2, K1
-	VCMPPS      $0x1d, table066b7ccb<>+0(SB), Z3, K2
-	VBLENDMPS   table1ccd1dab<>+0(SB), Z4, K1, Z2
-	VBLENDMPS   table1ccd1dab<>+0(SB), Z5, K2, Z3
-	VADDPS      table1ccd1dab<>+0(SB), Z4, Z4
-	VADDPS      table1ccd1dab<>+0(SB), Z5, Z5
-	VDIVPS      Z4, Z2, Z2
-	VDIVPS      Z5, Z3, Z3
-	VMULPS      Z2, Z0, Z0
-	VMULPS      Z3, Z1, Z1
+	VMOVUPS     (CX), Z2
+	ADDQ        DX, CX
+	VMULPS      Z0, Z0, Z3
+	VMULPS      Z1, Z1, Z4
+	VMULPS      Z2, Z2, Z5
+	VMOVUPS     table658ebd32<>+0(SB), Z6
+	VMOVUPS     table658ebd32<>+0(SB), Z7
+	VMOVUPS     table658ebd32<>+0(SB), Z8
+	VFMADD213PS table6819c592<>+0(SB), Z3, Z6
+	VFMADD213PS table6819c592<>+0(SB), Z4, Z7
+	VFMADD213PS table6819c592<>+0(SB), Z5, Z8
+	VMULPS      Z6, Z0, Z3
+	VMULPS      Z7, Z1, Z4
+	VMULPS      Z8, Z2, Z5
+	VORPS       tableebb31c06<>+0(SB), Z3, Z6
+	VORPS       tableebb31c06<>+0(SB), Z4, Z7
+	VORPS       tableebb31c06<>+0(SB), Z5, Z8
+	VMOVUPS     tablec2718a8d<>+0(SB), Z9
+	VMAXPS      Z6, Z9, Z6
+	VMOVUPS     tablec2718a8d<>+0(SB), Z9
+	VMAXPS      Z7, Z9, Z7
+	VMOVUPS     tablec2718a8d<>+0(SB), Z9
+	VMAXPS      Z8, Z9, Z8
+	VMOVUPS     table8d745414<>+0(SB), Z9
+	VMOVUPS     table8d745414<>+0(SB), Z10
+	VMOVUPS     table8d745414<>+0(SB), Z11
+	VFMADD231PS tablef99feec2<>+0(SB), Z6, Z9
+	VFMADD231PS tablef99feec2<>+0(SB), Z7, Z10
+	VFMADD231PS tablef99feec2<>+0(SB), Z8, Z11
+	VSUBPS      table8d745414<>+0(SB), Z9, Z12
+	VSUBPS      table8d745414<>+0(SB), Z10, Z13
+	VSUBPS      table8d745414<>+0(SB), Z11, Z14
+	VFMADD231PS table57943bc9<>+0(SB), Z12, Z6
+	VFMADD231PS table57943bc9<>+0(SB), Z13, Z7
+	VFMADD231PS table57943bc9<>+0(SB), Z14, Z8
+	VFMADD231PS tableae388171<>+0(SB), Z12, Z6
+	VFMADD231PS tableae388171<>+0(SB), Z13, Z7
+	VFMADD231PS tableae388171<>+0(SB), Z14, Z8
+	VMOVUPS     tableb430deaf<>+0(SB), Z12
+	VMOVUPS     tableb430deaf<>+0(SB), Z13
+	VMOVUPS     tableb430deaf<>+0(SB), Z14
+	VFMADD213PS table0948dc8a<>+0(SB), Z6, Z12
+	VFMADD213PS table0948dc8a<>+0(SB), Z7, Z13
+	VFMADD213PS table0948dc8a<>+0(SB), Z8, Z14
+	VFMADD213PS tablebf314e62<>+0(SB), Z6, Z12
+	VFMADD213PS tablebf314e62<>+0(SB), Z7, Z13
+	VFMADD213PS tablebf314e62<>+0(SB), Z8, Z14
+	VFMADD213PS table532a7f8a<>+0(SB), Z6, Z12
+	VFMADD213PS table532a7f8a<>+0(SB), Z7, Z13
+	VFMADD213PS table532a7f8a<>+0(SB), Z8, Z14
+	VFMADD213PS tablef290254e<>+0(SB), Z6, Z12
+	VFMADD213PS tablef290254e<>+0(SB), Z7, Z13
+	VFMADD213PS tablef290254e<>+0(SB), Z8, Z14
+	VFMADD213PS table9bde4c07<>+0(SB), Z6, Z12
+	VFMADD213PS table9bde4c07<>+0(SB), Z7, Z13
+	VFMADD213PS table9bde4c07<>+0(SB), Z8, Z14
+	VFMADD213PS table9bde4c07<>+0(SB), Z6, Z12
+	VFMADD213PS table9bde4c07<>+0(SB), Z7, Z13
+	VFMADD213PS table9bde4c07<>+0(SB), Z8, Z14
+	VPSLLD      $0x17, Z9, Z6
+	VPSLLD      $0x17, Z10, Z7
+	VPSLLD      $0x17, Z11, Z8
+	VMULPS      Z6, Z12, Z6
+	VMULPS      Z7, Z13, Z7
+	VMULPS      Z8, Z14, Z8
+	VCMPPS      $0x1d, table066b7ccb<>+0(SB), Z3, K1
+	VCMPPS      $0x1d, table066b7ccb<>+0(SB), Z4, K2
+	VCMPPS      $0x1d, table066b7ccb<>+0(SB), Z5, K3
+	VBLENDMPS   table1ccd1dab<>+0(SB), Z6, K1, Z3
+	VBLENDMPS   table1ccd1dab<>+0(SB), Z7, K2, Z4
+	VBLENDMPS   table1ccd1dab<>+0(SB), Z8, K3, Z5
+	VADDPS      table1ccd1dab<>+0(SB), Z6, Z6
+	VADDPS      table1ccd1dab<>+0(SB), Z7, Z7
+	VADDPS      table1ccd1dab<>+0(SB), Z8, Z8
+	VDIVPS      Z6, Z3, Z3
+	VDIVPS      Z7, Z4, Z4
+	VDIVPS      Z8, Z5, Z5
+	VMULPS      Z3, Z0, Z0
+	VMULPS      Z4, Z1, Z1
+	VMULPS      Z5, Z2, Z2
 	VMOVUPS     Z0, (BX)
 	VMOVUPS     Z1, 64(BX)
-	ADDQ        $+128, BX
-	SUBQ        $+2, AX
-	CMPQ        AX, $+2
+	VMOVUPS     Z2, 128(BX)
+	ADDQ        $+192, BX
+	SUBQ        $+3, AX
+	CMPQ        AX, $+3
 	JGE         loop1616
 
 done1617:
@@ -40958,24 +41457,21 @@ loop2624:
 	VFMADD231PS tableae388171<>+0(SB), Z10, Z4
 	VFMADD231PS tableae388171<>+0(SB), Z11, Z5
 	VFMADD231PS tableae388171<>+0(SB), Z12, Z6
-	VMOVUPS     tableb430deaf<>+0(SB), Z10
-	VMOVUPS     tableb430deaf<>+0(SB), Z11
-	VMOVUPS     tableb430deaf<>+0(SB), Z12
-	VFMADD213PS table0948dc8a<>+0(SB), Z4, Z10
-	VFMADD213PS table0948dc8a<>+0(SB), Z5, Z11
-	VFMADD213PS table0948dc8a<>+0(SB), Z6, Z12
-	VFMADD213PS tablebf314e62<>+0(SB), Z4, Z10
-	VFMADD213PS tablebf314e62<>+0(SB), Z5, Z11
-	VFMADD213PS tablebf314e62<>+0(SB), Z6, Z12
-	VFMADD213PS table532a7f8a<>+0(SB), Z4, Z10
-	VFMADD213PS table532a7f8a<>+0(SB), Z5, Z11
-	VFMADD213PS table532a7f8a<>+0(SB), Z6, Z12
-	VFMADD213PS tablef290254e<>+0(SB), Z4, Z10
-	VFMADD213PS tablef290254e<>+0(SB), Z5, Z11
-	VFMADD213PS tablef290254e<>+0(SB), Z6, Z12
-	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z10
-	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z11
-	VFMADD213PS table9bde4c07<>+0(SB), Z6, Z12
+	VMOVUPS     tablebc854791<>+0(SB), Z10
+	VMOVUPS     tablebc854791<>+0(SB), Z11
+	VMOVUPS     tablebc854791<>+0(SB), Z12
+	VFMADD213PS table52c272ea<>+0(SB), Z4, Z10
+	VFMADD213PS table52c272ea<>+0(SB), Z5, Z11
+	VFMADD213PS table52c272ea<>+0(SB), Z6, Z12
+	VFMADD213PS tablec2bbafda<>+0(SB), Z4, Z10
+	VFMADD213PS tablec2bbafda<>+0(SB), Z5, Z11
+	VFMADD213PS tablec2bbafda<>+0(SB), Z6, Z12
+	VFMADD213PS table5b69104c<>+0(SB), Z4, Z10
+	VFMADD213PS table5b69104c<>+0(SB), Z5, Z11
+	VFMADD213PS table5b69104c<>+0(SB), Z6, Z12
+	VFMADD213PS table2d34f5ec<>+0(SB), Z4, Z10
+	VFMADD213PS table2d34f5ec<>+0(SB), Z5, Z11
+	VFMADD213PS table2d34f5ec<>+0(SB), Z6, Z12
 	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z10
 	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z11
 	VFMADD213PS table9bde4c07<>+0(SB), Z6, Z12
@@ -41013,12 +41509,11 @@ loop2626:
 	VSUBPS      table39af7bde<>+0(SB), Z5, Z6
 	VFMADD231PS table57943bc9<>+0(SB), Z6, Z4
 	VFMADD231PS tableae388171<>+0(SB), Z6, Z4
-	VMOVUPS     tableb430deaf<>+0(SB), Z6
-	VFMADD213PS table0948dc8a<>+0(SB), Z4, Z6
-	VFMADD213PS tablebf314e62<>+0(SB), Z4, Z6
-	VFMADD213PS table532a7f8a<>+0(SB), Z4, Z6
-	VFMADD213PS tablef290254e<>+0(SB), Z4, Z6
-	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z6
+	VMOVUPS     tablebc854791<>+0(SB), Z6
+	VFMADD213PS table52c272ea<>+0(SB), Z4, Z6
+	VFMADD213PS tablec2bbafda<>+0(SB), Z4, Z6
+	VFMADD213PS table5b69104c<>+0(SB), Z4, Z6
+	VFMADD213PS table2d34f5ec<>+0(SB), Z4, Z6
 	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z6
 	VPSLLD      $0x17, Z5, Z4
 	VMULPS      Z4, Z6, Z4
@@ -41045,12 +41540,11 @@ done2627:
 	VSUBPS       table39af7bde<>+0(SB), Z4, Z5
 	VFMADD231PS  table57943bc9<>+0(SB), Z5, Z0
 	VFMADD231PS  tableae388171<>+0(SB), Z5, Z0
-	VMOVUPS      tableb430deaf<>+0(SB), Z5
-	VFMADD213PS  table0948dc8a<>+0(SB), Z0, Z5
-	VFMADD213PS  tablebf314e62<>+0(SB), Z0, Z5
-	VFMADD213PS  table532a7f8a<>+0(SB), Z0, Z5
-	VFMADD213PS  tablef290254e<>+0(SB), Z0, Z5
-	VFMADD213PS  table9bde4c07<>+0(SB), Z0, Z5
+	VMOVUPS      tablebc854791<>+0(SB), Z5
+	VFMADD213PS  table52c272ea<>+0(SB), Z0, Z5
+	VFMADD213PS  tablec2bbafda<>+0(SB), Z0, Z5
+	VFMADD213PS  table5b69104c<>+0(SB), Z0, Z5
+	VFMADD213PS  table2d34f5ec<>+0(SB), Z0, Z5
 	VFMADD213PS  table9bde4c07<>+0(SB), Z0, Z5
 	VPSLLD       $0x17, Z4, Z0
 	VMULPS       Z0, Z5, Z0
@@ -41127,18 +41621,16 @@ loop2630:
 	VFMADD231PS table57943bc9<>+0(SB), Z10, Z6
 	VFMADD231PS tableae388171<>+0(SB), Z9, Z5
 	VFMADD231PS tableae388171<>+0(SB), Z10, Z6
-	VMOVUPS     tableb430deaf<>+0(SB), Z9
-	VMOVUPS     tableb430deaf<>+0(SB), Z10
-	VFMADD213PS table0948dc8a<>+0(SB), Z5, Z9
-	VFMADD213PS table0948dc8a<>+0(SB), Z6, Z10
-	VFMADD213PS tablebf314e62<>+0(SB), Z5, Z9
-	VFMADD213PS tablebf314e62<>+0(SB), Z6, Z10
-	VFMADD213PS table532a7f8a<>+0(SB), Z5, Z9
-	VFMADD213PS table532a7f8a<>+0(SB), Z6, Z10
-	VFMADD213PS tablef290254e<>+0(SB), Z5, Z9
-	VFMADD213PS tablef290254e<>+0(SB), Z6, Z10
-	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z9
-	VFMADD213PS table9bde4c07<>+0(SB), Z6, Z10
+	VMOVUPS     tablebc854791<>+0(SB), Z9
+	VMOVUPS     tablebc854791<>+0(SB), Z10
+	VFMADD213PS table52c272ea<>+0(SB), Z5, Z9
+	VFMADD213PS table52c272ea<>+0(SB), Z6, Z10
+	VFMADD213PS tablec2bbafda<>+0(SB), Z5, Z9
+	VFMADD213PS tablec2bbafda<>+0(SB), Z6, Z10
+	VFMADD213PS table5b69104c<>+0(SB), Z5, Z9
+	VFMADD213PS table5b69104c<>+0(SB), Z6, Z10
+	VFMADD213PS table2d34f5ec<>+0(SB), Z5, Z9
+	VFMADD213PS table2d34f5ec<>+0(SB), Z6, Z10
 	VFMADD213PS table9bde4c07<>+0(SB), Z5, Z9
 	VFMADD213PS table9bde4c07<>+0(SB), Z6, Z10
 	VPSLLD      $0x17, Z7, Z5
@@ -41170,12 +41662,11 @@ loop2632:
 	VSUBPS      table39af7bde<>+0(SB), Z5, Z6
 	VFMADD231PS table57943bc9<>+0(SB), Z6, Z4
 	VFMADD231PS tableae388171<>+0(SB), Z6, Z4
-	VMOVUPS     tableb430deaf<>+0(SB), Z6
-	VFMADD213PS table0948dc8a<>+0(SB), Z4, Z6
-	VFMADD213PS tablebf314e62<>+0(SB), Z4, Z6
-	VFMADD213PS table532a7f8a<>+0(SB), Z4, Z6
-	VFMADD213PS tablef290254e<>+0(SB), Z4, Z6
-	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z6
+	VMOVUPS     tablebc854791<>+0(SB), Z6
+	VFMADD213PS table52c272ea<>+0(SB), Z4, Z6
+	VFMADD213PS tablec2bbafda<>+0(SB), Z4, Z6
+	VFMADD213PS table5b69104c<>+0(SB), Z4, Z6
+	VFMADD213PS table2d34f5ec<>+0(SB), Z4, Z6
 	VFMADD213PS table9bde4c07<>+0(SB), Z4, Z6
 	VPSLLD      $0x17, Z5, Z4
 	VMULPS      Z4, Z6, Z4
@@ -41202,12 +41693,11 @@ done2633:
 	VSUBPS       table39af7bde<>+0(SB), Z4, Z5
 	VFMADD231PS  table57943bc9<>+0(SB), Z5, Z3
 	VFMADD231PS  tableae388171<>+0(SB), Z5, Z3
-	VMOVUPS      tableb430deaf<>+0(SB), Z5
-	VFMADD213PS  table0948dc8a<>+0(SB), Z3, Z5
-	VFMADD213PS  tablebf314e62<>+0(SB), Z3, Z5
-	VFMADD213PS  table532a7f8a<>+0(SB), Z3, Z5
-	VFMADD213PS  tablef290254e<>+0(SB), Z3, Z5
-	VFMADD213PS  table9bde4c07<>+0(SB), Z3, Z5
+	VMOVUPS      tablebc854791<>+0(SB), Z5
+	VFMADD213PS  table52c272ea<>+0(SB), Z3, Z5
+	VFMADD213PS  tablec2bbafda<>+0(SB), Z3, Z5
+	VFMADD213PS  table5b69104c<>+0(SB), Z3, Z5
+	VFMADD213PS  table2d34f5ec<>+0(SB), Z3, Z5
 	VFMADD213PS  table9bde4c07<>+0(SB), Z3, Z5
 	VPSLLD       $0x17, Z4, Z3
 	VMULPS       Z3, Z5, Z3
