@@ -68,7 +68,7 @@ func (p *Program) RunBytes(w *compute.Worker, dst []byte, in [][]byte) {
 	}
 	mark, last := w.Mark(), len(p.steps)-1
 	size := p.steps[last].result.size
-	n, t := len(dst)/size, tile{in: in, scratch: compute.Scratch[byte](w, p.temporaries*tileBytes)}
+	n, t := len(dst)/size, tile{scratch: compute.Scratch[byte](w, p.temporaries*tileBytes)}
 	for i, data := range in {
 		if len(data) >= n*p.inputSizes[i] {
 			t.varying |= 1 << i
@@ -77,30 +77,30 @@ func (p *Program) RunBytes(w *compute.Worker, dst []byte, in [][]byte) {
 	for ; t.start < n; t.start += p.tile {
 		t.count = min(p.tile, n-t.start)
 		for i := range p.steps[:last] {
-			t.run(&p.steps[i], t.at(&p.steps[i].result))
+			t.run(&p.steps[i], t.at(&p.steps[i].result, in), in)
 		}
-		t.run(&p.steps[last], dst[t.start*size:][:t.count*size])
+		t.run(&p.steps[last], dst[t.start*size:][:t.count*size], in)
 	}
 	w.Reset(mark)
 }
 
+// tile leaves out the list of operands, which would otherwise move to the heap.
 type tile struct {
-	in           [][]byte
 	scratch      []byte
 	varying      uint32 // a bit for each input that is not a scalar
 	start, count int
 }
 
-func (t *tile) run(s *step, dst []byte) {
+func (t *tile) run(s *step, dst []byte, in [][]byte) {
 	var args [3][]byte
 	for i := range s.args {
-		args[i] = t.at(&s.args[i])
+		args[i] = t.at(&s.args[i], in)
 	}
 	s.kernel.Run(dst, args[0], args[1], args[2])
 }
 
 // at gives a value that depends on scalars alone just one element.
-func (t *tile) at(p *place) []byte {
+func (t *tile) at(p *place, in [][]byte) []byte {
 	start, count := 0, 1
 	if p.reads&t.varying != 0 {
 		start, count = t.start, t.count
@@ -109,7 +109,7 @@ func (t *tile) at(p *place) []byte {
 	case p.temporary != none:
 		return t.scratch[p.temporary*tileBytes:][:count*p.size]
 	case p.input != none:
-		return t.in[p.input][start*p.size:][:count*p.size]
+		return in[p.input][start*p.size:][:count*p.size]
 	}
 	return p.constant
 }
