@@ -5,7 +5,7 @@ const fewRows = 4
 
 // fewColumns reports whether register tiles would be mostly empty for such a B.
 func fewColumns(k *kernels, rows, cols int) bool {
-	return k.dots != nil && cols <= k.lanes/2 && rows >= 2*k.lanes*cols
+	return k.dots != nil && cols <= k.lanes/2 && rows >= 2*k.lanes*cols*(cols+1)
 }
 
 // byDots computes each result as a dot product. The columns of b are contiguous.

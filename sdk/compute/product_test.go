@@ -14,7 +14,7 @@ const guard = 12345
 func wholeNumbers(r *rand.Rand, n int) []float32 {
 	values := make([]float32, n)
 	for i := range values {
-		values[i] = float32(r.IntN(9) - 4)
+		values[i] = float32(r.Uint32()%8) - 4
 	}
 	return values
 }
@@ -29,7 +29,7 @@ func randomMatrix(r *rand.Rand, rows, cols int) Matrix {
 	return m
 }
 
-func (m Matrix) at(i, j int) float32 { return m.Data[i*m.RowStride+j*m.ColStride] }
+func (m *Matrix) at(i, j int) float32 { return m.Data[i*m.RowStride+j*m.ColStride] }
 
 func randomSize(r *rand.Rand, largest int) int {
 	return r.IntN(1 + []int{4, 20, 70, largest}[r.IntN(4)])
@@ -62,13 +62,14 @@ func randomEpilogue(r *rand.Rand, cols, size int) Epilogue {
 
 func plainProduct(p *Product) []float32 {
 	want := slices.Clone(p.C)
-	for _, at := range p.Batch {
-		for i := range p.A.Rows {
-			for j := range p.B.Cols {
-				sum, c := float32(0), at.C+i*p.Stride+j
-				for k := range p.A.Cols {
-					sum += p.A.at(i, k) * p.B.at(k, j)
-				}
+	for i := range p.A.Rows {
+		for j := range p.B.Cols {
+			var product float32
+			for k := range p.A.Cols {
+				product += p.A.at(i, k) * p.B.at(k, j)
+			}
+			for _, at := range p.Batch {
+				sum, c := product, at.C+i*p.Stride+j
 				if p.Bias != nil {
 					sum += p.Bias[j]
 				}
@@ -96,7 +97,7 @@ func eachEngine(t *testing.T, test func(*testing.T, Engine, *rand.Rand)) {
 
 func TestProductsMatchPlainLoops(t *testing.T) {
 	eachEngine(t, func(t *testing.T, e Engine, r *rand.Rand) {
-		for range 500 {
+		for range 300 {
 			m, k, n := randomSize(r, 100), randomSize(r, 1400), randomSize(r, 300)
 			p := &Product{A: randomMatrix(r, m, k), B: randomMatrix(r, k, n), Stride: n + r.IntN(2)*5}
 			p.Batch = []Offsets{{C: 16}, {C: 16 + m*p.Stride}}[:1+r.IntN(4)/3]

@@ -21,6 +21,10 @@ type channelwise struct {
 	// chunk is how many channels go along a row together, so that their weights stay in the cache.
 	chunk int
 
+	// bundle is how many neighbouring pixels act as one, to fill the vectors when channels are few.
+	// The weights of each tap are repeated that often.
+	bundle int
+
 	planeTaps, rowTaps []taps // of each position of the result
 	runs               []run
 }
@@ -66,7 +70,7 @@ func (a *Axis) transposedTaps(o int, _ bool) taps {
 }
 
 func (c *channelwise) bind(e compute.Engine, op reduction) *boxed {
-	c.kernel = kernelsOf(e.Path).stencils[op]
+	c.kernel, c.bundle = kernelsOf(e.Path).stencils[op], c.bundleSize(e.Path)
 	const chunkFloats = 1 << 10
 	c.chunk = roundUp(ceilDiv(chunkFloats, c.taps()), 32)
 	find, step, shift := (*Axis).forwardTaps, 1, c.width.Stride
@@ -85,7 +89,7 @@ func (c *channelwise) bind(e compute.Engine, op reduction) *boxed {
 			t := find(&c.width, o, c.countPads)
 			if o == phase || t != next {
 				r := run{taps: t, first: o, step: step, shift: shift}
-				if op == weigh && t.inStep == 1 && t.tapStep == 1 {
+				if op == weigh && t.inStep == 1 && t.tapStep == 1 && c.bundle == 1 {
 					r.sharing = kernelsOf(e.Path).sharing[[2]int{t.count, shift}]
 				}
 				c.runs = append(c.runs, r)
@@ -100,14 +104,27 @@ func (c *channelwise) bind(e compute.Engine, op reduction) *boxed {
 	return newBoxed(e, c.Shape, c, cost, 1, c.Out)
 }
 
-type depthwiseForm struct{}
+func (c *channelwise) bundleSize(path compute.Path) int {
+	lanes := path.Lanes()
+	if c.transposed || c.spread || c.width.Stride > 1 || c.Pitch != c.Out || c.Out > 2*lanes || c.Out%lanes == 0 {
+		return 1
+	}
+	return lanes / (c.Out & -c.Out) // the fewest that make whole vectors
+}
+
+// depthwiseForm is the size of a bundle.
+type depthwiseForm int
 
 func (f *Filter) depthwise(s Shape) Layer {
-	c := &channelwise{Shape: s, transposed: f.Transposed, weights: form(f, depthwiseForm{}, func() []float32 {
-		weights := f.storage(len(f.Weights))
-		f.Engine.Path.Copy(weights, s.Out, compute.RowMajor(f.Weights, s.Out, s.taps()).T())
+	c := &channelwise{Shape: s, transposed: f.Transposed}
+	bundle := c.bundleSize(f.Engine.Path)
+	c.weights = form(f, depthwiseForm(bundle), func() []float32 {
+		weights := f.storage(bundle * len(f.Weights))
+		for i := range bundle {
+			f.Engine.Path.Copy(weights[i*s.Out:], bundle*s.Out, compute.RowMajor(f.Weights, s.Out, s.taps()).T())
+		}
 		return weights
-	})}
+	})
 	return c.bind(f.Engine, weigh)
 }
 
@@ -145,17 +162,19 @@ func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
 		x: io.x, activation: &call.act,
 		rows: compute.Scratch[tapRow](w, min(c.depth.Window, c.depth.In)*min(c.height.Window, c.height.In)),
 	}
+	depth, batch := &c.planeTaps[b.plane%c.depth.Out], b.plane/c.depth.Out
+	bias := repeated(w, io.Bias, c.Out, c.bundle)
 	for row := b.row; row < b.row+b.rows; row++ {
-		rows := c.tapRows(call.rows, io, b.plane, row)
+		rows := c.tapRows(call.rows, io, depth, batch, row)
 		at := c.at(b.plane, row, 0) - io.yOrigin
-		counted := c.planeTaps[b.plane%c.depth.Out].counted * c.rowTaps[row].counted
+		counted := depth.counted * c.rowTaps[row].counted
 		for i := range c.runs {
 			r := &c.runs[i]
 			if c.average {
 				call.act = Activation{Stages: compute.Affine, Scale: 1 / float32(max(counted*r.counted, 1))}
 			}
 			call.rowCount = rows * min(r.count, 1)
-			c.slide(&call.stencil, r, io, io.y[at:], &b)
+			c.slide(&call.stencil, r, bias, io.y[at:], &b)
 		}
 		io.Finish(w, io.y, at+b.col*c.Pitch, b.cols, c.Out, c.Pitch)
 	}
@@ -164,21 +183,20 @@ func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
 }
 
 // tapRows lists the rows of the input that a row of the result reads, and returns their number.
-func (c *channelwise) tapRows(rows []tapRow, io *operands, plane, row int) int {
-	depth, height := &c.planeTaps[plane%c.depth.Out], &c.rowTaps[row]
-	image := plane / c.depth.Out * c.depth.In
+func (c *channelwise) tapRows(rows []tapRow, io *operands, depth *taps, batch, row int) int {
+	height, image := &c.rowTaps[row], batch*c.depth.In
 	for i := range depth.count {
 		for j := range height.count {
 			tap := ((depth.tap+i*depth.tapStep)*c.height.Window + height.tap + j*height.tapStep) * c.width.Window
 			pixel := ((image+depth.in+i*depth.inStep)*c.height.In + height.in + j*height.inStep) * c.width.In
-			rows[i*height.count+j] = tapRow{x: io.wrap(pixel*c.In) + tap*c.tapPitch(), weights: tap * c.Out}
+			rows[i*height.count+j] = tapRow{x: io.wrap(pixel*c.In) + tap*c.tapPitch(), weights: tap * c.bundle * c.Out}
 		}
 	}
 	return depth.count * height.count
 }
 
 // slide computes the part of a run that is in the box. y starts with the row.
-func (c *channelwise) slide(s *stencil, r *run, io *operands, y []float32, b *box) {
+func (c *channelwise) slide(s *stencil, r *run, bias, y []float32, b *box) {
 	lo, hi := 0, r.results
 	if b.cols < c.width.Out {
 		lo, hi = ceilDiv(max(b.col-r.first, 0), r.step), min(ceilDiv(max(b.col+b.cols-r.first, 0), r.step), hi)
@@ -187,22 +205,35 @@ func (c *channelwise) slide(s *stencil, r *run, io *operands, y []float32, b *bo
 		return
 	}
 	s.taps, s.xStep, s.yStep = r.count, r.shift*c.In, r.step*c.Pitch
-	s.tapStep, s.weightBytes = r.inStep*c.In+r.tapStep*c.tapPitch(), 4*r.tapStep*c.Out
+	s.tapStep, s.weightBytes = r.inStep*c.In+r.tapStep*c.tapPitch(), 4*r.tapStep*c.bundle*c.Out
 	y = y[(r.first+lo*r.step)*c.Pitch:][:(hi-lo-1)*s.yStep+c.Out]
-	chunk := c.Out
-	if hi-lo >= 2*sharingPixels {
-		chunk = c.chunk
-	}
-	for first := 0; first < c.Out; first += chunk {
-		s.pixels, s.channels = hi-lo, min(chunk, c.Out-first)
-		s.xAt, s.y = (r.in+lo*r.shift)*c.In+r.tap*c.tapPitch()+first, y[first:]
-		if io.Bias != nil {
-			s.bias = io.Bias[first:][:s.channels]
+	// do computes some channels of so many pixels, from skip values into the run.
+	do := func(skip, pixels, first, channels int) {
+		s.pixels, s.channels = pixels, channels
+		s.xAt, s.y = (r.in+lo*r.shift)*c.In+r.tap*c.tapPitch()+skip+first, y[skip+first:]
+		if bias != nil {
+			s.bias = bias[first:][:channels]
 		}
 		if s.rowCount > 0 && c.weights != nil {
-			s.weights = c.weights[r.tap*c.Out+first:]
+			s.weights = c.weights[r.tap*c.bundle*c.Out+first:]
 		}
 		c.sweep(s, r.sharing)
+	}
+	switch pixels := hi - lo; {
+	case c.bundle > 1:
+		s.xStep, s.yStep = c.bundle*c.Out, c.bundle*c.Out
+		if whole := pixels / c.bundle; whole > 0 {
+			do(0, whole, 0, s.yStep)
+		}
+		if rest := pixels % c.bundle; rest > 0 {
+			do((pixels-rest)*c.Out, 1, 0, rest*c.Out)
+		}
+	case pixels < 2*sharingPixels:
+		do(0, pixels, 0, c.Out)
+	default:
+		for first := 0; first < c.Out; first += c.chunk {
+			do(0, pixels, first, min(c.chunk, c.Out-first))
+		}
 	}
 }
 

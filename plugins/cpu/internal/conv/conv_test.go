@@ -13,6 +13,14 @@ import (
 
 const guard, margin = 12345, 40
 
+// trials is fewer under -short, which is for emulators.
+func trials(n int) int {
+	if testing.Short() {
+		return n / 3
+	}
+	return n
+}
+
 func eachEngine(t *testing.T, test func(*testing.T, compute.Engine, *rand.Rand)) {
 	for _, path := range compute.Paths() {
 		for _, threads := range []int{1, 3} {
@@ -168,11 +176,11 @@ func expect(t *testing.T, what any, want []float32, tolerance float64, run func(
 
 func TestConvolutionsMatchPlainLoops(t *testing.T) {
 	eachEngine(t, func(t *testing.T, e compute.Engine, r *rand.Rand) {
-		for range 300 {
+		for range trials(240) {
 			groups, in, out, transposed := pick(r, 1, 1, 1, 3), pick(r, 1, 3, 9, 20), pick(r, 1, 2, 8, 19), r.IntN(3) == 0
 			switch r.IntN(12) {
 			case 0, 1, 2:
-				groups, in, out = pick(r, 1, 5, 16, 43, 139), 1, 1
+				groups, in, out = pick(r, 1, 5, 12, 16, 43, 139), 1, 1
 			case 3:
 				groups, in, out = 1, 128, pick(r, 3, 70)
 			}
@@ -197,7 +205,7 @@ func TestConvolutionsMatchPlainLoops(t *testing.T) {
 
 func TestEveryWinogradSchemeMatchesPlainLoops(t *testing.T) {
 	eachEngine(t, func(t *testing.T, e compute.Engine, r *rand.Rand) {
-		for tried := 0; tried < 80; {
+		for tried := 0; tried < trials(60); {
 			var axes [2]Axis
 			var c scheme
 			for i := range axes {

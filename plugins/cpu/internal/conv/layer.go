@@ -174,6 +174,18 @@ func (j *boxedJob) task(w *compute.Worker, i int) {
 	j.compute(w, &j.operands, b)
 }
 
+// repeated returns a bias, which may be nil, for so many pixels side by side.
+func repeated(w *compute.Worker, bias []float32, channels, pixels int) []float32 {
+	if bias == nil || pixels == 1 {
+		return bias
+	}
+	all := compute.Scratch[float32](w, channels*pixels)
+	for done := copy(all, bias[:channels]); done < len(all); {
+		done += copy(all[done:], all[:done])
+	}
+	return all
+}
+
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }

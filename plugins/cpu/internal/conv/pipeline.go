@@ -102,7 +102,9 @@ func (j *pipelineJob) task(w *compute.Worker, task int) {
 	s, bands := bandStates.Get().(*bandState), ceilDiv(height, j.band)
 	s.image, s.io[0].x = task/bands, j.x
 	for i, l := range j.layers[1:] {
-		ring := compute.Scratch[float32](w, l.height.reach(1)*l.width.In*l.In)
+		// The gap keeps a layer's stores from looking, by their low bits, as if its next loads needed them.
+		const gap = 528
+		ring := compute.Scratch[float32](w, gap+l.height.reach(1)*l.width.In*l.In)[gap:]
 		s.io[i+1] = operands{x: ring, xRing: len(ring)}
 	}
 	first := task % bands * j.band

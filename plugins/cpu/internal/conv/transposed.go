@@ -60,13 +60,7 @@ type tiling struct {
 
 func (t *tiling) compute(w *compute.Worker, io *operands, b box) {
 	span := t.width.Stride * t.Out
-	var bias []float32
-	if io.Bias != nil {
-		bias = compute.Scratch[float32](w, span)
-		for at := 0; at < span; at += t.Out {
-			copy(bias[at:], io.Bias[:t.Out])
-		}
-	}
+	bias := repeated(w, io.Bias, t.Out, t.width.Stride)
 	for row := b.row; row < b.row+b.rows; row++ {
 		pixel := (b.plane*t.height.In+row/t.height.Stride)*t.width.In + b.col/t.width.Stride
 		at := t.at(b.plane, row, b.col) - io.yOrigin
