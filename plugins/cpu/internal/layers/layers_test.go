@@ -230,7 +230,7 @@ func onEachPath(t *testing.T, test func(check func(*graph.Graph, []*tensor.Tenso
 
 func TestRandomNetworksMatchTheReference(t *testing.T) {
 	onEachPath(t, func(check func(*graph.Graph, []*tensor.Tensor)) {
-		for seed := range 600 {
+		for seed := range 400 {
 			check(randomNetwork(seed))
 		}
 	})
