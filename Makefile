@@ -6,7 +6,7 @@ BUILD   := CGO_ENABLED=0 $(GO) build -trimpath
 PLUGINS := $(filter-out cuda,$(notdir $(wildcard plugins/*)))
 MAINS   := ./cmd/gohal $(foreach p,$(PLUGINS),./plugins/$(p)/cmd/gohal-plugin-$(p))
 
-.PHONY: build demo test bench race lint generate install uninstall clean
+.PHONY: build demo test bench chaos race lint generate dist install uninstall clean
 
 build:
 	$(BUILD) -o bin/ $(MAINS)
@@ -17,6 +17,7 @@ demo: build
 
 test:
 	$(GO) test ./...
+	cd examples/plugin-acme && $(GO) test ./...
 
 # Needs a Python with numpy, onnx and onnxruntime. ARGS may name families: make bench ARGS='-v softmax'
 PYTHON  ?= python3
@@ -25,20 +26,31 @@ bench:
 	$(BUILD) -o build/bench-driver ./tests/bench/driver
 	OPENBLAS_NUM_THREADS=$(THREADS) $(PYTHON) -B tests/bench/compare.py --driver build/bench-driver --threads $(THREADS) $(ARGS)
 
+# Needs Linux. ARGS=-short gives the form that CI runs.
+chaos:
+	$(BUILD) -o build/chaos ./tests/chaos
+	build/chaos $(ARGS)
+
 # Needs a C compiler.
 race:
 	$(GO) test -race -short ./...
 
 lint: build/golangci-lint
-	$(GO) vet ./...
-	build/golangci-lint run ./...
-	cd tools && ../build/golangci-lint run --config ../.golangci.yml ./...
+	for module in . tools examples/plugin-acme; do \
+		(cd $$module && $(GO) vet ./... && $(CURDIR)/$< run --config $(CURDIR)/.golangci.yml ./...) || exit; \
+	done
 
 build/golangci-lint: tools/lint/go.mod
 	cd tools/lint && $(GO) build -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
 generate:
 	$(GO) generate ./...
+	$(GO) tool -modfile=tools/proto/go.mod buf generate
+
+# One archive for the command and one for each plugin, at its own version. GOOS and GOARCH may
+# name another platform.
+dist:
+	GO='$(GO)' tools/dist.sh $(PLUGINS)
 
 install: build
 	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
