@@ -84,6 +84,13 @@ func programs() []program {
 				y = Mul x w; output y w x`),
 			[]string{"float32[1] 3"}, []string{"float32[1] 6", "float32[1] 2", "float32[1] 3"},
 		},
+		{
+			"nodes out of order",
+			onnxtest.Model(16, `input c bool[]; input x float32[1]
+				t = Neg y; y = If c then_branch=#0 else_branch=#1; b = Add a a; a = Neg x; output t`,
+				body(`u = Mul t b; t = Neg x; output u`), body(`output a`)),
+			[]string{"bool[] 1", "float32[1] 3"}, []string{"float32[1] -18"},
+		},
 		{"sparse initializers", sparseModel(), nil, []string{"float32[2,2] 0 5 7 0"}},
 	}
 }

@@ -53,7 +53,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{`input s float32[1,5000,1]; y = DFT s`, unsupported, "4096 points"},
 		{`y = Add x`, invalid, "an input is missing"},
 		{`y = Add x z`, invalid, `gives "z"`},
-		{`y = Neg z; z = Neg y`, invalid, `gives "z"`},
+		{`y = Neg z; z = Neg y`, invalid, `gives "y"`},
 		{`y, z = Neg x`, invalid, "no output 1"},
 		{`y = LeakyRelu x alpha=big`, invalid, `"alpha" has the wrong type`},
 		{`y = Concat x x`, invalid, `"axis" is missing`},

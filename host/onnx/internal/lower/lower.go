@@ -64,7 +64,7 @@ type importer struct {
 	halted      bool    // a limit is passed
 }
 
-// Model returns the graph of a model.
+// Model returns the graph of a model, whose nodes it may reorder.
 func Model(m *pb.Model, fetch pb.Fetch) (*graph.Graph, error) {
 	if version := m.Opsets[""]; version > MaxOpset {
 		return nil, tensor.ErrUnsupported.Errorf(
@@ -78,8 +78,13 @@ func Model(m *pb.Model, fetch pb.Fetch) (*graph.Graph, error) {
 	for _, f := range m.Functions {
 		im.functions[f.ID] = f
 	}
-	if err := try(func() { expansion{im.functions, map[*pb.Function]extent{}}.measure(m.Graph.Nodes, 0) }); err != nil {
+	called := expansion{im.functions, map[*pb.Function]extent{}}
+	if err := try(func() { called.measure(m.Graph.Nodes, 0) }); err != nil {
 		return nil, err
+	}
+	sortGraph(m.Graph)
+	for f := range called.measured {
+		f.Nodes, _ = sortNodes(f.Nodes, f.Inputs, nil)
 	}
 	s := &scope{importer: im, builder: builder{graph.NewBuilder()}, opset: m.Opsets[""], names: map[string]binding{}}
 	s.declare(m.Graph)

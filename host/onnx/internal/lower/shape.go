@@ -47,7 +47,7 @@ func (b builder) flatten(x value, axis int) value {
 	if x.Rank() >= 0 && axis != x.Rank() {
 		axis = axisOf(x, axis)
 	}
-	if axis == 1 && x.Rank() > 0 && x.Shape()[1:].Static() {
+	if axis == 1 && x.Rank() > 0 && x.Shape()[1:].Static() && x.Shape()[1:].Len() > 0 {
 		return b.apply(op.Reshape, op.Params{Shape: []int{0, x.Shape()[1:].Len()}, Inherit: true}, x)
 	}
 	return b.reshape(x, b.volume(x, 0, axis), b.volume(x, axis, toEnd))
