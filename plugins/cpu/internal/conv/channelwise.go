@@ -72,7 +72,8 @@ func (a *Axis) transposedTaps(o int, _ bool) taps {
 func (c *channelwise) bind(e compute.Engine, op reduction) *boxed {
 	c.kernel, c.bundle = kernelsOf(e.Path).stencils[op], c.bundleSize(e.Path)
 	const chunkFloats = 1 << 10
-	c.chunk = roundUp(ceilDiv(chunkFloats, c.taps()), 32)
+	mostTaps := c.mostTapRows() * min(c.width.Window, c.width.In)
+	c.chunk = roundUp(ceilDiv(chunkFloats, max(mostTaps, 1)), 32)
 	find, step, shift := (*Axis).forwardTaps, 1, c.width.Stride
 	if c.transposed {
 		find, step, shift = (*Axis).transposedTaps, c.width.Stride, 1
@@ -100,7 +101,7 @@ func (c *channelwise) bind(e compute.Engine, op reduction) *boxed {
 		}
 	}
 	// A tap takes about twice as long as a matrix product's, and the store as long as several.
-	cost := c.Batch * c.outPixels() * roundUp(c.Out, e.Path.Lanes()) * (2*c.taps() + 8)
+	cost := c.Batch * c.outPixels() * roundUp(c.Out, e.Path.Lanes()) * (2*mostTaps + 8)
 	return newBoxed(e, c.Shape, c, cost, 1, c.Out)
 }
 
@@ -160,7 +161,7 @@ func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
 	call.act = Activation(io.Activation)
 	call.stencil = stencil{
 		x: io.x, activation: &call.act,
-		rows: compute.Scratch[tapRow](w, min(c.depth.Window, c.depth.In)*min(c.height.Window, c.height.In)),
+		rows: compute.Scratch[tapRow](w, c.mostTapRows()),
 	}
 	depth, batch := &c.planeTaps[b.plane%c.depth.Out], b.plane/c.depth.Out
 	bias := repeated(w, io.Bias, c.Out, c.bundle)
@@ -180,6 +181,11 @@ func (c *channelwise) compute(w *compute.Worker, io *operands, b box) {
 	}
 	call.stencil = stencil{}
 	stencilCalls.Put(call)
+}
+
+// mostTapRows is bounded by the image, however large the window.
+func (c *channelwise) mostTapRows() int {
+	return min(c.depth.Window, c.depth.In) * min(c.height.Window, c.height.In)
 }
 
 // tapRows lists the rows of the input that a row of the result reads, and returns their number.

@@ -54,7 +54,8 @@ func pick(r *rand.Rand, choices ...int) int { return choices[r.IntN(len(choices)
 func randomAxes(r *rand.Rand, transposed bool) []Axis {
 	axes := make([]Axis, pick(r, 1, 2, 2, 2, 3))
 	for i := range axes {
-		a := Axis{In: 1 + r.IntN([]int{300, 18, 6}[len(axes)-1]), Window: pick(r, 1, 1, 2, 3, 3, 5), Stride: pick(r, 1, 1, 2, 3), Dilation: pick(r, 1, 1, 1, 2, 7)}
+		a := Axis{In: 1 + r.IntN([]int{300, 18, 6}[len(axes)-1]), Window: pick(r, 1, 1, 2, 3, 3, 5)}
+		a.Stride, a.Dilation = pick(r, 1, 1, 2, 3), pick(r, 1, 1, 1, 2, 7)
 		if r.IntN(2) == 0 {
 			a.Pad, a.PadAfter = r.IntN(4), r.IntN(4)
 		}
@@ -209,7 +210,8 @@ func TestEveryWinogradSchemeMatchesPlainLoops(t *testing.T) {
 			var axes [2]Axis
 			var c scheme
 			for i := range axes {
-				a := Axis{In: 2 + r.IntN(pick(r, 8, 30)), Window: pick(r, 1, 3, 3, 5, 7), Stride: 1, Dilation: pick(r, 1, 1, 2, 5), Pad: pick(r, 0, 1, 2, 9)}
+				a := Axis{In: 2 + r.IntN(pick(r, 8, 30)), Window: pick(r, 1, 3, 3, 5, 7), Stride: 1}
+				a.Dilation, a.Pad = pick(r, 1, 1, 2, 5), pick(r, 0, 1, 2, 9)
 				a.Out = max(a.In+a.Pad+r.IntN(3)-a.reach(1)+1, 2)
 				a.Out = max(a.Out, a.Dilation)
 				axes[i], c.window[i], c.points[i] = a, a.Window, pick(r, a.pointChoices()...)
@@ -250,6 +252,14 @@ func TestPoolsMatchPlainLoops(t *testing.T) {
 			expect(t, s, highest, 0, func(y []float32) { MaxPool(e, s).Run(x, y, compute.Epilogue{}) })
 			expect(t, s, mean, 1e-6, func(y []float32) { AvgPool(e, s, countPads).Run(x, y, compute.Epilogue{}) })
 		}
+	})
+}
+
+func TestAHugeWindowCostsOnlyWhatIsOnTheImage(t *testing.T) {
+	eachEngine(t, func(t *testing.T, e compute.Engine, r *rand.Rand) {
+		a := Axis{In: 1, Out: 9, Window: 1<<22 - 1, Stride: 1, Dilation: 1, Pad: 1 << 21}
+		s, x := NewShape(1, 1, 1, a, a, a), random(r, 1)
+		expect(t, s, slices.Repeat(x, 9*9*9), 0, func(y []float32) { MaxPool(e, s).Run(x, y, compute.Epilogue{}) })
 	})
 }
 

@@ -107,7 +107,8 @@ func (j *resizeJob) task(w *compute.Worker, i int) {
 	pieces := ceilDiv(len(a.samples), j.grain)
 	outer, lo := i/pieces, i%pieces*j.grain
 	call := blends.Get().(*blend)
-	j.resample(w, call, 0, j.y[(outer*len(a.samples)+lo)*a.out:], j.x[outer*a.size*a.in:], a.samples[lo:min(lo+j.grain, len(a.samples))])
+	dst, src := j.y[(outer*len(a.samples)+lo)*a.out:], j.x[outer*a.size*a.in:]
+	j.resample(w, call, 0, dst, src, a.samples[lo:min(lo+j.grain, len(a.samples))])
 	*call = blend{}
 	blends.Put(call)
 }

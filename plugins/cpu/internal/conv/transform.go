@@ -121,5 +121,8 @@ var noActivation Activation
 
 // prepare returns a call of the step on all its rows.
 func (s *step) prepare() transform {
-	return transform{matrix: &s.matrix, count: 1, reads: rowBits(0, s.reads), writes: rowBits(0, s.writes), activation: &noActivation}
+	return transform{
+		matrix: &s.matrix, count: 1, activation: &noActivation,
+		reads: rowBits(0, s.reads), writes: rowBits(0, s.writes),
+	}
 }

@@ -62,8 +62,10 @@ var (
 )
 
 func (l *winograd) newBlock(w *compute.Worker, first int) tileBlock {
-	b := tileBlock{first: first, count: min(l.block, l.tiles-first), inStride: staggered(l.block * l.In), outStride: staggered(l.block * l.Out)}
-	b.in, b.out = compute.Scratch[float32](w, len(l.matrices)*b.inStride), compute.Scratch[float32](w, len(l.matrices)*b.outStride)
+	b := tileBlock{first: first, count: min(l.block, l.tiles-first)}
+	b.inStride, b.outStride = staggered(l.block*l.In), staggered(l.block*l.Out)
+	b.in = compute.Scratch[float32](w, len(l.matrices)*b.inStride)
+	b.out = compute.Scratch[float32](w, len(l.matrices)*b.outStride)
 	return b
 }
 
@@ -116,8 +118,10 @@ type strip struct {
 	call            *transform
 }
 
+type stripVisitor func(*winogradJob, *compute.Worker, strip)
+
 // eachStrip covers one of so many equal pieces of a block.
-func (j *winogradJob) eachStrip(w *compute.Worker, b *tileBlock, piece, pieces int, visit func(*winogradJob, *compute.Worker, strip)) {
+func (j *winogradJob) eachStrip(w *compute.Worker, b *tileBlock, piece, pieces int, visit stripVisitor) {
 	const stripFloats = 5 << 10
 	longest := max(stripFloats/(j.down.points*j.across.results*max(j.In, j.Out)), 2)
 	s, mark := strip{block: *b, call: transforms.Get().(*transform)}, w.Mark()
