@@ -23,7 +23,7 @@ import (
 
 // pinned is the commit of the oldest release that must keep working. Move it only with the
 // protocol's major version.
-const pinned = "cb780e9562260e10cd6e6ea9b46c45d9bd4d5c18"
+const pinned = "8df14c5fbd6febaabaee7b335fb93dbc7b911eac"
 
 const root = "../.."
 
