@@ -11,15 +11,14 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/op"
+	"github.com/gohal/gohal/internal/wire"
 	"github.com/gohal/gohal/sdk"
 	"github.com/gohal/gohal/sdk/conformance"
 )
 
-// serveVariable makes the test binary a plugin. Plugins inherit the variables with this prefix.
-const serveVariable = "GOHAL_CONFORMANCE_TEST_SERVE"
-
+// TestMain makes the test binary a plugin when a host starts it.
 func TestMain(m *testing.M) {
-	if os.Getenv(serveVariable) != "" {
+	if os.Getenv(wire.CookieVariable) != "" {
 		sdk.Serve(pluginOf(fragileDevice()))
 	}
 	os.Exit(m.Run())
@@ -53,7 +52,7 @@ func fragileDevice() *sdk.Device {
 }
 
 func fragilePlugin(t *testing.T, filter string) conformance.Config {
-	t.Setenv(serveVariable, "1")
+	t.Parallel()
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
