@@ -49,10 +49,13 @@ func (b *buffer) freeIfDue() {
 	if b.freed || !b.closed.Load() || b.borrowers > 0 {
 		return
 	}
-	if b.freed = true; b.window != nil {
-		b.window.Detach()
-		b.session.windows.Delete(b.window)
+	if w := b.window; w != nil {
+		w.Detach()
+		b.window, b.borrowers = nil, 1
+		go b.closeWindow(w)
+		return
 	}
+	b.freed = true
 	s, a := b.session, b.access.Load()
 	defer b.access.Store(&nobody)
 	defer s.ledger.remove(b)
@@ -63,6 +66,15 @@ func (b *buffer) freeIfDue() {
 		b.freeOn(l.queue)
 		l.release()
 	}
+}
+
+// closeWindow waits for the queued work, whose memory the window may be part of.
+func (b *buffer) closeWindow(w *window.Window) {
+	s, a := b.session, b.access.Load()
+	_ = s.drain(s.ctx, append([]*queue{a.writer}, a.readers...)) // fails only if the session ends
+	w.Close()
+	s.windows.Delete(w)
+	b.giveBack()
 }
 
 // freeOn reports false if the queue is closed. On a lost device it is quiet.
@@ -174,7 +186,15 @@ func (s *session) awaitFrees(ctx context.Context) error {
 	s.ledger.mu.Lock()
 	queues := slices.Collect(maps.Keys(s.ledger.freeing))
 	s.ledger.mu.Unlock()
+	return s.drain(ctx, queues)
+}
+
+// drain waits for the work that the queues have now, and leaves their error records alone.
+func (s *session) drain(ctx context.Context, queues []*queue) error {
 	for _, q := range queues {
+		if q == nil {
+			continue
+		}
 		event, err := q.record()
 		if err == nil {
 			err = s.handle.Wait(ctx, event)

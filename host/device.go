@@ -167,7 +167,7 @@ func (s *session) supervise() {
 	}
 	s.mapping.Lock()
 	s.windows.Range(func(w, _ any) bool {
-		w.(*window.Window).Detach()
+		w.(*window.Window).Close()
 		return true
 	})
 	s.mapping.Unlock()

@@ -126,6 +126,7 @@ func (e *Event) Close() error {
 // After holds the stream's later work until an event is reached. For an event of the same device
 // it returns at once; for one of another device the caller does the waiting.
 func (s *Stream) After(ctx context.Context, e *Event) error {
+	defer runtime.KeepAlive(s)
 	if err := cmp.Or(s.ready(), e.usable()); err != nil {
 		return err
 	}

@@ -2,8 +2,10 @@ package host
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gohal/gohal/hal"
@@ -33,6 +35,8 @@ type Rejected struct {
 // Devices starts every plugin, all at once, and lists their devices. A plugin that hangs is
 // rejected after [Config.StartTimeout], or when the context ends.
 func (rt *Runtime) Devices(ctx context.Context) (Inventory, error) {
+	rt.countListing(1)
+	defer rt.countListing(-1)
 	names := slices.Sorted(maps.Keys(rt.plugins))
 	parts := make([]Inventory, len(names))
 	var all sync.WaitGroup
@@ -51,9 +55,22 @@ func (rt *Runtime) Devices(ctx context.Context) (Inventory, error) {
 	return inventory, ctx.Err()
 }
 
+func (rt *Runtime) countListing(change int) {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.listings += change
+}
+
 // DefaultDevices returns the list that a model is loaded on when none is given: the first real
-// accelerator, if there is one, and then the CPU. It never holds a simulator.
+// accelerator, if there is one, and then the CPU. It never holds a simulator. The first call
+// starts every plugin to find out, and stops those that turn out not to be needed.
 func (rt *Runtime) DefaultDevices(ctx context.Context) ([]string, error) {
+	rt.mu.Lock()
+	known := slices.Clone(rt.defaults)
+	rt.mu.Unlock()
+	if known != nil {
+		return known, nil
+	}
 	inventory, err := rt.Devices(ctx)
 	if err != nil {
 		return nil, err
@@ -71,12 +88,26 @@ func (rt *Runtime) DefaultDevices(ctx context.Context) ([]string, error) {
 		// Opening it says why there is no CPU.
 		return []string{deviceID(cpuPlugin, 0)}, nil
 	}
+	rt.adoptDefaults(list)
 	return list, nil
+}
+
+func (rt *Runtime) adoptDefaults(list []string) {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.defaults = slices.Clone(list)
+	needed := slices.AppendSeq(slices.Clone(list), maps.Keys(rt.devices))
+	for name, p := range rt.plugins {
+		used := slices.ContainsFunc(needed, func(id string) bool { return strings.HasPrefix(id, name+":") })
+		if in, running := p.instance.live(); running && !used && rt.listings == 0 {
+			in.end(errors.New("the plugin is not needed"))
+		}
+	}
 }
 
 func (p *plugin) list(ctx context.Context) Inventory {
 	in, err := p.instance.get(ctx)
-	if err != nil && ctx.Err() != nil {
+	if err != nil && (ctx.Err() != nil || p.instance.latest() != nil) {
 		return Inventory{Rejected: []Rejected{{p.name, p.sources[0].path, err}}}
 	}
 	inventory := Inventory{Rejected: p.rejections()}

@@ -42,10 +42,7 @@ func (o *Ops) begin(kind *op.Kind) *call {
 	o.stream.mu.Lock()
 	c := &o.stream.call
 	c.op.Kind, c.keyed = kind, kind.Params
-	for _, t := range o.few[:min(o.count, maxResults)] {
-		c.out = append(c.out, t)
-	}
-	c.out = append(c.out, o.many...)
+	c.out = append(append(c.out, o.few[:min(o.count, maxResults)]...), o.many...)
 	return c
 }
 
@@ -53,15 +50,11 @@ func (o *Ops) begin(kind *op.Kind) *call {
 func (o *Ops) end(in ...*Tensor) (out [maxResults]*Tensor) {
 	s := o.stream
 	c := &s.call
-	for _, t := range in {
-		c.in = append(c.in, t)
-	}
+	c.in = append(c.in, in...)
 	if failure := s.queueCall(); failure != nil {
 		out = [...]*Tensor{failure, failure, failure}
 	} else {
-		for i := range min(len(c.out), maxResults) {
-			out[i] = c.out[i]
-		}
+		copy(out[:], c.out)
 	}
 	c.reset()
 	s.mu.Unlock()
@@ -209,7 +202,8 @@ func (c *call) checkResults(want []tensor.Layout) error {
 func (c *call) checkOperands(inPlace bool) error {
 	for _, dst := range c.out {
 		for _, src := range c.in {
-			if (src != dst || !inPlace) && dst.overlaps(src) && !(inPlace && dst.view.Equal(src.view.Layout)) {
+			same := inPlace && dst.buffer == src.buffer && dst.view.Equal(src.view.Layout)
+			if !same && dst.overlaps(src) {
 				return invalid("the tensor to write, %v, overlaps the operand %v", dst.view.Layout, src.view.Layout)
 			}
 		}

@@ -120,21 +120,6 @@ func (rt *Runtime) place(ctx context.Context, g *graph.Graph, options []LoadOpti
 	return p, err
 }
 
-// withinDeadline leaves work that cannot be interrupted to finish on its own if ctx ends.
-func withinDeadline[T any](ctx context.Context, work func() (T, error)) (none T, _ error) {
-	a := &attempt[T]{done: make(chan struct{})}
-	go func() {
-		a.value, a.err = work()
-		close(a.done)
-	}()
-	select {
-	case <-a.done:
-		return a.value, a.err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
-}
-
 func checkNames(g *graph.Graph) error {
 	if g == nil {
 		return invalid("the graph is nil")
@@ -276,6 +261,9 @@ func (p *placement) load(ctx context.Context, outputs []graph.Output) (*Model, e
 	schedule, err := layout.Schedule()
 	if err == nil {
 		m.signature, err = signatureOf(p.Graph)
+	}
+	if err == nil {
+		err = p.sealWeights(ctx, schedule)
 	}
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/graph"
@@ -166,6 +167,28 @@ func TestClosedAndForgottenModelsAreFreed(t *testing.T) {
 				return must(dev.Trim(t.Context()))(t).Live < 1<<18
 			})
 		}
+	})
+}
+
+func TestWeightsLeaveTheGoHeap(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux seals them")
+	}
+	rt := ring.open(t, host.Config{})
+	weights := counting(1 << 10)
+	gone := weak.Make(&weights.Bytes()[0])
+	model := must(rt.Load(t.Context(), build(t, []int{1}, func(b *graph.Builder, x *graph.Value) *graph.Value {
+		return b.Do(op.Add, b.Do(op.Sin, x), graph.Constant(weights))
+	}), host.On("lab,cpu"), host.Deny("lab", "Add")))(t)
+	clear(weights.Bytes())
+	eventually(t, "the heap's copy was collected", func() bool {
+		runtime.GC()
+		return gone.Value() == nil
+	})
+	kill(t, must(rt.Device(t.Context(), "cpu"))(t))
+	eventually(t, "it answered with the weights first loaded", func() bool {
+		out, err := model.Run(t.Context(), x(0))
+		return err == nil && out["y"].Float(7) == 7 && must(rt.Device(t.Context(), "cpu"))(t).Status().Restarts == 1
 	})
 }
 

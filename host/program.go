@@ -52,8 +52,10 @@ func (p *Program) compile(ctx context.Context, s *session, g *graph.Graph) (*Pro
 	if err != nil {
 		return nil, err
 	}
-	if p.graph, err = s.protect(ctx, placed.Graph); err != nil {
-		return nil, err
+	if p.graph = placed.Graph; s.instance.process != nil {
+		if err := seal(ctx, &p.graph); err != nil {
+			return nil, err
+		}
 	}
 	id, err := s.handle.Compile(ctx, p.graph)
 	if err != nil {
@@ -80,11 +82,7 @@ func (p *loadedProgram) close() {
 	}
 	p.closed = true
 	go func() { // errors mean that the session is over, and the program with it
-		for _, q := range p.users {
-			if event, err := q.record(); err == nil {
-				_ = p.handle.Wait(p.ctx, event)
-			}
-		}
+		_ = p.drain(p.ctx, p.users)
 		_ = p.explain(p.handle.Release(p.ctx, p.id))
 	}()
 }

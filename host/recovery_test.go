@@ -1,14 +1,19 @@
 package host_test
 
 import (
+	"context"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/hal/op"
 	"github.com/gohal/gohal/host"
 )
 
@@ -46,6 +51,43 @@ func TestAModelComesBackAndNothingIsRetried(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestCallersGetRightAnswersOrTypedErrorsThroughKills(t *testing.T) {
+	over(t, []transport{ring, grpc}, host.Config{}, func(t *testing.T, rt *host.Runtime) {
+		g := layers(t, 1, op.Abs, op.Sqrt, op.Neg) // in three stages, two of them on the victim
+		model := must(rt.Load(t.Context(), g, host.On("cpu,lab"), host.Deny("cpu", "Sqrt")))(t)
+		victim := must(rt.Device(t.Context(), "cpu"))(t)
+		running, stop := context.WithCancel(t.Context())
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		defer stop()
+		var answers atomic.Int64
+		for caller := range 16 {
+			callers.Go(func() {
+				random := rand.New(rand.NewPCG(uint64(caller), 0))
+				for running.Err() == nil {
+					n := random.IntN(1000)
+					ctx, cancel := context.WithTimeout(t.Context(), time.Microsecond<<random.IntN(20))
+					out, err := model.Run(ctx, host.Inputs{"x": hal.TensorOf([]float32{float32(n * n)}, 1, 1)})
+					if cancel(); err == nil && out["y"].Float(0) == float64(-n) {
+						answers.Add(1)
+					} else if !errors.Is(err, hal.ErrDeviceLost) && !errors.Is(err, context.DeadlineExceeded) {
+						t.Errorf("for %d got %v, %v", -n, out, err)
+					}
+				}
+			})
+		}
+		for kills := range 5 {
+			eventually(t, "it was back", func() bool { s := victim.Status(); return s.Ready && s.Restarts == kills })
+			before := answers.Load()
+			eventually(t, "it answered", func() bool { return answers.Load() > before+20 })
+			kill(t, victim)
+		}
+		if restarts := must(rt.Device(t.Context(), "lab"))(t).Status().Restarts; restarts != 0 {
+			t.Errorf("the other plugin restarted %d times", restarts)
+		}
+	})
 }
 
 func TestAHangIsEnded(t *testing.T) {

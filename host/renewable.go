@@ -7,41 +7,6 @@ import (
 	"time"
 )
 
-// life is the span of something that can be closed or lost. Its end says why.
-type life struct {
-	ctx context.Context
-	end context.CancelCauseFunc
-}
-
-func newLife(parent context.Context) life {
-	ctx, end := context.WithCancelCause(parent)
-	return life{ctx, end}
-}
-
-// ended returns why the life is over, or nil.
-func (l life) ended() error {
-	if l.ctx.Err() == nil {
-		return nil
-	}
-	return context.Cause(l.ctx)
-}
-
-// sleep returns early, with the cause, if the life ends.
-func (l life) sleep(d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-l.ctx.Done():
-		}
-	}
-	return l.ended()
-}
-
-// cleanupContext bounds the closing of something, whoever asked for it.
-func cleanupContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), closeTimeout)
-}
-
 // renewable holds something that is made when it is first needed, and again once it has ended: a
 // plugin process, an open device, a compiled program. Callers share one attempt, which runs on its
 // own, so that one who gives up does not spoil it for the others.

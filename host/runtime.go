@@ -24,9 +24,11 @@ type Runtime struct {
 	random  randomState
 	tracer  atomic.Pointer[tracer]
 
-	mu      sync.Mutex
-	devices map[string]*Device
-	tasks   sync.WaitGroup
+	mu       sync.Mutex
+	devices  map[string]*Device
+	tasks    sync.WaitGroup
+	listings int      // calls of Devices that are under way
+	defaults []string // once they are known
 }
 
 // Open looks for plugins. It starts each only when one of its devices is needed. If no CPU plugin

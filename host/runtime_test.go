@@ -48,6 +48,14 @@ func TestDefaultIsNeverASimulator(t *testing.T) {
 	}
 }
 
+func TestAPluginThatTheDefaultPassedOverStartsAgain(t *testing.T) {
+	rt := ring.open(t, host.Config{})
+	must(rt.DefaultDevices(t.Context()))(t)
+	if status := must(rt.Device(t.Context(), "lab"))(t).Status(); !status.Ready || status.Restarts != 0 {
+		t.Errorf("got %+v", status)
+	}
+}
+
 func TestOptionsOfADeviceWin(t *testing.T) {
 	config := host.Config{Options: map[string]hal.Options{"lab": {"class": "accelerator"}, "lab:1": {"class": "simulator"}}}
 	over(t, []transport{inProcess, ring}, config, func(t *testing.T, rt *host.Runtime) {

@@ -4,9 +4,7 @@ import (
 	"context"
 
 	"github.com/gohal/gohal/hal"
-	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/host/internal/place"
-	"github.com/gohal/gohal/internal/wire"
 )
 
 // stage is the part of a model that one device runs as one program.
@@ -23,10 +21,7 @@ type compiled struct {
 	id hal.ProgramID
 }
 
-func (m *model) addStage(ctx context.Context, planned *place.Stage, d *Device) (err error) {
-	if planned.Graph, err = d.session.latest().protect(ctx, planned.Graph); err != nil {
-		return err
-	}
+func (m *model) addStage(ctx context.Context, planned *place.Stage, d *Device) error {
 	st := &stage{Stage: planned, model: m, device: d}
 	st.program.create = st.compile
 	m.stages = append(m.stages, st)
@@ -61,13 +56,6 @@ func (st *stage) compile() (compiled, error) {
 	return compiled{s, id}, nil
 }
 
-func (l life) orEnded(err error) error {
-	if cause := l.ended(); cause != nil {
-		return cause
-	}
-	return err
-}
-
 func (st *stage) release(ctx context.Context) {
 	st.device.mu.Lock()
 	delete(st.device.stages, st)
@@ -79,12 +67,4 @@ func (st *stage) release(ctx context.Context) {
 	if ctx.Err() == nil {
 		st.Graph = nil // its weights go now, even if the Model is kept
 	}
-}
-
-// protect moves a graph's weights off the Go heap, to where a plugin can read but not spoil them.
-func (s *session) protect(ctx context.Context, g *graph.Graph) (*graph.Graph, error) {
-	if s.instance.process == nil {
-		return g, nil
-	}
-	return withinDeadline(ctx, func() (*graph.Graph, error) { return wire.Seal(g) })
 }

@@ -38,7 +38,7 @@ type Stream struct {
 // replaced, it waits for that. An error sticks to the stream.
 func (d *Device) NewStream() *Stream {
 	s := &Stream{fetches: newFetches()}
-	s.Ops.stream = s
+	s.stream = s
 	s.call.init()
 	session, err := d.session.get(d.rt.life.ctx)
 	if err == nil {

@@ -40,6 +40,7 @@ func (q *queue) upload(ctx context.Context, src *hal.Tensor) (*Tensor, error) {
 // UploadInto copies src into a tensor or a view of the same type. It has read src when it
 // returns. If an error has stuck to the stream, it does nothing and returns that.
 func (s *Stream) UploadInto(ctx context.Context, dst *Tensor, src *hal.Tensor) error {
+	defer runtime.KeepAlive(s)
 	defer runtime.KeepAlive(dst)
 	if err := s.ready(dst); err != nil {
 		return err
@@ -201,6 +202,7 @@ func (t *Tensor) download(ctx context.Context) (*hal.Tensor, error) {
 // Transfer returns a copy, on this stream's device, of a tensor on any device. It waits for the
 // work that is queued on src, and goes through the host's memory.
 func (s *Stream) Transfer(ctx context.Context, src *Tensor) (*Tensor, error) {
+	defer runtime.KeepAlive(s)
 	if err := s.ready(); err != nil {
 		return nil, err
 	}

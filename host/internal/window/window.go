@@ -10,7 +10,7 @@ import (
 	"unsafe"
 )
 
-// Window is Go memory that shares pages with a device until it is detached. It must be detached
+// Window is Go memory that shares pages with a device until it is detached. It must be closed
 // before it is dropped, since the Go runtime takes the pages of its heap for private ones.
 type Window struct {
 	// Bytes is the memory. It keeps its contents when the window is detached.
@@ -18,7 +18,8 @@ type Window struct {
 
 	pages    []byte // of the Go heap, around Bytes
 	borrowed []byte // pages of the device that were private before
-	detach   sync.Once
+
+	detaching, closing sync.Once
 }
 
 // Slack returns the bytes by which memory for [OpenPrivate] must exceed the window.

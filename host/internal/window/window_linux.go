@@ -26,7 +26,7 @@ func Open(memory []byte) (*Window, error) {
 }
 
 // OpenPrivate returns a window of size bytes, at an offset in private memory that the caller alone
-// uses until it is detached. Its contents are lost.
+// uses until it is closed. Its contents are lost.
 func OpenPrivate(memory []byte, size int) (w *Window, offset int, err error) {
 	pages, offset := wholePages(memory, size)
 	if err = replace(pages, unix.MAP_SHARED); err == nil {
@@ -42,7 +42,7 @@ func OpenPrivate(memory []byte, size int) (w *Window, offset int, err error) {
 
 // Detach gives the window private pages, with the contents that it has now.
 func (w *Window) Detach() {
-	w.detach.Do(func() {
+	w.detaching.Do(func() {
 		twin, err := mapAnonymous(nil, len(w.pages), unix.MAP_PRIVATE)
 		if err != nil {
 			mustBePrivate(w.pages)
@@ -50,6 +50,13 @@ func (w *Window) Detach() {
 			copy(unsafe.Slice((*byte)(twin), len(w.pages))[address(w.Bytes)-address(w.pages):], w.Bytes)
 			_ = move(uintptr(twin), w.pages) // it leaves zeros if it fails
 		}
+	})
+}
+
+// Close detaches the window. Memory that was given to [OpenPrivate] loses its contents.
+func (w *Window) Close() {
+	w.Detach()
+	w.closing.Do(func() {
 		if w.borrowed != nil {
 			mustBePrivate(w.borrowed)
 		}

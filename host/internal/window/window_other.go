@@ -12,3 +12,6 @@ func OpenPrivate([]byte, int) (*Window, int, error) { return nil, 0, errors.ErrU
 
 // Detach has nothing to do.
 func (w *Window) Detach() {}
+
+// Close has nothing to do.
+func (w *Window) Close() {}
