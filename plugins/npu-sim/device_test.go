@@ -155,7 +155,8 @@ func TestPoisonLosesTheDeviceForGood(t *testing.T) {
 			return errors.Join(err, s.Sync(t.Context()))
 		}
 		check(t, s.Alloc(1, 32), launch(), launch())
-		if third, later := launch(), s.Sync(t.Context()); !errors.Is(third, hal.ErrDeviceLost) || !errors.Is(later, hal.ErrDeviceLost) {
+		third, later := launch(), s.Sync(t.Context())
+		if !errors.Is(third, hal.ErrDeviceLost) || !errors.Is(later, hal.ErrDeviceLost) {
 			t.Errorf("%s: %v, and then %v", profile, third, later)
 		}
 	}
@@ -172,7 +173,8 @@ func TestOutOfMemoryLeavesTheDeviceUsable(t *testing.T) {
 
 func TestASlowTransferTakesRealAndModelledTime(t *testing.T) {
 	const delay = 30 * time.Millisecond
-	_, spans := run(t, parse("fault=slow-transfer fault-after=1 fault-delay-ms=30"), op.Op{Kind: op.Neg}, filled(hal.Float32, 1, 4))
+	options := parse("fault=slow-transfer fault-after=1 fault-delay-ms=30")
+	_, spans := run(t, options, op.Op{Kind: op.Neg}, filled(hal.Float32, 1, 4))
 	if up, down := spans["Upload"], spans["Download"]; down.Duration < delay || down.Modelled != up.Modelled+delay {
 		t.Errorf("%+v, then %+v", up, down)
 	}
