@@ -203,6 +203,15 @@ func log(x float64) float64 {
 	return math.Log(x)
 }
 
+// pow raises a denormal's square root instead, since math.Pow goes through math.Log.
+func pow(x, y float64) float64 {
+	if 0 < x && x < 0x1p-1022 {
+		root := math.Pow(math.Sqrt(x), y)
+		return root * root
+	}
+	return math.Pow(x, y)
+}
+
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
 func floatLoop[T Float](s Signature) loop {
@@ -220,7 +229,7 @@ func floatLoop[T Float](s Signature) loop {
 			if b == 2 {
 				return a * a
 			}
-			return T(math.Pow(float64(a), float64(b)))
+			return T(pow(float64(a), float64(b)))
 		})
 	}
 	if f := floatFunction(s.Name); f != nil {
