@@ -18,7 +18,8 @@ func FuseElementwise(g *Graph, accept func(*Node) bool) (*Graph, error) {
 	return JoinElementwise(g, fusable, func(links []Link) op.Op {
 		steps := make([]op.Step, len(links))
 		for i, l := range links {
-			steps[i] = op.Step{Kind: l.Node.Op.Kind, Args: l.Args, Alpha: l.Node.Op.Alpha, Beta: l.Node.Op.Beta, Mode: l.Node.Op.Mode}
+			o := &l.Node.Op
+			steps[i] = op.Step{Kind: o.Kind, Args: l.Args, Alpha: o.Alpha, Beta: o.Beta, Mode: o.Mode}
 		}
 		return op.Op{Kind: op.Fused, Params: op.Params{Chain: steps}}
 	})

@@ -44,7 +44,7 @@ func options() []hal.Option {
 			Type: hal.Boolean, Default: "false",
 		},
 		{
-			Name: optionPath, Help: "the instruction set of the kernels; auto is $" + compute.PathVariable + " or the fastest",
+			Name: optionPath, Help: "the instruction set; auto is $" + compute.PathVariable + " or the fastest",
 			Default: automaticPath, Choices: paths,
 		},
 	}

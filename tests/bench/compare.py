@@ -23,7 +23,8 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime as ort
+import onnxruntime as ort  # type: ignore[import-untyped]
+
 from families import FAMILIES
 from models import Array, Case
 

@@ -63,7 +63,10 @@ class Case:
         graph = helper.make_graph(
             [helper.make_node(self.op, names, results, **self.attributes)],
             self.op,
-            [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for n, x in feed.items()],
+            [
+                helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+                for n, x in feed.items()
+            ],
             [helper.make_empty_tensor_value_info(name) for name in results],
             [onnx.numpy_helper.from_array(values, name) for name, values in constants.items()],
         )

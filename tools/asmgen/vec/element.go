@@ -16,12 +16,13 @@ type element struct {
 }
 
 var (
-	f32, f64          = element{"float32", 4, true}, element{"float64", 8, true}
-	f16, bf16         = element{"float16", 2, true}, element{"bfloat16", 2, true}
-	i8, i16, i32, i64 = element{"int8", 1, true}, element{"int16", 2, true}, element{"int32", 4, true}, element{"int64", 8, true}
-	u8, u16           = element{"uint8", 1, false}, element{"uint16", 2, false}
-	u32, u64          = element{"uint32", 4, false}, element{"uint64", 8, false}
-	boolean           = element{"bool", 1, false}
+	f32, f64  = element{"float32", 4, true}, element{"float64", 8, true}
+	f16, bf16 = element{"float16", 2, true}, element{"bfloat16", 2, true}
+	i8, i16   = element{"int8", 1, true}, element{"int16", 2, true}
+	i32, i64  = element{"int32", 4, true}, element{"int64", 8, true}
+	u8, u16   = element{"uint8", 1, false}, element{"uint16", 2, false}
+	u32, u64  = element{"uint32", 4, false}, element{"uint64", 8, false}
+	boolean   = element{"bool", 1, false}
 
 	floats   = []element{f32, f64}
 	integers = []element{i8, i16, i32, i64, u8, u16, u32, u64}

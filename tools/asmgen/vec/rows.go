@@ -126,12 +126,14 @@ func foldsOf(e element) []fold {
 		}
 	case i64:
 		return []fold{
-			{"Add", 0, instruction("VPADD"), 4, nil}, {"Max", lowest, gen.max64, 3, nil}, {"Min", lowest - 1, gen.min64, 3, nil},
+			{"Add", 0, instruction("VPADD"), 4, nil},
+			{"Max", lowest, gen.max64, 3, nil}, {"Min", lowest - 1, gen.min64, 3, nil},
 		}
 	}
 	return []fold{
 		{"Add", 0, gen.add, 4, nil}, {"Mul", bits(1), gen.mul, 4, nil},
-		{"Max", bits(math.Inf(-1)), keepingNaN(gen.atLeast), 4, nil}, {"Min", bits(math.Inf(1)), keepingNaN(gen.atMost), 4, nil},
+		{"Max", bits(math.Inf(-1)), keepingNaN(gen.atLeast), 4, nil},
+		{"Min", bits(math.Inf(1)), keepingNaN(gen.atMost), 4, nil},
 	}
 }
 

@@ -109,7 +109,8 @@ func TestNormalizations(t *testing.T) {
 }
 
 func (r *rig) indices(size int, shape ...int) *tensor.Tensor {
-	return generate(pickOne(r, tensor.Int32, tensor.Int64), shape, func(int) float64 { return float64(r.IntN(2*size) - size) })
+	dtype := pickOne(r, tensor.Int32, tensor.Int64)
+	return generate(dtype, shape, func(int) float64 { return float64(r.IntN(2*size) - size) })
 }
 
 func TestGathersAndScatters(t *testing.T) {

@@ -42,7 +42,9 @@ func (p *picker) row(first, end int) pickedRow {
 	for axis := last; first > 0; axis-- {
 		at := first % shape[axis]
 		first /= shape[axis]
-		r.index.at, r.picked.at, r.paired.at = r.index.at+at*index[axis], r.picked.at+at*picked[axis], r.paired.at+at*paired[axis]
+		r.index.at += at * index[axis]
+		r.picked.at += at * picked[axis]
+		r.paired.at += at * paired[axis]
 	}
 	return r
 }

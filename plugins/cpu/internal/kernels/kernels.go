@@ -29,7 +29,9 @@ func Register(d *sdk.Device, m *machine.Machine) {
 	d.Add(op.Copy, sdk.Kernel{Strided: true, StridedResults: true, Bind: k.bindCopy})
 	for _, kind := range append(op.All(), chain.Joined) {
 		if kind.Class == op.Elementwise && kind != op.Copy {
-			d.Add(kind, sdk.Kernel{Strided: true, StridedResults: true, Accept: acceptElementwise, Prepare: k.prepareElementwise})
+			d.Add(kind, sdk.Kernel{
+				Strided: true, StridedResults: true, Accept: acceptElementwise, Prepare: k.prepareElementwise,
+			})
 		}
 	}
 	add := func(dtypes tensor.DTypeSet, bind sdk.Binder, kinds ...*op.Kind) {

@@ -44,7 +44,8 @@ func newPadding(b *sdk.Binding) *padding {
 	joinable := true // the axis before is neither padded nor cut
 	for axis, size := range in.Shape {
 		before, after := b.Op.Pads[axis], b.Op.Pads[rank+axis]
-		a := padAxis{max(before, 0), size + min(before, 0) + min(after, 0), max(after, 0), in.Strides[axis], out.Strides[axis]}
+		kept := size + min(before, 0) + min(after, 0)
+		a := padAxis{max(before, 0), kept, max(after, 0), in.Strides[axis], out.Strides[axis]}
 		p.start -= min(before, 0) * a.srcStride
 		plain, previous := before == 0 && after == 0, &p.axes[len(p.axes)-1]
 		switch {
@@ -102,7 +103,8 @@ func (p *padding) padRows(c *sdk.Call, value []byte, to, from int) {
 	for row := 0; row < rows.kept; row += batch {
 		count := min(batch, rows.kept-row)
 		column := func(j int) vec.Grid {
-			return vec.Grid{Data: c.Out[0].Bytes, Start: to + row*rows.dstStride + cols.before + j, Row: rows.dstStride, Col: 1}
+			start := to + row*rows.dstStride + cols.before + j
+			return vec.Grid{Data: c.Out[0].Bytes, Start: start, Row: rows.dstStride, Col: 1}
 		}
 		if p.mode == 0 && cols.before+cols.after > 0 {
 			p.mover.Fill(c.Out[0].Bytes[column(-cols.before).Start*p.mover.Size:][:count*rows.dstStride*p.mover.Size], value)

@@ -97,7 +97,8 @@ func (m *Mover) transposeBlocks(dst, src Grid, height, width int) {
 		for j := 0; j < width; j += r.count * blockWidth {
 			j = min(j, width-blockWidth)
 			r.count = (width - j) / blockWidth
-			r.dst, r.src = asFloats(dst.Data[(dst.Start+i*dst.Row+j)*m.Size:]), asFloats(src.Data[(src.Start+i+j*src.Col)*m.Size:])
+			r.dst = asFloats(dst.Data[(dst.Start+i*dst.Row+j)*m.Size:])
+			r.src = asFloats(src.Data[(src.Start+i+j*src.Col)*m.Size:])
 			callRows(m.transpose, &r)
 		}
 	}
