@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const readWrite = unix.PROT_READ | unix.PROT_WRITE
+
 // Open returns a window on memory that is part of a shared mapping.
 func Open(memory []byte) (*Window, error) {
 	lead := int(address(memory) % uintptr(os.Getpagesize()))
@@ -43,7 +45,7 @@ func OpenPrivate(memory []byte, size int) (w *Window, offset int, err error) {
 // Detach gives the window private pages, with the contents that it has now.
 func (w *Window) Detach() {
 	w.detaching.Do(func() {
-		twin, err := mapAnonymous(nil, len(w.pages), unix.MAP_PRIVATE)
+		twin, err := unix.MmapPtr(-1, 0, nil, uintptr(len(w.pages)), readWrite, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 		if err != nil {
 			mustBePrivate(w.pages)
 		} else {
@@ -76,13 +78,15 @@ func move(mapping uintptr, pages []byte) error {
 	return errno
 }
 
-func mapAnonymous(at unsafe.Pointer, size, flags int) (unsafe.Pointer, error) {
-	return unix.MmapPtr(-1, 0, at, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, flags|unix.MAP_ANONYMOUS)
-}
-
+// replace makes the system call itself: turning its result into a pointer to the Go heap, as
+// unix.MmapPtr does, is fatal in a program built with -race.
 func replace(pages []byte, flags int) error {
-	_, err := mapAnonymous(unsafe.Pointer(unsafe.SliceData(pages)), len(pages), flags|unix.MAP_FIXED)
-	return err
+	_, _, errno := unix.Syscall6(unix.SYS_MMAP, address(pages), uintptr(len(pages)), readWrite,
+		uintptr(flags|unix.MAP_ANONYMOUS|unix.MAP_FIXED), ^uintptr(0), 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // mustBePrivate panics if the kernel cannot map memory any more: the Go heap would have a hole.
