@@ -165,12 +165,7 @@ func (s *session) supervise() {
 	if d.rt.life.ended() == nil {
 		d.rt.config.Logger.Warn("device lost; replacing it", "device", d.id, "cause", s.ended())
 	}
-	s.mapping.Lock()
-	s.windows.Range(func(w, _ any) bool {
-		w.(*window.Window).Close()
-		return true
-	})
-	s.mapping.Unlock()
+	s.retireWindows()
 	ctx, cancel := cleanupContext()
 	_ = s.handle.Close(ctx) // a lost device has nothing more to say
 	cancel()
@@ -181,6 +176,27 @@ func (s *session) supervise() {
 			return
 		}
 		d.rt.config.Logger.Warn("device is still lost", "device", d.id, "cause", err)
+	}
+}
+
+// retireWindows closes the windows with the runtime, unless their buffers do so first. Doing it at
+// the loss, which the program does not see coming, could drop what that is writing to them.
+func (s *session) retireWindows() {
+	s.mapping.Lock()
+	defer s.mapping.Unlock()
+	closeAll := func() {
+		<-s.device.rt.life.ctx.Done()
+		for w := range s.windows.Range {
+			w.(*window.Window).Close()
+		}
+	}
+	if s.device.rt.life.ended() != nil {
+		closeAll()
+		return
+	}
+	for range s.windows.Range {
+		s.device.rt.spawn(closeAll)
+		break
 	}
 }
 

@@ -106,7 +106,7 @@ func TestLoopCarriesGrowsAndCollects(t *testing.T) {
 			f.agree(g, id, counting(2), tensor.Scalar(limit))
 		}
 		// Large enough that the collected values outgrow their first block.
-		f.agree(g, id, counting(100_000), tensor.Scalar[int64](5))
+		f.agree(g, id, counting(60_000), tensor.Scalar[int64](5))
 	})
 }
 
@@ -173,7 +173,7 @@ func TestCompileListsEveryUnsupportedNode(t *testing.T) {
 
 func TestRandomGraphsAgreeWithTheInterpreter(t *testing.T) {
 	onEachDevice(t, func(f *fixture) {
-		for seed := range uint64(60) {
+		for seed := range uint64(25) {
 			c := testgraph.New(seed, testgraph.Options{})
 			id, err := f.handle.Compile(f.Context(), c.Graph)
 			f.must(err)

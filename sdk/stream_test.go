@@ -151,10 +151,10 @@ func TestNothingIsLeftAfterReleaseAndClose(t *testing.T) {
 	driver := &lateDriver{}
 	f := open(t, discreteDevice(driver), nil)
 	b := graph.NewBuilder()
-	b.Output("y", b.Do(op.Sigmoid, b.Do(op.Add, b.Input("x", floats(dynamic, 2)), graph.Constant(counting(2)))))
+	b.Output("y", b.Do(op.Sigmoid, b.Do(op.Add, b.Input("x", floats(dynamic, dynamic, dynamic, 2)), graph.Constant(counting(2)))))
 	g, id := f.compile(b)
-	for rows := range 1000 { // more shapes than a stream keeps
-		f.agree(g, id, counting(rows, 2))
+	for i := range 1000 { // more shapes than a stream keeps
+		f.agree(g, id, counting(i%10, i/10%10, i/100, 2))
 	}
 	f.must(f.handle.Release(t.Context(), id))
 	if stats := f.memory(true); stats.Live != 0 || stats.Cached != 0 {
