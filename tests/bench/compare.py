@@ -23,8 +23,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime as ort  # type: ignore[import-untyped]
-
+import onnxruntime as ort
 from families import FAMILIES
 from models import Array, Case
 

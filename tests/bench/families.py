@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-
 from models import Array, Case, Random, Shape
 
 Cases = Iterator[Case]
