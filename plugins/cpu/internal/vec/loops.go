@@ -203,11 +203,11 @@ func log(x float64) float64 {
 	return math.Log(x)
 }
 
-// pow raises a denormal's square root instead, since math.Pow goes through math.Log.
+// pow lifts a denormal by an exact factor first, since math.Pow goes through math.Log.
 func pow(x, y float64) float64 {
 	if 0 < x && x < 0x1p-1022 {
-		root := math.Pow(math.Sqrt(x), y)
-		return root * root
+		const lift = 0x1p64
+		return math.Pow(lift*x, y) * math.Pow(1/lift, y)
 	}
 	return math.Pow(x, y)
 }
