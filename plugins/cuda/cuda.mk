@@ -44,7 +44,8 @@ STANDIN_BUILD   = mkdir -p $(@D) && $(STANDIN_CXX) -Wall -I$(CUDA_TOOLS)/targets
 
 cuda-standin: $(CUDA_STANDIN)/nvrtc/libnvrtc.so.12 $(CUDA_STANDIN)/cublas/libcublas.so.12
 
-$(CUDA_STANDIN)/driver/libcuda.so.1: $(addprefix $(STANDIN_SOURCE)/,driver.cc threads.cc standin.h kernel.h) $(CUDA_TOOLS)/installed
+$(CUDA_STANDIN)/driver/libcuda.so.1: $(addprefix $(STANDIN_SOURCE)/,driver.cc threads.cc standin.h kernel.h) \
+		$(CUDA_TOOLS)/installed
 	rm -rf $(CUDA_STANDIN)
 	$(STANDIN_BUILD)
 
@@ -71,6 +72,7 @@ gpu-bundle: cuda-tools
 	$(CUDA_ENV) go build -tags cuda -ldflags=-s -o $(BUNDLE)/ ./plugins/cuda/cmd/gohal-plugin-cuda
 	CGO_ENABLED=0 go build -trimpath -ldflags=-s -o $(BUNDLE)/ ./cmd/gohal
 	CGO_ENABLED=0 go test -c -trimpath -ldflags=-s -o $(BUNDLE)/cuda.test ./plugins/cuda/tests
+	gzip $(BUNDLE)/*
 	cp $(CUDA_DIR)/bundle/run.py $(BUNDLE)
 	for model in $(BUNDLE_MODELS); do \
 		mkdir -p $(BUNDLE)/models && cp -RL "$(GOHAL_CORPUS)/$$model" $(BUNDLE)/models && rm -f $(BUNDLE)/models/*/*.gz || exit; \

@@ -8,6 +8,7 @@ table, keeps each step's output in the results folder, and exits with 1 if a ste
 import argparse
 import contextlib
 import copy
+import gzip
 import json
 import os
 import re
@@ -30,7 +31,6 @@ import torchvision
 import transformers
 
 HERE = Path(__file__).resolve().parent
-PLUGIN = HERE / "gohal-plugin-cuda"
 
 # The options of gohal that match each of PyTorch's precisions.
 PRECISIONS = {"float32": [], "tf32": ["--option", "cuda.tf32=true"]}
@@ -64,7 +64,7 @@ class Encoder(torch.nn.Module):
 
     def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         penalty = (mask[:, None, None, :].float() - 1) * 1e9
-        hidden: torch.Tensor = self.bert(ids, penalty, torch.zeros_like(ids)).last_hidden_state
+        hidden: torch.Tensor = self.bert(ids, attention_mask=penalty).last_hidden_state
         return hidden
 
 
@@ -104,15 +104,18 @@ class Session:
     """Runs the steps within one time limit."""
 
     def __init__(self, settings: argparse.Namespace, work: Path) -> None:
-        self.settings, self.work = settings, work
+        self.settings, self.work, self.plugin = settings, work, work / "gohal-plugin-cuda"
+        for packed in HERE.glob("*.gz"):
+            (work / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+            (work / packed.stem).chmod(0o700)
         self.deadline = time.monotonic() + settings.seconds
         self.device = torch.device(settings.torch_device)
         wheels = [str(lib) for lib in Path(torch.__file__).parent.parent.glob("nvidia/*/lib")]
         self.environment = os.environ | {
             "LD_LIBRARY_PATH": ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *wheels])),
-            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(work)),
-            "GOHAL_PLUGIN_PATH": str(HERE),
-            "GOHAL_CUDA_PLUGIN": str(PLUGIN),
+            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(work / "cache")),
+            "GOHAL_PLUGIN_PATH": str(work),
+            "GOHAL_CUDA_PLUGIN": str(self.plugin),
             "GOHAL_CUDA_SIDE": str(settings.side),
         }
 
@@ -124,9 +127,8 @@ class Session:
         log = self.settings.results / re.sub(r"\W+", "-", name)
         out, err = log.with_suffix(".out"), log.with_suffix(".err")
         with out.open("w") as stdout, err.open("w") as stderr:
-            process = subprocess.Popen(
-                [HERE / program, *arguments], stdout=stdout, stderr=stderr, env=self.environment, start_new_session=True
-            )
+            command = [self.work / program, *arguments]
+            process = subprocess.Popen(command, stdout=stdout, stderr=stderr, env=self.environment, process_group=0)
         try:
             process.wait(limit)
         except subprocess.TimeoutExpired:
@@ -151,7 +153,7 @@ class Session:
         return [Row(name, f"{report['passed']} passed", note=note, failed=not ok or not report["passed"])]
 
     def conform(self) -> list[Row]:
-        return self.count("conformance", "conform", PLUGIN, "--run", self.settings.cases, share=0.55)
+        return self.count("conformance", "conform", self.plugin, "--run", self.settings.cases, share=0.55)
 
     def test(self) -> list[Row]:
         ok, text = self.run("tests", "cuda.test", "-test.v", "-test.run", self.settings.tests, share=0.55)

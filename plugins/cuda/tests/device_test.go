@@ -194,7 +194,8 @@ func TestCUBLASMustAgreeBeforeItIsUsed(t *testing.T) {
 		}
 		return err
 	}
-	good, bad, absent := standin(t), standin(t, "BAD_CUBLAS=1"), standin(t).with("libraries", filepath.Join(standinDir, "nvrtc"))
+	good, bad := standin(t), standin(t, "BAD_CUBLAS=1")
+	absent := standin(t).with("libraries", filepath.Join(standinDir, "nvrtc"))
 	for m, calls := range map[*machine]int{good: 2, bad: 1, absent: 0, standin(t).with("cublas", "never"): 0} {
 		must(t, square(m))
 		m.expect("cublas product", calls)

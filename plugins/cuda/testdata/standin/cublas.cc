@@ -16,7 +16,8 @@ struct Handle {
 
 float roundOff(float value, int bits) {
   unsigned word = __builtin_bit_cast(unsigned, value);
-  return value != value ? value : __builtin_bit_cast(float, (word + (1 << (bits - 1)) - 1 + (word >> bits & 1)) >> bits << bits);
+  word += (1 << (bits - 1)) - 1 + (word >> bits & 1);
+  return value != value ? value : __builtin_bit_cast(float, word >> bits << bits);
 }
 
 struct Matrix {

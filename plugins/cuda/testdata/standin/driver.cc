@@ -158,7 +158,9 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
   return *device = 0, CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetName(char *name, int size, CUdevice) { return snprintf(name, size, "stand-in, not a GPU"), CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char *name, int size, CUdevice) {
+  return snprintf(name, size, "stand-in, not a GPU"), CUDA_SUCCESS;
+}
 
 CUresult cuDeviceTotalMem(size_t *size, CUdevice) { return *size = setting("MEMORY", 4l << 30), CUDA_SUCCESS; }
 
