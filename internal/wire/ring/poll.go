@@ -6,39 +6,53 @@ import (
 )
 
 const (
-	// spinChecks come before the first system call: about a microsecond's worth.
-	spinChecks = 400
 	// pollTime is several times what it costs to sleep and be woken.
 	pollTime = 250 * time.Microsecond
 	// briefPollTime replaces it while the waits outlast pollTime anyway.
 	briefPollTime = 5 * time.Microsecond
+	// spinChecks come between yields: some microseconds' worth, since a yield is blind for up to one.
+	spinChecks = 2000
+	// A yield that takes longer than crowdedYield has let another thread run.
+	crowdedYield = 2500 * time.Nanosecond
 )
 
-// Poller waits a bounded time for something that another process is about to
-// do. It is for one goroutine at a time, and ready to use when zero.
+// Poller waits a bounded time for something that another process is about to do. It is for one
+// goroutine at a time, and ready to use when zero.
 type Poller struct {
-	began time.Time
-	long  int // waits in a row that polling would not have caught
+	began   time.Time
+	long    int  // waits in a row that polling would not have caught
+	crowded bool // the core is wanted, likely by the very thread that we wait for
 }
 
-// Poll reports whether ready became true soon. If not, the caller sleeps by its
-// own means, and calls Woke afterwards.
+// Poll reports whether ready became true soon. If not, the caller sleeps by its own means, and
+// calls Woke afterwards.
 func (p *Poller) Poll(ready func() bool) bool {
-	if runtime.NumCPU() > 1 {
-		for range spinChecks {
-			if ready() {
-				return true
-			}
-		}
+	if p.spin(ready) {
+		p.long = 0
+		return true
 	}
 	limit := pollTime
 	if p.long > 1 {
 		limit = briefPollTime
 	}
-	for p.began = time.Now(); time.Since(p.began) < limit; {
-		yield() // the core may be wanted by the very thread that we wait for
-		if ready() {
+	p.began = time.Now()
+	for before := time.Duration(0); before < limit; before = time.Since(p.began) {
+		yield()
+		p.crowded = time.Since(p.began)-before > crowdedYield
+		if ready() || p.spin(ready) {
 			p.Woke()
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Poller) spin(ready func() bool) bool {
+	if p.crowded || runtime.NumCPU() == 1 {
+		return false
+	}
+	for range spinChecks {
+		if ready() {
 			return true
 		}
 	}
