@@ -129,7 +129,8 @@ func (p *Plugin) start(ctx context.Context, config Config) error {
 		return err
 	}
 	// Connecting has no timeout of its own, but fails when the process ends.
-	defer context.AfterFunc(ctx, func() { p.process.Kill(context.Cause(ctx)) })()
+	spare := context.AfterFunc(ctx, func() { p.process.Kill(context.Cause(ctx)) })
+	defer spare()
 	protocol, err := client.Client()
 	if err != nil {
 		return err
@@ -139,6 +140,9 @@ func (p *Plugin) start(ctx context.Context, config Config) error {
 		Process: p.process, Files: p.files,
 		Timeouts: wire.Timeouts{Hang: config.HangTimeout, Heartbeat: config.HeartbeatTimeout},
 	})
+	if !spare() {
+		return context.Cause(ctx)
+	}
 	return err
 }
 

@@ -56,6 +56,7 @@ type Client struct {
 	files   *os.File // nil for the portable transport
 	info    hal.BackendInfo
 	lastID  atomic.Uint64
+	killed  atomic.Bool
 	dog     watchdog
 
 	// life ends, with a cause that is [hal.ErrDeviceLost], when the plugin does.
@@ -123,7 +124,7 @@ func (c *Client) Err() error { return context.Cause(c.life) }
 
 // Kill ends the plugin for a reason. The client is lost once the process is reaped.
 func (c *Client) Kill(reason error) {
-	if c.life.Err() == nil {
+	if !c.killed.Swap(true) {
 		c.process.Kill(reason)
 		timer := time.AfterFunc(reapGrace, c.lose)
 		context.AfterFunc(c.life, func() { timer.Stop() })

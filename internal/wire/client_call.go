@@ -76,7 +76,7 @@ func (s *stream) call(ctx context.Context, r request, encode encodeFunc, read re
 	}
 	if err := s.await(ctx, slot.position); err != nil {
 		s.carrier.cancel(slot)
-		s.finish(r, slot, false)
+		_ = s.finish(r, slot, false) // only a command that is done takes a record
 		return err
 	}
 	status, body, err := s.replyOf(slot)

@@ -63,13 +63,12 @@ func (c *Client) Open(ctx context.Context, index int, config hal.DeviceConfig) (
 func (d *device) open(ctx context.Context, request *pb.OpenDeviceRequest) error {
 	c := d.client
 	if c.files != nil {
-		shared, file, err := newHostFile()
+		shared, err := newHostFile()
 		if err != nil {
 			return hal.ErrOutOfMemory.Errorf("%v; raise the limit, or use the portable transport", err)
 		}
-		defer file.Close()
 		d.shared, request.PluginArea = shared, uint64(shared.pluginArea)
-		if err := c.sendFiles(ctx, d.id, file); err != nil {
+		if err := c.sendFiles(ctx, d.id, shared.file); err != nil {
 			return err
 		}
 	}

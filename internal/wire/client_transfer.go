@@ -235,6 +235,9 @@ func (s *stream) readResults(slot *slot, body []byte, run *hal.Run, outputs []ha
 		if err != nil {
 			return nil, err
 		}
+		if !s.device.shared.written(r.Block) {
+			return nil, fault{fmt.Errorf("output %d, %v, was not all written", i, r.Type)}
+		}
 		if results[i].Host, err = copyResult(r.Type, data, run.Memory); err != nil {
 			return nil, err
 		}

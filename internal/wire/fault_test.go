@@ -109,6 +109,10 @@ func (s lyingStream) Run(ctx context.Context, run *hal.Run) ([]hal.Result, error
 		results = append(results, results[0])
 	case "own memory":
 		results[0].Host = results[0].Host.Clone()
+	case "hole":
+		results[0].Type.Shape = []int{1 << 24}
+		data, _ := run.Memory(results[0].Type.Size())
+		results[0].Host, _ = tensor.Wrap(results[0].Type, data)
 	case "regions":
 		if memory.Region(run.Inputs[0].Host.Bytes()) == nil || memory.Region(results[0].Host.Bytes()) == nil ||
 			memory.Region(make([]byte, 8)) != nil {

@@ -127,7 +127,7 @@ func RunBatch(t testing.TB, backend hal.Backend, g *graph.Graph, batch []byte) [
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer d.close() //nolint:errcheck // nothing is running
+	defer d.close()
 	id, err := d.handle.Compile(t.Context(), g)
 	if err != nil {
 		t.Fatal(err)

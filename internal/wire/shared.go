@@ -16,32 +16,39 @@ import (
 // and the data of commands. The plugin's holds results and a unified device's buffers.
 
 const (
-	areaUnit    = 1 << 30
-	maxHostArea = 64 << 30
+	areaUnit     = 2 << 20
+	maxUnchecked = 16 << 20
+	maxHostArea  = 64 << 30
 )
 
 // hostFile is the host's view of that file. A nil one, for the portable transport, hands out Go memory.
 type hostFile struct {
+	file       *os.File
 	memory     []byte
 	pluginArea int
 	pool       *shm.Pool
 	unmapOnce  sync.Once
 }
 
-func newHostFile() (*hostFile, *os.File, error) {
+func newHostFile() (_ *hostFile, err error) {
 	// Twice the machine's memory leaves room for gaps, and costs only addresses.
-	area := (2*shm.SystemMemory()/areaUnit + 1) * areaUnit
+	area := max(min(2*shm.SystemMemory(), shm.SizeLimit()/2)/areaUnit, 1) * areaUnit
 	f := &hostFile{pluginArea: min(area, maxHostArea)}
-	file, err := shm.Create("gohal-device", f.pluginArea+area)
-	if err != nil {
-		return nil, nil, err
+	if f.file, err = shm.Create("gohal-device", f.pluginArea+area); err != nil {
+		return nil, err
 	}
-	if f.memory, err = shm.Map(file); err != nil {
-		file.Close()
-		return nil, nil, err
+	if f.memory, err = shm.Map(f.file); err != nil {
+		f.file.Close()
+		return nil, err
 	}
 	f.pool = shm.NewPool(shm.NewHeap(f.memory, 0, f.pluginArea))
-	return f, file, nil
+	return f, nil
+}
+
+// written reports whether a large result is really there. Claiming a range that was never touched
+// costs a plugin nothing, and copying it could cost the host all its memory.
+func (f *hostFile) written(b command.Block) bool {
+	return f == nil || b.Size <= maxUnchecked || !shm.HasHole(f.file, b.Offset, b.Size)
 }
 
 func (f *hostFile) get(size int) (shm.Block, error) {
@@ -71,7 +78,10 @@ func (f *hostFile) put(block shm.Block) {
 
 func (f *hostFile) unmap() {
 	if f != nil {
-		f.unmapOnce.Do(func() { shm.Unmap(f.memory) })
+		f.unmapOnce.Do(func() {
+			shm.Unmap(f.memory)
+			f.file.Close()
+		})
 	}
 }
 

@@ -218,3 +218,24 @@ func TestAnIdlePluginSleeps(t *testing.T) {
 		return before == schedules()
 	})
 }
+
+func TestALargeResultMustHaveBeenWritten(t *testing.T) {
+	t.Parallel()
+	honest := newRig(t, launch.Config{})
+	must(honest.run(t.Context(), honest.compile(neg), make([]float32, 5<<20)...))(t)
+	r := newRig(t, withFault(launch.Config{}, "hole"))
+	_, err := r.run(t.Context(), r.compile(neg), 1)
+	r.wantLost(err, "not all written")
+}
+
+// Not parallel, since the limit is the whole process's.
+func TestTheSharedFileKeepsToResourceLimits(t *testing.T) {
+	var old syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &old))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: min(64<<20, old.Cur), Max: old.Max}))
+	defer func() { check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old)) }()
+	r := newRig(t, launch.Config{})
+	check(t, r.Alloc(1, 64<<20))
+	wantError(t, r.Sync(t.Context()), hal.ErrOutOfMemory)
+	wantValues(t, must(r.run(t.Context(), r.compile(neg), 1))(t), -1)
+}

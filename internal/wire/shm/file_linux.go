@@ -3,6 +3,7 @@ package shm
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -81,4 +82,18 @@ func SystemMemory() int {
 	var info unix.Sysinfo_t
 	_ = unix.Sysinfo(&info) // cannot fail with a valid pointer
 	return int(info.Totalram+info.Totalswap) * int(info.Unit)
+}
+
+// SizeLimit returns how large a mapped file may be under the process's resource limits. Of a limit
+// on address space it takes a quarter, since the Go runtime and other files need the rest.
+func SizeLimit() int {
+	var space, size unix.Rlimit
+	_, _ = unix.Getrlimit(unix.RLIMIT_AS, &space), unix.Getrlimit(unix.RLIMIT_FSIZE, &size) // as above
+	return int(min(space.Cur/4, size.Cur, math.MaxInt))
+}
+
+// HasHole reports whether some page in a range of a file has never been touched.
+func HasHole(f *os.File, offset, size int) bool {
+	hole, err := f.Seek(int64(offset), unix.SEEK_HOLE)
+	return err == nil && hole < int64(offset+size)
 }

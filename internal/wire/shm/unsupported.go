@@ -44,3 +44,9 @@ func PeerGone(error) bool { return false }
 
 // Listen needs Linux.
 func Listen(*os.File, func()) {}
+
+// SizeLimit needs Linux.
+func SizeLimit() int { return 0 }
+
+// HasHole needs Linux.
+func HasHole(*os.File, int, int) bool { return false }
