@@ -5,6 +5,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/host/internal/place"
+	"github.com/gohal/gohal/internal/wire"
 )
 
 // stage is the part of a model that one device runs as one program.
@@ -65,6 +66,7 @@ func (st *stage) release(ctx context.Context) {
 		_ = p.explain(p.handle.Release(ctx, p.id)) // only a lost device fails, and that frees it too
 	}
 	if ctx.Err() == nil {
+		wire.Collect(st.Graph)
 		st.Graph = nil // its weights go now, even if the Model is kept
 	}
 }

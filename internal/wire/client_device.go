@@ -195,7 +195,7 @@ func (d *device) compile(ctx context.Context, id hal.ProgramID, g *graph.Graph) 
 		return err
 	}
 	s := ship(constants, d.shared != nil)
-	if d.shared != nil && s.looseSize > partSize {
+	if d.shared != nil && s.looseSize > maxLoose {
 		file, err := s.freezeLoose()
 		if err != nil {
 			return err

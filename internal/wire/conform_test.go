@@ -6,7 +6,6 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/internal/launch"
 	"github.com/gohal/gohal/internal/testgraph"
-	"github.com/gohal/gohal/internal/wire"
 	"github.com/gohal/gohal/sdk/conformance"
 )
 
@@ -25,11 +24,7 @@ func TestRandomGraphsCrossUnchanged(t *testing.T) {
 		r := newRig(t, config)
 		for seed := range uint64(40) {
 			c := testgraph.New(seed, testgraph.Options{})
-			g := c.Graph
-			if seed%2 == 0 {
-				g = must(wire.Seal(g))(t)
-			}
-			run, in := &hal.Run{Program: must(r.device.Compile(t.Context(), g))(t)}, c.Inputs(0)
+			run, in := &hal.Run{Program: must(r.device.Compile(t.Context(), c.Graph))(t)}, c.Inputs(0)
 			for _, tensor := range in {
 				run.Inputs = append(run.Inputs, hal.Argument{Host: tensor})
 			}

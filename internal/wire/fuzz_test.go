@@ -38,8 +38,7 @@ func requestFor(t testing.TB, g *graph.Graph) *pb.CompileRequest {
 }
 
 func graphIn(request *pb.CompileRequest) (*graph.Graph, error) {
-	g, _, err := decodeProgram(request, []*weights{{memory: request.GetWeights()}})
-	return g, err
+	return decodeProgram(request, []*weights{{memory: request.GetWeights()}})
 }
 
 func TestGraphsKeepTheirNodesAndTypes(t *testing.T) {

@@ -5,12 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
-	"weak"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/graph"
@@ -36,10 +32,10 @@ type servedDevice struct {
 	traced  map[hal.StreamID]hal.StreamID // the host's id for each of the backend's
 }
 
-// program keeps its constants mapped: the backend may hold bare slices of them.
+// program keeps its weights mapped: the backend may hold bare slices of them.
 type program struct {
-	id        hal.ProgramID
-	constants []*hal.Tensor
+	id    hal.ProgramID
+	files []*weights
 }
 
 func (s *server) OpenDevice(ctx context.Context, request *pb.OpenDeviceRequest) (*pb.OpenDeviceResponse, error) {
@@ -101,7 +97,7 @@ func (d *servedDevice) close() error {
 		d.shared.unmap()
 	}
 	for id := range d.programs.all() {
-		d.programs.remove(id).collect()
+		collect(d.programs.remove(id).files)
 	}
 	return err
 }
@@ -156,12 +152,25 @@ func (s *server) Compile(call pb.PluginService_CompileServer) error {
 	if err != nil {
 		return err
 	}
-	g, constants, err := s.receiveGraph(request, call)
+	files, err := s.mapFiles(request)
 	if err != nil {
 		return toStatus(ctx, err)
 	}
-	if err := s.use(ctx, request.GetDevice(), func(both context.Context, d *servedDevice) (err error) {
-		p := &program{constants: constants}
+	if err := s.compile(request, files, call); err != nil {
+		collect(files)
+		return err
+	}
+	return call.SendAndClose(&pb.CompileResponse{})
+}
+
+func (s *server) compile(request *pb.CompileRequest, files []*weights, call pb.PluginService_CompileServer) error {
+	ctx := call.Context()
+	g, err := receiveGraph(request, files, call)
+	if err != nil {
+		return toStatus(ctx, err)
+	}
+	return s.use(ctx, request.GetDevice(), func(both context.Context, d *servedDevice) (err error) {
+		p := &program{files: files}
 		if p.id, err = d.handle.Compile(both, g); err != nil {
 			return err
 		}
@@ -169,42 +178,37 @@ func (s *server) Compile(call pb.PluginService_CompileServer) error {
 			_ = d.handle.Release(d.life, p.id) // the first error matters more
 		}
 		return err
-	}); err != nil {
-		return err
-	}
-	return call.SendAndClose(&pb.CompileResponse{})
+	})
 }
 
-func (s *server) receiveGraph(first *pb.CompileRequest, call pb.PluginService_CompileServer) (*graph.Graph, []*hal.Tensor, error) {
-	files, err := s.files.take(first.GetProgram(), int(first.GetFiles()))
+func (s *server) mapFiles(request *pb.CompileRequest) ([]*weights, error) {
+	files, err := s.files.take(request.GetProgram(), int(request.GetFiles()))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer closeFiles(files)
-	mapped, err := tryConvert(files, mapWeights)
-	if err != nil {
-		return nil, nil, hal.ErrOutOfMemory.Errorf("the weights: %v", err)
-	}
+	return tryConvert(files, mapWeights)
+}
+
+func receiveGraph(first *pb.CompileRequest, files []*weights, call pb.PluginService_CompileServer) (*graph.Graph, error) {
 	parts := [][]byte{first.GetWeights()}
 	for {
 		next, err := call.Recv()
 		if errors.Is(err, io.EOF) {
-			break
+			return decodeProgram(first, append([]*weights{{memory: joinParts(parts)}}, files...))
 		} else if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		parts = append(parts, next.GetWeights())
 	}
-	return decodeProgram(first, append([]*weights{{memory: joinParts(parts)}}, mapped...))
 }
 
-func decodeProgram(request *pb.CompileRequest, files []*weights) (*graph.Graph, []*hal.Tensor, error) {
+func decodeProgram(request *pb.CompileRequest, files []*weights) (*graph.Graph, error) {
 	constants, err := constantsFromProto(request.GetConstants(), files)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	g, err := graphFromProto(request.GetGraph(), constants)
-	return g, constants, err
+	return graphFromProto(request.GetGraph(), constants)
 }
 
 func (s *server) Release(ctx context.Context, request *pb.ReleaseRequest) (*pb.ReleaseResponse, error) {
@@ -214,26 +218,9 @@ func (s *server) Release(ctx context.Context, request *pb.ReleaseRequest) (*pb.R
 		if p == nil {
 			return nil
 		}
-		defer p.collect()
+		defer collect(p.files)
 		return d.handle.Release(d.life, p.id)
 	})
-}
-
-// collect hurries the garbage collector, which does not count mapped weights, if they are large. It
-// tries a few times, since runs that had started may still hold them.
-func (p *program) collect() {
-	if _, size := layOut(p.constants); size <= partSize {
-		return
-	}
-	largest := weak.Make(slices.MaxFunc(p.constants, func(a, b *hal.Tensor) int { return len(a.Bytes()) - len(b.Bytes()) }))
-	go func() {
-		for pause := 10 * time.Millisecond; pause <= 10*time.Second; pause *= 10 {
-			if time.Sleep(pause); largest.Value() == nil {
-				return
-			}
-			runtime.GC()
-		}
-	}()
 }
 
 func (s *server) Memory(ctx context.Context, request *pb.MemoryRequest) (*pb.MemoryResponse, error) {

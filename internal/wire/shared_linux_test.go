@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -238,4 +239,16 @@ func TestTheSharedFileKeepsToResourceLimits(t *testing.T) {
 	check(t, r.Alloc(1, 64<<20))
 	wantError(t, r.Sync(t.Context()), hal.ErrOutOfMemory)
 	wantValues(t, must(r.run(t.Context(), r.compile(neg), 1))(t), -1)
+}
+
+func TestCollectFreesWeightsThatAreDroppedAndNoOthers(t *testing.T) {
+	held := func() int { return holdings(os.Getpid(), "memfd:gohal-weights") }
+	eventually(t, "earlier tests' weights go", func() bool { runtime.GC(); return held() == 0 })
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	kept := must(wire.Seal(weighted(t, 1<<19)))(t)
+	wire.Collect(kept)
+	wire.Collect(must(wire.Seal(weighted(t, 1<<19)))(t))
+	eventually(t, "one descriptor and one mapping are left", func() bool { return held() == 2 })
+	wantValues(t, tensor.Data[float32](kept.Constants()[0])[:3], 0, 1, 2)
+	runtime.KeepAlive(kept)
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"time"
+	"weak"
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/graph"
@@ -13,6 +15,9 @@ import (
 	"github.com/gohal/gohal/internal/wire/pb"
 	"github.com/gohal/gohal/internal/wire/shm"
 )
+
+// maxLoose is the most bytes of constants that are sent as they are, where a file could be.
+const maxLoose = 1 << 20
 
 // weights is a mapping of a file that nobody can write. It is the owner of the tensors in it, and
 // is unmapped when none of them is reachable.
@@ -24,7 +29,7 @@ type weights struct {
 func mapWeights(file *os.File) (*weights, error) {
 	memory, err := shm.MapFrozen(file)
 	if err != nil {
-		return nil, err
+		return nil, hal.ErrOutOfMemory.Errorf("the weights: %v", err)
 	}
 	w := &weights{memory: memory}
 	runtime.AddCleanup(w, shm.Unmap, memory)
@@ -33,14 +38,15 @@ func mapWeights(file *os.File) (*weights, error) {
 
 // Seal returns g with its constants in a file that this process owns and nobody can write, in place
 // of the Go heap. Each Compile then passes the file, not its contents, to whichever plugin is running.
-// Constants that are sealed already stay where they are. Without shared memory Seal returns g.
+// Constants that are sealed already stay where they are. Seal returns g itself without shared
+// memory, or if the constants are so few that sending them is as quick.
 //
 // The garbage collector frees the file once none of the new tensors is reachable; keep a tensor
 // alive while using its bytes.
 func Seal(g *graph.Graph) (*graph.Graph, error) {
 	loose := slices.DeleteFunc(g.Constants(), func(t *hal.Tensor) bool { w, _ := sealedAt(t); return w != nil })
 	offsets, size := layOut(loose)
-	if !shm.Supported || size == 0 {
+	if !shm.Supported || size <= maxLoose {
 		return g, nil
 	}
 	file, err := freeze(loose, size)
@@ -50,7 +56,7 @@ func Seal(g *graph.Graph) (*graph.Graph, error) {
 	w, err := mapWeights(file)
 	if err != nil {
 		file.Close()
-		return nil, hal.ErrOutOfMemory.Errorf("sealing the weights: %v", err)
+		return nil, err
 	}
 	w.file = file
 	sealed := make(map[*hal.Tensor]*hal.Tensor, len(loose))
@@ -64,6 +70,36 @@ func Seal(g *graph.Graph) (*graph.Graph, error) {
 			return moved
 		}
 		return t
+	})
+}
+
+// Collect says that a sealed graph is about to be dropped. The garbage collector does not count its
+// weights, so without this they could stay for minutes. Whatever is still in use is safe.
+func Collect(g *graph.Graph) {
+	var files []*weights
+	for _, t := range g.Constants() {
+		if w, _ := sealedAt(t); w != nil && !slices.Contains(files, w) {
+			files = append(files, w)
+		}
+	}
+	collect(files)
+}
+
+// collect runs the garbage collector until the files are gone, but only a few times and ever more slowly.
+func collect(files []*weights) {
+	collectAfter(2*time.Millisecond, convert(files, weak.Make[weights]))
+}
+
+func collectAfter(pause time.Duration, files []weak.Pointer[weights]) {
+	if len(files) == 0 || pause > 10*time.Second {
+		return
+	}
+	gone := func(w weak.Pointer[weights]) bool { return w.Value() == nil }
+	time.AfterFunc(pause, func() {
+		if files = slices.DeleteFunc(files, gone); len(files) > 0 {
+			runtime.GC()
+		}
+		collectAfter(10*pause, slices.DeleteFunc(files, gone))
 	})
 }
 
