@@ -215,7 +215,7 @@ func TestStructuredEdges(t *testing.T) {
 
 func TestRandomNumbersFollowPhilox(t *testing.T) {
 	// The published answer of Philox-4x32-10 for a zero key and counter.
-	if got := philox(0, 0); got != [4]uint32{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8} {
+	if got := Philox(0, 0); got != [4]uint32{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8} {
 		t.Errorf("got %x", got)
 	}
 	radius, angle := math.Sqrt(-2*math.Log(1-0x0.6627e8p0)), 2*math.Pi*0x0.e169c5p0
