@@ -35,6 +35,9 @@ func newDevice(s settings) *sdk.Device {
 
 	d := sdk.NewDevice(cmp.Or(processorName(), runtime.GOARCH+" processor"), memory)
 	d.Info.Class, d.Info.Architecture = hal.CPU, s.path.String()
+	if s.half {
+		d.Info.Products, d.Info.FlushesDenormals = tensor.BFloat16, true
+	}
 	d.Rewrite = func(g *graph.Graph) (*graph.Graph, error) { return rewrite(m, g) }
 	addKernels(d, m)
 	return d

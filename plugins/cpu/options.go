@@ -60,7 +60,6 @@ type settings struct {
 }
 
 func readSettings(o hal.Options) (s settings, err error) {
-	s.half = o.Bool(hal.OptionHalf)
 	s.threads = cmp.Or(o.Int(hal.OptionThreads), runtime.GOMAXPROCS(0))
 	if o[optionPath] == automaticPath {
 		s.path, err = compute.DefaultPath()
@@ -70,6 +69,7 @@ func readSettings(o hal.Options) (s settings, err error) {
 	if err != nil {
 		return s, hal.ErrInvalidArgument.Errorf("%v", err)
 	}
+	s.half = o.Bool(hal.OptionHalf) && s.path.HasHalf()
 	if listed := o.Ints(optionCores); len(listed) > 0 || o[optionAffinity] != affinityNone {
 		if s.cores, err = chooseCores(listed, o[optionAffinity]); err != nil {
 			return s, err

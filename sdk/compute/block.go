@@ -11,6 +11,9 @@ type Rows struct {
 	Starts []int32 // optional
 	// Offsets may be nil for 0, 1, 2, ...
 	Offsets []int32
+	// Paired says that Data comes from [Path.Round], so that k counts pairs. It is for a right operand
+	// that [Engine.Rounds], which takes Offsets in no other way.
+	Paired bool
 }
 
 // Block is a product, or some of its columns, that one thread computes: C = epilogue(A*B).
@@ -49,11 +52,21 @@ type multiplication struct {
 
 // Multiply computes a block on the calling thread. It panics if an operand is too short.
 func (p Path) Multiply(w *Worker, block *Block) {
+	if paired := block.Packed != nil && block.Packed.paired; paired != block.A.Paired {
+		if !paired {
+			panic("compute: rows in bfloat16 need a matrix in bfloat16")
+		}
+		p.roundAndMultiply(w, block)
+		return
+	}
 	m := &w.product
 	m.Block, m.kernels, m.path = *block, p.kernels(), p
 	m.depth, m.width = m.B.Rows, m.B.Cols
 	if m.Packed != nil {
 		m.depth, m.width = m.Packed.rows, m.Packed.cols
+	}
+	if m.A.Paired {
+		m.kernels = m.pairs
 	}
 	if m.To == 0 {
 		m.To = m.width

@@ -142,3 +142,87 @@ func copyRowsAVX512(dst *float32, src *float32, dstStride int, srcStride int, ro
 
 //go:noescape
 func dotsAVX512(dst *float32, x *float32, rows *float32, dstStride int, rowStride int, count int, depth int)
+
+//go:noescape
+func pairs1x1AVX512(tiles *tiles)
+
+//go:noescape
+func pairs2x1AVX512(tiles *tiles)
+
+//go:noescape
+func pairs3x1AVX512(tiles *tiles)
+
+//go:noescape
+func pairs4x1AVX512(tiles *tiles)
+
+//go:noescape
+func pairs5x1AVX512(tiles *tiles)
+
+//go:noescape
+func pairs6x1AVX512(tiles *tiles)
+
+//go:noescape
+func pairs1x2AVX512(tiles *tiles)
+
+//go:noescape
+func pairs2x2AVX512(tiles *tiles)
+
+//go:noescape
+func pairs3x2AVX512(tiles *tiles)
+
+//go:noescape
+func pairs4x2AVX512(tiles *tiles)
+
+//go:noescape
+func pairs5x2AVX512(tiles *tiles)
+
+//go:noescape
+func pairs6x2AVX512(tiles *tiles)
+
+//go:noescape
+func pairs1x3AVX512(tiles *tiles)
+
+//go:noescape
+func pairs2x3AVX512(tiles *tiles)
+
+//go:noescape
+func pairs3x3AVX512(tiles *tiles)
+
+//go:noescape
+func pairs4x3AVX512(tiles *tiles)
+
+//go:noescape
+func pairs5x3AVX512(tiles *tiles)
+
+//go:noescape
+func pairs6x3AVX512(tiles *tiles)
+
+//go:noescape
+func pairs1x4AVX512(tiles *tiles)
+
+//go:noescape
+func pairs2x4AVX512(tiles *tiles)
+
+//go:noescape
+func pairs3x4AVX512(tiles *tiles)
+
+//go:noescape
+func pairs4x4AVX512(tiles *tiles)
+
+//go:noescape
+func pairs5x4AVX512(tiles *tiles)
+
+//go:noescape
+func pairs6x4AVX512(tiles *tiles)
+
+//go:noescape
+func pairs1x16AVX512(tiles *tiles)
+
+//go:noescape
+func pairs2x8AVX512(tiles *tiles)
+
+//go:noescape
+func pairs3x8AVX512(tiles *tiles)
+
+//go:noescape
+func roundRowsAVX512(dst *float32, src *float32, dstStride int, srcStride int, rows int, cols int)

@@ -19001,3 +19001,12430 @@ skip994:
 done991:
 	VZEROUPPER
 	RET
+
+// func pairs1x1AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs1x1AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat995:
+	MOVQ    tiles_a+0(AX), BX
+	MOVQ    8(SP), DX
+	MOVQ    tiles_starts+0(AX), SI
+	TESTQ   SI, SI
+	JZ      taken996
+	MOVLQSX (SI)(DX*4), DX
+	LEAQ    (BX)(DX*4), DX
+	JMP     done997
+
+taken996:
+	MOVQ  tiles_aStride+0(AX), SI
+	SHLQ  $0x02, SI
+	IMULQ SI, DX
+	LEAQ  (BX)(DX*1), DX
+
+done997:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), BX
+	MOVQ BX, 24(SP)
+	MOVQ tiles_across+0(AX), BX
+	MOVQ BX, 32(SP)
+
+repeat998:
+	VXORPS       Z0, Z0, Z0
+	MOVQ         tiles_bias+0(AX), BX
+	TESTQ        BX, BX
+	JZ           skip999
+	ADDQ         (SP), BX
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1000
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (BX), K1, Z0
+	JMP          done1001
+
+taken1000:
+	VMOVUPS (BX), Z0
+
+done1001:
+skip999:
+	MOVQ   24(SP), BX
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   tiles_bStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   tiles_offsets+0(AX), DI
+	MOVQ   tiles_depth+0(AX), R8
+	CMPQ   R8, $+4
+	JL     done1003
+
+loop1002:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Z4
+	VBROADCASTSS (DX)(R9*4), Z5
+	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
+	MOVLQSX      4(DI), R9
+	VMOVUPS      (BX)(SI*1), Z4
+	VBROADCASTSS (DX)(R9*4), Z5
+	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
+	LEAQ         (BX)(SI*2), BX
+	MOVLQSX      8(DI), R9
+	VMOVUPS      (BX), Z4
+	VBROADCASTSS (DX)(R9*4), Z5
+	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
+	MOVLQSX      12(DI), R9
+	VMOVUPS      (BX)(SI*1), Z4
+	VBROADCASTSS (DX)(R9*4), Z5
+	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
+	LEAQ         (BX)(SI*2), BX
+	ADDQ         $+16, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1002
+
+done1003:
+	CMPQ R8, $+1
+	JL   done1005
+
+loop1004:
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Z4
+	VBROADCASTSS (DX)(R9*4), Z5
+	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
+	ADDQ         SI, BX
+	ADDQ         $+4, DI
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1004
+
+done1005:
+	VADDPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z3, Z0, Z0
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1006
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1007
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     table978975db<>+0(SB), Z1, K1
+	MOVQ         tiles_addendStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_addend+0(AX), SI
+	ADDQ         (SP), SI
+	VMOVUPS.Z    (SI), K1, Z1
+	VADDPS       Z1, Z0, Z0
+	JMP          done1008
+
+taken1007:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
+	VADDPS (SI), Z0, Z0
+
+done1008:
+skip1006:
+	MOVQ         tiles_activation+0(AX), BX
+	TESTB        $0x07, Activation_Stages+0(BX)
+	JZ           skip1009
+	TESTB        $0x01, Activation_Stages+0(BX)
+	JZ           skip1010
+	VBROADCASTSS Activation_Slope+0(BX), Z1
+	VXORPS       Z2, Z2, Z2
+	VMULPS       Z1, Z0, Z1
+	VCMPPS       $0x11, Z2, Z0, K1
+	VBLENDMPS    Z1, Z0, K1, Z0
+
+skip1010:
+	TESTB        $0x02, Activation_Stages+0(BX)
+	JZ           skip1011
+	VBROADCASTSS Activation_GateShift+0(BX), Z1
+	VBROADCASTSS Activation_GateMax+0(BX), Z2
+	VXORPS       Z3, Z3, Z3
+	VADDPS       Z1, Z0, Z1
+	VMAXPS       Z3, Z1, Z1
+	VMINPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+
+skip1011:
+	TESTB        $0x04, Activation_Stages+0(BX)
+	JZ           skip1012
+	VBROADCASTSS Activation_Scale+0(BX), Z1
+	VBROADCASTSS Activation_Shift+0(BX), Z2
+	VFMADD213PS  Z2, Z1, Z0
+
+skip1012:
+skip1009:
+	TESTB        $0x08, Activation_Stages+0(BX)
+	JZ           skip1013
+	VBROADCASTSS Activation_Min+0(BX), Z1
+	VMAXPS       Z0, Z1, Z0
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip1014
+	VBROADCASTSS Activation_Max+0(BX), Z1
+	VMINPS       Z0, Z1, Z0
+
+skip1014:
+skip1013:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1015
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+0, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     table978975db<>+0(SB), Z1, K1
+	VMOVUPS      Z0, K1, (SI)
+	ADDQ         BX, SI
+	JMP          done1016
+
+taken1015:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
+	VMOVUPS Z0, (SI)
+
+done1016:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat998
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat995
+	VZEROUPPER
+	RET
+
+// func pairs2x1AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs2x1AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1017:
+	MOVQ    tiles_a+0(AX), SI
+	MOVQ    8(SP), BX
+	MOVQ    tiles_starts+0(AX), DI
+	TESTQ   DI, DI
+	JZ      taken1018
+	MOVLQSX (DI)(BX*4), DX
+	LEAQ    (SI)(DX*4), DX
+	MOVLQSX 4(DI)(BX*4), BX
+	LEAQ    (SI)(BX*4), BX
+	JMP     done1019
+
+taken1018:
+	MOVQ  tiles_aStride+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ DI, BX
+	LEAQ  (SI)(BX*1), DX
+	LEAQ  (DX)(DI*1), BX
+
+done1019:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), SI
+	MOVQ SI, 24(SP)
+	MOVQ tiles_across+0(AX), SI
+	MOVQ SI, 32(SP)
+
+repeat1020:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         tiles_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1021
+	ADDQ         (SP), SI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1022
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (SI), K1, Z0
+	JMP          done1023
+
+taken1022:
+	VMOVUPS (SI), Z0
+
+done1023:
+	VMOVAPS Z0, Z1
+
+skip1021:
+	MOVQ   24(SP), SI
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   tiles_bStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   tiles_offsets+0(AX), R8
+	MOVQ   tiles_depth+0(AX), R9
+	CMPQ   R9, $+4
+	JL     done1025
+
+loop1024:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R8), R10
+	VMOVUPS      (SI), Z8
+	VBROADCASTSS (DX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xc052 // VDPBF16PS Z8, Z9, Z0
+	VBROADCASTSS (BX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xc852 // VDPBF16PS Z8, Z9, Z1
+	MOVLQSX      4(R8), R10
+	VMOVUPS      (SI)(DI*1), Z8
+	VBROADCASTSS (DX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xd052 // VDPBF16PS Z8, Z9, Z2
+	VBROADCASTSS (BX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xd852 // VDPBF16PS Z8, Z9, Z3
+	LEAQ         (SI)(DI*2), SI
+	MOVLQSX      8(R8), R10
+	VMOVUPS      (SI), Z8
+	VBROADCASTSS (DX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xe052 // VDPBF16PS Z8, Z9, Z4
+	VBROADCASTSS (BX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xe852 // VDPBF16PS Z8, Z9, Z5
+	MOVLQSX      12(R8), R10
+	VMOVUPS      (SI)(DI*1), Z8
+	VBROADCASTSS (DX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xf052 // VDPBF16PS Z8, Z9, Z6
+	VBROADCASTSS (BX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xf852 // VDPBF16PS Z8, Z9, Z7
+	LEAQ         (SI)(DI*2), SI
+	ADDQ         $+16, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1024
+
+done1025:
+	CMPQ R9, $+1
+	JL   done1027
+
+loop1026:
+	MOVLQSX      (R8), R10
+	VMOVUPS      (SI), Z8
+	VBROADCASTSS (DX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xc052 // VDPBF16PS Z8, Z9, Z0
+	VBROADCASTSS (BX)(R10*4), Z9
+	LONG $0x4836d262; WORD $0xc852 // VDPBF16PS Z8, Z9, Z1
+	ADDQ         DI, SI
+	ADDQ         $+4, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1026
+
+done1027:
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z3, Z1, Z1
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z7, Z1, Z1
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1028
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1029
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     table978975db<>+0(SB), Z2, K1
+	MOVQ         tiles_addendStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_addend+0(AX), DI
+	ADDQ         (SP), DI
+	VMOVUPS.Z    (DI), K1, Z2
+	VADDPS       Z2, Z0, Z0
+	ADDQ         SI, DI
+	VMOVUPS.Z    (DI), K1, Z2
+	VADDPS       Z2, Z1, Z1
+	JMP          done1030
+
+taken1029:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
+	VADDPS (DI), Z0, Z0
+	ADDQ   SI, DI
+	VADDPS (DI), Z1, Z1
+
+done1030:
+skip1028:
+	MOVQ         tiles_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1031
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1032
+	VBROADCASTSS Activation_Slope+0(SI), Z2
+	VXORPS       Z3, Z3, Z3
+	VMULPS       Z2, Z0, Z4
+	VCMPPS       $0x11, Z3, Z0, K1
+	VBLENDMPS    Z4, Z0, K1, Z0
+	VMULPS       Z2, Z1, Z4
+	VCMPPS       $0x11, Z3, Z1, K1
+	VBLENDMPS    Z4, Z1, K1, Z1
+
+skip1032:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1033
+	VBROADCASTSS Activation_GateShift+0(SI), Z2
+	VBROADCASTSS Activation_GateMax+0(SI), Z3
+	VXORPS       Z4, Z4, Z4
+	VADDPS       Z2, Z0, Z5
+	VMAXPS       Z4, Z5, Z5
+	VMINPS       Z3, Z5, Z5
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z2, Z1, Z5
+	VMAXPS       Z4, Z5, Z5
+	VMINPS       Z3, Z5, Z5
+	VMULPS       Z5, Z1, Z1
+
+skip1033:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1034
+	VBROADCASTSS Activation_Scale+0(SI), Z2
+	VBROADCASTSS Activation_Shift+0(SI), Z3
+	VFMADD213PS  Z3, Z2, Z0
+	VFMADD213PS  Z3, Z2, Z1
+
+skip1034:
+skip1031:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1035
+	VBROADCASTSS Activation_Min+0(SI), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1036
+	VBROADCASTSS Activation_Max+0(SI), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+
+skip1036:
+skip1035:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1037
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+0, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     table978975db<>+0(SB), Z2, K1
+	VMOVUPS      Z0, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z1, K1, (DI)
+	ADDQ         SI, DI
+	JMP          done1038
+
+taken1037:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
+	VMOVUPS Z0, (DI)
+	ADDQ    SI, DI
+	VMOVUPS Z1, (DI)
+
+done1038:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat1020
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1017
+	VZEROUPPER
+	RET
+
+// func pairs3x1AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs3x1AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1039:
+	MOVQ    tiles_a+0(AX), DI
+	MOVQ    8(SP), SI
+	MOVQ    tiles_starts+0(AX), R8
+	TESTQ   R8, R8
+	JZ      taken1040
+	MOVLQSX (R8)(SI*4), DX
+	LEAQ    (DI)(DX*4), DX
+	MOVLQSX 4(R8)(SI*4), BX
+	LEAQ    (DI)(BX*4), BX
+	MOVLQSX 8(R8)(SI*4), SI
+	LEAQ    (DI)(SI*4), SI
+	JMP     done1041
+
+taken1040:
+	MOVQ  tiles_aStride+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ R8, SI
+	LEAQ  (DI)(SI*1), DX
+	LEAQ  (DX)(R8*1), BX
+	LEAQ  (BX)(R8*1), SI
+
+done1041:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), DI
+	MOVQ DI, 24(SP)
+	MOVQ tiles_across+0(AX), DI
+	MOVQ DI, 32(SP)
+
+repeat1042:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         tiles_bias+0(AX), DI
+	TESTQ        DI, DI
+	JZ           skip1043
+	ADDQ         (SP), DI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1044
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (DI), K1, Z0
+	JMP          done1045
+
+taken1044:
+	VMOVUPS (DI), Z0
+
+done1045:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+
+skip1043:
+	MOVQ   24(SP), DI
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   tiles_bStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   tiles_offsets+0(AX), R9
+	MOVQ   tiles_depth+0(AX), R10
+	CMPQ   R10, $+4
+	JL     done1047
+
+loop1046:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R9), R11
+	VMOVUPS      (DI), Z9
+	VBROADCASTSS (DX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xc152 // VDPBF16PS Z9, Z10, Z0
+	VBROADCASTSS (BX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (SI)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xd152 // VDPBF16PS Z9, Z10, Z2
+	MOVLQSX      4(R9), R11
+	VMOVUPS      (DI)(R8*1), Z9
+	VBROADCASTSS (DX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	VBROADCASTSS (BX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xe152 // VDPBF16PS Z9, Z10, Z4
+	VBROADCASTSS (SI)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VMOVUPS      (DI), Z9
+	VBROADCASTSS (DX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xf152 // VDPBF16PS Z9, Z10, Z6
+	VBROADCASTSS (BX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	VBROADCASTSS (SI)(R11*4), Z10
+	LONG $0x482e5262; WORD $0xc152 // VDPBF16PS Z9, Z10, Z8
+	MOVLQSX      12(R9), R11
+	VMOVUPS      (DI)(R8*1), Z9
+	VBROADCASTSS (DX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xc152 // VDPBF16PS Z9, Z10, Z0
+	VBROADCASTSS (BX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (SI)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xd152 // VDPBF16PS Z9, Z10, Z2
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop1046
+
+done1047:
+	CMPQ R10, $+1
+	JL   done1049
+
+loop1048:
+	MOVLQSX      (R9), R11
+	VMOVUPS      (DI), Z9
+	VBROADCASTSS (DX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xc152 // VDPBF16PS Z9, Z10, Z0
+	VBROADCASTSS (BX)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (SI)(R11*4), Z10
+	LONG $0x482ed262; WORD $0xd152 // VDPBF16PS Z9, Z10, Z2
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop1048
+
+done1049:
+	VADDPS       Z3, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z7, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1050
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1051
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     table978975db<>+0(SB), Z3, K1
+	MOVQ         tiles_addendStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_addend+0(AX), R8
+	ADDQ         (SP), R8
+	VMOVUPS.Z    (R8), K1, Z3
+	VADDPS       Z3, Z0, Z0
+	ADDQ         DI, R8
+	VMOVUPS.Z    (R8), K1, Z3
+	VADDPS       Z3, Z1, Z1
+	ADDQ         DI, R8
+	VMOVUPS.Z    (R8), K1, Z3
+	VADDPS       Z3, Z2, Z2
+	JMP          done1052
+
+taken1051:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
+	VADDPS (R8), Z0, Z0
+	ADDQ   DI, R8
+	VADDPS (R8), Z1, Z1
+	ADDQ   DI, R8
+	VADDPS (R8), Z2, Z2
+
+done1052:
+skip1050:
+	MOVQ         tiles_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1053
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1054
+	VBROADCASTSS Activation_Slope+0(DI), Z3
+	VXORPS       Z4, Z4, Z4
+	VMULPS       Z3, Z0, Z5
+	VCMPPS       $0x11, Z4, Z0, K1
+	VBLENDMPS    Z5, Z0, K1, Z0
+	VMULPS       Z3, Z1, Z5
+	VCMPPS       $0x11, Z4, Z1, K1
+	VBLENDMPS    Z5, Z1, K1, Z1
+	VMULPS       Z3, Z2, Z5
+	VCMPPS       $0x11, Z4, Z2, K1
+	VBLENDMPS    Z5, Z2, K1, Z2
+
+skip1054:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1055
+	VBROADCASTSS Activation_GateShift+0(DI), Z3
+	VBROADCASTSS Activation_GateMax+0(DI), Z4
+	VXORPS       Z5, Z5, Z5
+	VADDPS       Z3, Z0, Z6
+	VMAXPS       Z5, Z6, Z6
+	VMINPS       Z4, Z6, Z6
+	VMULPS       Z6, Z0, Z0
+	VADDPS       Z3, Z1, Z6
+	VMAXPS       Z5, Z6, Z6
+	VMINPS       Z4, Z6, Z6
+	VMULPS       Z6, Z1, Z1
+	VADDPS       Z3, Z2, Z6
+	VMAXPS       Z5, Z6, Z6
+	VMINPS       Z4, Z6, Z6
+	VMULPS       Z6, Z2, Z2
+
+skip1055:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1056
+	VBROADCASTSS Activation_Scale+0(DI), Z3
+	VBROADCASTSS Activation_Shift+0(DI), Z4
+	VFMADD213PS  Z4, Z3, Z0
+	VFMADD213PS  Z4, Z3, Z1
+	VFMADD213PS  Z4, Z3, Z2
+
+skip1056:
+skip1053:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1057
+	VBROADCASTSS Activation_Min+0(DI), Z3
+	VMAXPS       Z0, Z3, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMAXPS       Z2, Z3, Z2
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1058
+	VBROADCASTSS Activation_Max+0(DI), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+
+skip1058:
+skip1057:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1059
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	ADDQ         $+0, R8
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     table978975db<>+0(SB), Z3, K1
+	VMOVUPS      Z0, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z1, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z2, K1, (R8)
+	ADDQ         DI, R8
+	JMP          done1060
+
+taken1059:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
+	VMOVUPS Z0, (R8)
+	ADDQ    DI, R8
+	VMOVUPS Z1, (R8)
+	ADDQ    DI, R8
+	VMOVUPS Z2, (R8)
+
+done1060:
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat1042
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1039
+	VZEROUPPER
+	RET
+
+// func pairs4x1AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs4x1AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1061:
+	MOVQ    tiles_a+0(AX), R8
+	MOVQ    8(SP), DI
+	MOVQ    tiles_starts+0(AX), R9
+	TESTQ   R9, R9
+	JZ      taken1062
+	MOVLQSX (R9)(DI*4), DX
+	LEAQ    (R8)(DX*4), DX
+	MOVLQSX 4(R9)(DI*4), BX
+	LEAQ    (R8)(BX*4), BX
+	MOVLQSX 8(R9)(DI*4), SI
+	LEAQ    (R8)(SI*4), SI
+	MOVLQSX 12(R9)(DI*4), DI
+	LEAQ    (R8)(DI*4), DI
+	JMP     done1063
+
+taken1062:
+	MOVQ  tiles_aStride+0(AX), R9
+	SHLQ  $0x02, R9
+	IMULQ R9, DI
+	LEAQ  (R8)(DI*1), DX
+	LEAQ  (DX)(R9*1), BX
+	LEAQ  (BX)(R9*1), SI
+	LEAQ  (SI)(R9*1), DI
+
+done1063:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R8
+	MOVQ R8, 24(SP)
+	MOVQ tiles_across+0(AX), R8
+	MOVQ R8, 32(SP)
+
+repeat1064:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         tiles_bias+0(AX), R8
+	TESTQ        R8, R8
+	JZ           skip1065
+	ADDQ         (SP), R8
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1066
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (R8), K1, Z0
+	JMP          done1067
+
+taken1066:
+	VMOVUPS (R8), Z0
+
+done1067:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+
+skip1065:
+	MOVQ   24(SP), R8
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   tiles_bStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   tiles_offsets+0(AX), R10
+	MOVQ   tiles_depth+0(AX), R11
+	CMPQ   R11, $+4
+	JL     done1069
+
+loop1068:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R10), R12
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (DX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xc052 // VDPBF16PS Z8, Z9, Z0
+	VBROADCASTSS (BX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xc852 // VDPBF16PS Z8, Z9, Z1
+	VBROADCASTSS (SI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xd052 // VDPBF16PS Z8, Z9, Z2
+	VBROADCASTSS (DI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xd852 // VDPBF16PS Z8, Z9, Z3
+	MOVLQSX      4(R10), R12
+	VMOVUPS      (R8)(R9*1), Z8
+	VBROADCASTSS (DX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xe052 // VDPBF16PS Z8, Z9, Z4
+	VBROADCASTSS (BX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xe852 // VDPBF16PS Z8, Z9, Z5
+	VBROADCASTSS (SI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xf052 // VDPBF16PS Z8, Z9, Z6
+	VBROADCASTSS (DI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xf852 // VDPBF16PS Z8, Z9, Z7
+	LEAQ         (R8)(R9*2), R8
+	MOVLQSX      8(R10), R12
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (DX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xc052 // VDPBF16PS Z8, Z9, Z0
+	VBROADCASTSS (BX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xc852 // VDPBF16PS Z8, Z9, Z1
+	VBROADCASTSS (SI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xd052 // VDPBF16PS Z8, Z9, Z2
+	VBROADCASTSS (DI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xd852 // VDPBF16PS Z8, Z9, Z3
+	MOVLQSX      12(R10), R12
+	VMOVUPS      (R8)(R9*1), Z8
+	VBROADCASTSS (DX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xe052 // VDPBF16PS Z8, Z9, Z4
+	VBROADCASTSS (BX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xe852 // VDPBF16PS Z8, Z9, Z5
+	VBROADCASTSS (SI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xf052 // VDPBF16PS Z8, Z9, Z6
+	VBROADCASTSS (DI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xf852 // VDPBF16PS Z8, Z9, Z7
+	LEAQ         (R8)(R9*2), R8
+	ADDQ         $+16, R10
+	SUBQ         $+4, R11
+	CMPQ         R11, $+4
+	JGE          loop1068
+
+done1069:
+	CMPQ R11, $+1
+	JL   done1071
+
+loop1070:
+	MOVLQSX      (R10), R12
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (DX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xc052 // VDPBF16PS Z8, Z9, Z0
+	VBROADCASTSS (BX)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xc852 // VDPBF16PS Z8, Z9, Z1
+	VBROADCASTSS (SI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xd052 // VDPBF16PS Z8, Z9, Z2
+	VBROADCASTSS (DI)(R12*4), Z9
+	LONG $0x4836d262; WORD $0xd852 // VDPBF16PS Z8, Z9, Z3
+	ADDQ         R9, R8
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          loop1070
+
+done1071:
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1072
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1073
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	MOVQ         tiles_addendStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_addend+0(AX), R9
+	ADDQ         (SP), R9
+	VMOVUPS.Z    (R9), K1, Z4
+	VADDPS       Z4, Z0, Z0
+	ADDQ         R8, R9
+	VMOVUPS.Z    (R9), K1, Z4
+	VADDPS       Z4, Z1, Z1
+	ADDQ         R8, R9
+	VMOVUPS.Z    (R9), K1, Z4
+	VADDPS       Z4, Z2, Z2
+	ADDQ         R8, R9
+	VMOVUPS.Z    (R9), K1, Z4
+	VADDPS       Z4, Z3, Z3
+	JMP          done1074
+
+taken1073:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
+	VADDPS (R9), Z0, Z0
+	ADDQ   R8, R9
+	VADDPS (R9), Z1, Z1
+	ADDQ   R8, R9
+	VADDPS (R9), Z2, Z2
+	ADDQ   R8, R9
+	VADDPS (R9), Z3, Z3
+
+done1074:
+skip1072:
+	MOVQ         tiles_activation+0(AX), R8
+	TESTB        $0x07, Activation_Stages+0(R8)
+	JZ           skip1075
+	TESTB        $0x01, Activation_Stages+0(R8)
+	JZ           skip1076
+	VBROADCASTSS Activation_Slope+0(R8), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z6, Z0, K1, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z6, Z1, K1, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z6, Z3, K1, Z3
+
+skip1076:
+	TESTB        $0x02, Activation_Stages+0(R8)
+	JZ           skip1077
+	VBROADCASTSS Activation_GateShift+0(R8), Z4
+	VBROADCASTSS Activation_GateMax+0(R8), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1077:
+	TESTB        $0x04, Activation_Stages+0(R8)
+	JZ           skip1078
+	VBROADCASTSS Activation_Scale+0(R8), Z4
+	VBROADCASTSS Activation_Shift+0(R8), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1078:
+skip1075:
+	TESTB        $0x08, Activation_Stages+0(R8)
+	JZ           skip1079
+	VBROADCASTSS Activation_Min+0(R8), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1080
+	VBROADCASTSS Activation_Max+0(R8), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+
+skip1080:
+skip1079:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1081
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	ADDQ         $+0, R9
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	VMOVUPS      Z0, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z1, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z2, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z3, K1, (R9)
+	ADDQ         R8, R9
+	JMP          done1082
+
+taken1081:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
+	VMOVUPS Z0, (R9)
+	ADDQ    R8, R9
+	VMOVUPS Z1, (R9)
+	ADDQ    R8, R9
+	VMOVUPS Z2, (R9)
+	ADDQ    R8, R9
+	VMOVUPS Z3, (R9)
+
+done1082:
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat1064
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1061
+	VZEROUPPER
+	RET
+
+// func pairs5x1AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs5x1AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1083:
+	MOVQ    tiles_a+0(AX), R9
+	MOVQ    8(SP), R8
+	MOVQ    tiles_starts+0(AX), R10
+	TESTQ   R10, R10
+	JZ      taken1084
+	MOVLQSX (R10)(R8*4), DX
+	LEAQ    (R9)(DX*4), DX
+	MOVLQSX 4(R10)(R8*4), BX
+	LEAQ    (R9)(BX*4), BX
+	MOVLQSX 8(R10)(R8*4), SI
+	LEAQ    (R9)(SI*4), SI
+	MOVLQSX 12(R10)(R8*4), DI
+	LEAQ    (R9)(DI*4), DI
+	MOVLQSX 16(R10)(R8*4), R8
+	LEAQ    (R9)(R8*4), R8
+	JMP     done1085
+
+taken1084:
+	MOVQ  tiles_aStride+0(AX), R10
+	SHLQ  $0x02, R10
+	IMULQ R10, R8
+	LEAQ  (R9)(R8*1), DX
+	LEAQ  (DX)(R10*1), BX
+	LEAQ  (BX)(R10*1), SI
+	LEAQ  (SI)(R10*1), DI
+	LEAQ  (DI)(R10*1), R8
+
+done1085:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R9
+	MOVQ R9, 24(SP)
+	MOVQ tiles_across+0(AX), R9
+	MOVQ R9, 32(SP)
+
+repeat1086:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	MOVQ         tiles_bias+0(AX), R9
+	TESTQ        R9, R9
+	JZ           skip1087
+	ADDQ         (SP), R9
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1088
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (R9), K1, Z0
+	JMP          done1089
+
+taken1088:
+	VMOVUPS (R9), Z0
+
+done1089:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+
+skip1087:
+	MOVQ   24(SP), R9
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   tiles_bStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   tiles_offsets+0(AX), R11
+	MOVQ   tiles_depth+0(AX), R12
+	CMPQ   R12, $+4
+	JL     done1091
+
+loop1090:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R11), R13
+	VMOVUPS      (R9), Z10
+	VBROADCASTSS (DX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xc252 // VDPBF16PS Z10, Z11, Z0
+	VBROADCASTSS (BX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xca52 // VDPBF16PS Z10, Z11, Z1
+	VBROADCASTSS (SI)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xd252 // VDPBF16PS Z10, Z11, Z2
+	VBROADCASTSS (DI)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xda52 // VDPBF16PS Z10, Z11, Z3
+	VBROADCASTSS (R8)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xe252 // VDPBF16PS Z10, Z11, Z4
+	MOVLQSX      4(R11), R13
+	VMOVUPS      (R9)(R10*1), Z10
+	VBROADCASTSS (DX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xea52 // VDPBF16PS Z10, Z11, Z5
+	VBROADCASTSS (BX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xf252 // VDPBF16PS Z10, Z11, Z6
+	VBROADCASTSS (SI)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xfa52 // VDPBF16PS Z10, Z11, Z7
+	VBROADCASTSS (DI)(R13*4), Z11
+	LONG $0x48265262; WORD $0xc252 // VDPBF16PS Z10, Z11, Z8
+	VBROADCASTSS (R8)(R13*4), Z11
+	LONG $0x48265262; WORD $0xca52 // VDPBF16PS Z10, Z11, Z9
+	LEAQ         (R9)(R10*2), R9
+	MOVLQSX      8(R11), R13
+	VMOVUPS      (R9), Z10
+	VBROADCASTSS (DX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xc252 // VDPBF16PS Z10, Z11, Z0
+	VBROADCASTSS (BX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xca52 // VDPBF16PS Z10, Z11, Z1
+	VBROADCASTSS (SI)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xd252 // VDPBF16PS Z10, Z11, Z2
+	VBROADCASTSS (DI)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xda52 // VDPBF16PS Z10, Z11, Z3
+	VBROADCASTSS (R8)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xe252 // VDPBF16PS Z10, Z11, Z4
+	MOVLQSX      12(R11), R13
+	VMOVUPS      (R9)(R10*1), Z10
+	VBROADCASTSS (DX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xea52 // VDPBF16PS Z10, Z11, Z5
+	VBROADCASTSS (BX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xf252 // VDPBF16PS Z10, Z11, Z6
+	VBROADCASTSS (SI)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xfa52 // VDPBF16PS Z10, Z11, Z7
+	VBROADCASTSS (DI)(R13*4), Z11
+	LONG $0x48265262; WORD $0xc252 // VDPBF16PS Z10, Z11, Z8
+	VBROADCASTSS (R8)(R13*4), Z11
+	LONG $0x48265262; WORD $0xca52 // VDPBF16PS Z10, Z11, Z9
+	LEAQ         (R9)(R10*2), R9
+	ADDQ         $+16, R11
+	SUBQ         $+4, R12
+	CMPQ         R12, $+4
+	JGE          loop1090
+
+done1091:
+	CMPQ R12, $+1
+	JL   done1093
+
+loop1092:
+	MOVLQSX      (R11), R13
+	VMOVUPS      (R9), Z10
+	VBROADCASTSS (DX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xc252 // VDPBF16PS Z10, Z11, Z0
+	VBROADCASTSS (BX)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xca52 // VDPBF16PS Z10, Z11, Z1
+	VBROADCASTSS (SI)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xd252 // VDPBF16PS Z10, Z11, Z2
+	VBROADCASTSS (DI)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xda52 // VDPBF16PS Z10, Z11, Z3
+	VBROADCASTSS (R8)(R13*4), Z11
+	LONG $0x4826d262; WORD $0xe252 // VDPBF16PS Z10, Z11, Z4
+	ADDQ         R10, R9
+	ADDQ         $+4, R11
+	SUBQ         $+1, R12
+	CMPQ         R12, $+1
+	JGE          loop1092
+
+done1093:
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z6, Z1, Z1
+	VADDPS       Z7, Z2, Z2
+	VADDPS       Z8, Z3, Z3
+	VADDPS       Z9, Z4, Z4
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1094
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1095
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X5
+	VPBROADCASTD X5, Z5
+	VPCMPGTD     table978975db<>+0(SB), Z5, K1
+	MOVQ         tiles_addendStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_addend+0(AX), R10
+	ADDQ         (SP), R10
+	VMOVUPS.Z    (R10), K1, Z5
+	VADDPS       Z5, Z0, Z0
+	ADDQ         R9, R10
+	VMOVUPS.Z    (R10), K1, Z5
+	VADDPS       Z5, Z1, Z1
+	ADDQ         R9, R10
+	VMOVUPS.Z    (R10), K1, Z5
+	VADDPS       Z5, Z2, Z2
+	ADDQ         R9, R10
+	VMOVUPS.Z    (R10), K1, Z5
+	VADDPS       Z5, Z3, Z3
+	ADDQ         R9, R10
+	VMOVUPS.Z    (R10), K1, Z5
+	VADDPS       Z5, Z4, Z4
+	JMP          done1096
+
+taken1095:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
+	VADDPS (R10), Z0, Z0
+	ADDQ   R9, R10
+	VADDPS (R10), Z1, Z1
+	ADDQ   R9, R10
+	VADDPS (R10), Z2, Z2
+	ADDQ   R9, R10
+	VADDPS (R10), Z3, Z3
+	ADDQ   R9, R10
+	VADDPS (R10), Z4, Z4
+
+done1096:
+skip1094:
+	MOVQ         tiles_activation+0(AX), R9
+	TESTB        $0x07, Activation_Stages+0(R9)
+	JZ           skip1097
+	TESTB        $0x01, Activation_Stages+0(R9)
+	JZ           skip1098
+	VBROADCASTSS Activation_Slope+0(R9), Z5
+	VXORPS       Z6, Z6, Z6
+	VMULPS       Z5, Z0, Z7
+	VCMPPS       $0x11, Z6, Z0, K1
+	VBLENDMPS    Z7, Z0, K1, Z0
+	VMULPS       Z5, Z1, Z7
+	VCMPPS       $0x11, Z6, Z1, K1
+	VBLENDMPS    Z7, Z1, K1, Z1
+	VMULPS       Z5, Z2, Z7
+	VCMPPS       $0x11, Z6, Z2, K1
+	VBLENDMPS    Z7, Z2, K1, Z2
+	VMULPS       Z5, Z3, Z7
+	VCMPPS       $0x11, Z6, Z3, K1
+	VBLENDMPS    Z7, Z3, K1, Z3
+	VMULPS       Z5, Z4, Z7
+	VCMPPS       $0x11, Z6, Z4, K1
+	VBLENDMPS    Z7, Z4, K1, Z4
+
+skip1098:
+	TESTB        $0x02, Activation_Stages+0(R9)
+	JZ           skip1099
+	VBROADCASTSS Activation_GateShift+0(R9), Z5
+	VBROADCASTSS Activation_GateMax+0(R9), Z6
+	VXORPS       Z7, Z7, Z7
+	VADDPS       Z5, Z0, Z8
+	VMAXPS       Z7, Z8, Z8
+	VMINPS       Z6, Z8, Z8
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z5, Z1, Z8
+	VMAXPS       Z7, Z8, Z8
+	VMINPS       Z6, Z8, Z8
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z5, Z2, Z8
+	VMAXPS       Z7, Z8, Z8
+	VMINPS       Z6, Z8, Z8
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z5, Z3, Z8
+	VMAXPS       Z7, Z8, Z8
+	VMINPS       Z6, Z8, Z8
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z5, Z4, Z8
+	VMAXPS       Z7, Z8, Z8
+	VMINPS       Z6, Z8, Z8
+	VMULPS       Z8, Z4, Z4
+
+skip1099:
+	TESTB        $0x04, Activation_Stages+0(R9)
+	JZ           skip1100
+	VBROADCASTSS Activation_Scale+0(R9), Z5
+	VBROADCASTSS Activation_Shift+0(R9), Z6
+	VFMADD213PS  Z6, Z5, Z0
+	VFMADD213PS  Z6, Z5, Z1
+	VFMADD213PS  Z6, Z5, Z2
+	VFMADD213PS  Z6, Z5, Z3
+	VFMADD213PS  Z6, Z5, Z4
+
+skip1100:
+skip1097:
+	TESTB        $0x08, Activation_Stages+0(R9)
+	JZ           skip1101
+	VBROADCASTSS Activation_Min+0(R9), Z5
+	VMAXPS       Z0, Z5, Z0
+	VMAXPS       Z1, Z5, Z1
+	VMAXPS       Z2, Z5, Z2
+	VMAXPS       Z3, Z5, Z3
+	VMAXPS       Z4, Z5, Z4
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip1102
+	VBROADCASTSS Activation_Max+0(R9), Z5
+	VMINPS       Z0, Z5, Z0
+	VMINPS       Z1, Z5, Z1
+	VMINPS       Z2, Z5, Z2
+	VMINPS       Z3, Z5, Z3
+	VMINPS       Z4, Z5, Z4
+
+skip1102:
+skip1101:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1103
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	ADDQ         $+0, R10
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X5
+	VPBROADCASTD X5, Z5
+	VPCMPGTD     table978975db<>+0(SB), Z5, K1
+	VMOVUPS      Z0, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z1, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z2, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z3, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z4, K1, (R10)
+	ADDQ         R9, R10
+	JMP          done1104
+
+taken1103:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
+	VMOVUPS Z0, (R10)
+	ADDQ    R9, R10
+	VMOVUPS Z1, (R10)
+	ADDQ    R9, R10
+	VMOVUPS Z2, (R10)
+	ADDQ    R9, R10
+	VMOVUPS Z3, (R10)
+	ADDQ    R9, R10
+	VMOVUPS Z4, (R10)
+
+done1104:
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat1086
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1083
+	VZEROUPPER
+	RET
+
+// func pairs6x1AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs6x1AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1105:
+	MOVQ    tiles_a+0(AX), R10
+	MOVQ    8(SP), R9
+	MOVQ    tiles_starts+0(AX), R11
+	TESTQ   R11, R11
+	JZ      taken1106
+	MOVLQSX (R11)(R9*4), DX
+	LEAQ    (R10)(DX*4), DX
+	MOVLQSX 4(R11)(R9*4), BX
+	LEAQ    (R10)(BX*4), BX
+	MOVLQSX 8(R11)(R9*4), SI
+	LEAQ    (R10)(SI*4), SI
+	MOVLQSX 12(R11)(R9*4), DI
+	LEAQ    (R10)(DI*4), DI
+	MOVLQSX 16(R11)(R9*4), R8
+	LEAQ    (R10)(R8*4), R8
+	MOVLQSX 20(R11)(R9*4), R9
+	LEAQ    (R10)(R9*4), R9
+	JMP     done1107
+
+taken1106:
+	MOVQ  tiles_aStride+0(AX), R11
+	SHLQ  $0x02, R11
+	IMULQ R11, R9
+	LEAQ  (R10)(R9*1), DX
+	LEAQ  (DX)(R11*1), BX
+	LEAQ  (BX)(R11*1), SI
+	LEAQ  (SI)(R11*1), DI
+	LEAQ  (DI)(R11*1), R8
+	LEAQ  (R8)(R11*1), R9
+
+done1107:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R10
+	MOVQ R10, 24(SP)
+	MOVQ tiles_across+0(AX), R10
+	MOVQ R10, 32(SP)
+
+repeat1108:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	MOVQ         tiles_bias+0(AX), R10
+	TESTQ        R10, R10
+	JZ           skip1109
+	ADDQ         (SP), R10
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1110
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS.Z    (R10), K1, Z0
+	JMP          done1111
+
+taken1110:
+	VMOVUPS (R10), Z0
+
+done1111:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+
+skip1109:
+	MOVQ   24(SP), R10
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   tiles_bStride+0(AX), R11
+	SHLQ   $0x02, R11
+	MOVQ   tiles_offsets+0(AX), R12
+	MOVQ   tiles_depth+0(AX), R13
+	CMPQ   R13, $+4
+	JL     done1113
+
+loop1112:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R12), R14
+	VMOVUPS      (R10), Z12
+	VBROADCASTSS (DX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z0
+	VBROADCASTSS (BX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z1
+	VBROADCASTSS (SI)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z2
+	VBROADCASTSS (DI)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z3
+	VBROADCASTSS (R8)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xe452 // VDPBF16PS Z12, Z13, Z4
+	VBROADCASTSS (R9)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xec52 // VDPBF16PS Z12, Z13, Z5
+	MOVLQSX      4(R12), R14
+	VMOVUPS      (R10)(R11*1), Z12
+	VBROADCASTSS (DX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xf452 // VDPBF16PS Z12, Z13, Z6
+	VBROADCASTSS (BX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xfc52 // VDPBF16PS Z12, Z13, Z7
+	VBROADCASTSS (SI)(R14*4), Z13
+	LONG $0x48165262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z8
+	VBROADCASTSS (DI)(R14*4), Z13
+	LONG $0x48165262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z9
+	VBROADCASTSS (R8)(R14*4), Z13
+	LONG $0x48165262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z10
+	VBROADCASTSS (R9)(R14*4), Z13
+	LONG $0x48165262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z11
+	LEAQ         (R10)(R11*2), R10
+	MOVLQSX      8(R12), R14
+	VMOVUPS      (R10), Z12
+	VBROADCASTSS (DX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z0
+	VBROADCASTSS (BX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z1
+	VBROADCASTSS (SI)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z2
+	VBROADCASTSS (DI)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z3
+	VBROADCASTSS (R8)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xe452 // VDPBF16PS Z12, Z13, Z4
+	VBROADCASTSS (R9)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xec52 // VDPBF16PS Z12, Z13, Z5
+	MOVLQSX      12(R12), R14
+	VMOVUPS      (R10)(R11*1), Z12
+	VBROADCASTSS (DX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xf452 // VDPBF16PS Z12, Z13, Z6
+	VBROADCASTSS (BX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xfc52 // VDPBF16PS Z12, Z13, Z7
+	VBROADCASTSS (SI)(R14*4), Z13
+	LONG $0x48165262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z8
+	VBROADCASTSS (DI)(R14*4), Z13
+	LONG $0x48165262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z9
+	VBROADCASTSS (R8)(R14*4), Z13
+	LONG $0x48165262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z10
+	VBROADCASTSS (R9)(R14*4), Z13
+	LONG $0x48165262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z11
+	LEAQ         (R10)(R11*2), R10
+	ADDQ         $+16, R12
+	SUBQ         $+4, R13
+	CMPQ         R13, $+4
+	JGE          loop1112
+
+done1113:
+	CMPQ R13, $+1
+	JL   done1115
+
+loop1114:
+	MOVLQSX      (R12), R14
+	VMOVUPS      (R10), Z12
+	VBROADCASTSS (DX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z0
+	VBROADCASTSS (BX)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z1
+	VBROADCASTSS (SI)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z2
+	VBROADCASTSS (DI)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z3
+	VBROADCASTSS (R8)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xe452 // VDPBF16PS Z12, Z13, Z4
+	VBROADCASTSS (R9)(R14*4), Z13
+	LONG $0x4816d262; WORD $0xec52 // VDPBF16PS Z12, Z13, Z5
+	ADDQ         R11, R10
+	ADDQ         $+4, R12
+	SUBQ         $+1, R13
+	CMPQ         R13, $+1
+	JGE          loop1114
+
+done1115:
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z7, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z9, Z3, Z3
+	VADDPS       Z10, Z4, Z4
+	VADDPS       Z11, Z5, Z5
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1116
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1117
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X6
+	VPBROADCASTD X6, Z6
+	VPCMPGTD     table978975db<>+0(SB), Z6, K1
+	MOVQ         tiles_addendStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_addend+0(AX), R11
+	ADDQ         (SP), R11
+	VMOVUPS.Z    (R11), K1, Z6
+	VADDPS       Z6, Z0, Z0
+	ADDQ         R10, R11
+	VMOVUPS.Z    (R11), K1, Z6
+	VADDPS       Z6, Z1, Z1
+	ADDQ         R10, R11
+	VMOVUPS.Z    (R11), K1, Z6
+	VADDPS       Z6, Z2, Z2
+	ADDQ         R10, R11
+	VMOVUPS.Z    (R11), K1, Z6
+	VADDPS       Z6, Z3, Z3
+	ADDQ         R10, R11
+	VMOVUPS.Z    (R11), K1, Z6
+	VADDPS       Z6, Z4, Z4
+	ADDQ         R10, R11
+	VMOVUPS.Z    (R11), K1, Z6
+	VADDPS       Z6, Z5, Z5
+	JMP          done1118
+
+taken1117:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
+	VADDPS (R11), Z0, Z0
+	ADDQ   R10, R11
+	VADDPS (R11), Z1, Z1
+	ADDQ   R10, R11
+	VADDPS (R11), Z2, Z2
+	ADDQ   R10, R11
+	VADDPS (R11), Z3, Z3
+	ADDQ   R10, R11
+	VADDPS (R11), Z4, Z4
+	ADDQ   R10, R11
+	VADDPS (R11), Z5, Z5
+
+done1118:
+skip1116:
+	MOVQ         tiles_activation+0(AX), R10
+	TESTB        $0x07, Activation_Stages+0(R10)
+	JZ           skip1119
+	TESTB        $0x01, Activation_Stages+0(R10)
+	JZ           skip1120
+	VBROADCASTSS Activation_Slope+0(R10), Z6
+	VXORPS       Z7, Z7, Z7
+	VMULPS       Z6, Z0, Z8
+	VCMPPS       $0x11, Z7, Z0, K1
+	VBLENDMPS    Z8, Z0, K1, Z0
+	VMULPS       Z6, Z1, Z8
+	VCMPPS       $0x11, Z7, Z1, K1
+	VBLENDMPS    Z8, Z1, K1, Z1
+	VMULPS       Z6, Z2, Z8
+	VCMPPS       $0x11, Z7, Z2, K1
+	VBLENDMPS    Z8, Z2, K1, Z2
+	VMULPS       Z6, Z3, Z8
+	VCMPPS       $0x11, Z7, Z3, K1
+	VBLENDMPS    Z8, Z3, K1, Z3
+	VMULPS       Z6, Z4, Z8
+	VCMPPS       $0x11, Z7, Z4, K1
+	VBLENDMPS    Z8, Z4, K1, Z4
+	VMULPS       Z6, Z5, Z8
+	VCMPPS       $0x11, Z7, Z5, K1
+	VBLENDMPS    Z8, Z5, K1, Z5
+
+skip1120:
+	TESTB        $0x02, Activation_Stages+0(R10)
+	JZ           skip1121
+	VBROADCASTSS Activation_GateShift+0(R10), Z6
+	VBROADCASTSS Activation_GateMax+0(R10), Z7
+	VXORPS       Z8, Z8, Z8
+	VADDPS       Z6, Z0, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z0, Z0
+	VADDPS       Z6, Z1, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z1, Z1
+	VADDPS       Z6, Z2, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z2, Z2
+	VADDPS       Z6, Z3, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z3, Z3
+	VADDPS       Z6, Z4, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z4, Z4
+	VADDPS       Z6, Z5, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z5, Z5
+
+skip1121:
+	TESTB        $0x04, Activation_Stages+0(R10)
+	JZ           skip1122
+	VBROADCASTSS Activation_Scale+0(R10), Z6
+	VBROADCASTSS Activation_Shift+0(R10), Z7
+	VFMADD213PS  Z7, Z6, Z0
+	VFMADD213PS  Z7, Z6, Z1
+	VFMADD213PS  Z7, Z6, Z2
+	VFMADD213PS  Z7, Z6, Z3
+	VFMADD213PS  Z7, Z6, Z4
+	VFMADD213PS  Z7, Z6, Z5
+
+skip1122:
+skip1119:
+	TESTB        $0x08, Activation_Stages+0(R10)
+	JZ           skip1123
+	VBROADCASTSS Activation_Min+0(R10), Z6
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z1, Z6, Z1
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip1124
+	VBROADCASTSS Activation_Max+0(R10), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+
+skip1124:
+skip1123:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1125
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	ADDQ         $+0, R11
+	MOVQ         tiles_lastLanes+0(AX), R12
+	VMOVQ        R12, X6
+	VPBROADCASTD X6, Z6
+	VPCMPGTD     table978975db<>+0(SB), Z6, K1
+	VMOVUPS      Z0, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z1, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z2, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z3, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z4, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z5, K1, (R11)
+	ADDQ         R10, R11
+	JMP          done1126
+
+taken1125:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
+	VMOVUPS Z0, (R11)
+	ADDQ    R10, R11
+	VMOVUPS Z1, (R11)
+	ADDQ    R10, R11
+	VMOVUPS Z2, (R11)
+	ADDQ    R10, R11
+	VMOVUPS Z3, (R11)
+	ADDQ    R10, R11
+	VMOVUPS Z4, (R11)
+	ADDQ    R10, R11
+	VMOVUPS Z5, (R11)
+
+done1126:
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+64, (SP)
+	DECQ   32(SP)
+	JG     repeat1108
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1105
+	VZEROUPPER
+	RET
+
+// func pairs1x2AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs1x2AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1127:
+	MOVQ    tiles_a+0(AX), BX
+	MOVQ    8(SP), DX
+	MOVQ    tiles_starts+0(AX), SI
+	TESTQ   SI, SI
+	JZ      taken1128
+	MOVLQSX (SI)(DX*4), DX
+	LEAQ    (BX)(DX*4), DX
+	JMP     done1129
+
+taken1128:
+	MOVQ  tiles_aStride+0(AX), SI
+	SHLQ  $0x02, SI
+	IMULQ SI, DX
+	LEAQ  (BX)(DX*1), DX
+
+done1129:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), BX
+	MOVQ BX, 24(SP)
+	MOVQ tiles_across+0(AX), BX
+	MOVQ BX, 32(SP)
+
+repeat1130:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         tiles_bias+0(AX), BX
+	TESTQ        BX, BX
+	JZ           skip1131
+	ADDQ         (SP), BX
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1132
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (BX), Z0
+	VMOVUPS.Z    64(BX), K1, Z1
+	JMP          done1133
+
+taken1132:
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+
+done1133:
+skip1131:
+	MOVQ   24(SP), BX
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   tiles_bStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   tiles_offsets+0(AX), DI
+	MOVQ   tiles_depth+0(AX), R8
+	CMPQ   R8, $+4
+	JL     done1135
+
+loop1134:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Z8
+	VMOVUPS      64(BX), Z9
+	VBROADCASTSS (DX)(R9*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	MOVLQSX      4(DI), R9
+	VMOVUPS      (BX)(SI*1), Z8
+	VMOVUPS      64(BX)(SI*1), Z9
+	VBROADCASTSS (DX)(R9*4), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	LEAQ         (BX)(SI*2), BX
+	MOVLQSX      8(DI), R9
+	VMOVUPS      (BX), Z8
+	VMOVUPS      64(BX), Z9
+	VBROADCASTSS (DX)(R9*4), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	MOVLQSX      12(DI), R9
+	VMOVUPS      (BX)(SI*1), Z8
+	VMOVUPS      64(BX)(SI*1), Z9
+	VBROADCASTSS (DX)(R9*4), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	LEAQ         (BX)(SI*2), BX
+	ADDQ         $+16, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1134
+
+done1135:
+	CMPQ R8, $+1
+	JL   done1137
+
+loop1136:
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Z8
+	VMOVUPS      64(BX), Z9
+	VBROADCASTSS (DX)(R9*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	ADDQ         SI, BX
+	ADDQ         $+4, DI
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1136
+
+done1137:
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z3, Z1, Z1
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z7, Z1, Z1
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1138
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1139
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     table978975db<>+0(SB), Z2, K1
+	MOVQ         tiles_addendStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_addend+0(AX), SI
+	ADDQ         (SP), SI
+	VADDPS       (SI), Z0, Z0
+	VMOVUPS.Z    64(SI), K1, Z2
+	VADDPS       Z2, Z1, Z1
+	JMP          done1140
+
+taken1139:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+
+done1140:
+skip1138:
+	MOVQ         tiles_activation+0(AX), BX
+	TESTB        $0x07, Activation_Stages+0(BX)
+	JZ           skip1141
+	TESTB        $0x01, Activation_Stages+0(BX)
+	JZ           skip1142
+	VBROADCASTSS Activation_Slope+0(BX), Z2
+	VXORPS       Z3, Z3, Z3
+	VMULPS       Z2, Z0, Z4
+	VCMPPS       $0x11, Z3, Z0, K1
+	VBLENDMPS    Z4, Z0, K1, Z0
+	VMULPS       Z2, Z1, Z4
+	VCMPPS       $0x11, Z3, Z1, K1
+	VBLENDMPS    Z4, Z1, K1, Z1
+
+skip1142:
+	TESTB        $0x02, Activation_Stages+0(BX)
+	JZ           skip1143
+	VBROADCASTSS Activation_GateShift+0(BX), Z2
+	VBROADCASTSS Activation_GateMax+0(BX), Z3
+	VXORPS       Z4, Z4, Z4
+	VADDPS       Z2, Z0, Z5
+	VMAXPS       Z4, Z5, Z5
+	VMINPS       Z3, Z5, Z5
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z2, Z1, Z5
+	VMAXPS       Z4, Z5, Z5
+	VMINPS       Z3, Z5, Z5
+	VMULPS       Z5, Z1, Z1
+
+skip1143:
+	TESTB        $0x04, Activation_Stages+0(BX)
+	JZ           skip1144
+	VBROADCASTSS Activation_Scale+0(BX), Z2
+	VBROADCASTSS Activation_Shift+0(BX), Z3
+	VFMADD213PS  Z3, Z2, Z0
+	VFMADD213PS  Z3, Z2, Z1
+
+skip1144:
+skip1141:
+	TESTB        $0x08, Activation_Stages+0(BX)
+	JZ           skip1145
+	VBROADCASTSS Activation_Min+0(BX), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip1146
+	VBROADCASTSS Activation_Max+0(BX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+
+skip1146:
+skip1145:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1147
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	VMOVUPS      Z0, (SI)
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+64, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (SI)
+	ADDQ         BX, SI
+	JMP          done1148
+
+taken1147:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+
+done1148:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat1130
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1127
+	VZEROUPPER
+	RET
+
+// func pairs2x2AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs2x2AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1149:
+	MOVQ    tiles_a+0(AX), SI
+	MOVQ    8(SP), BX
+	MOVQ    tiles_starts+0(AX), DI
+	TESTQ   DI, DI
+	JZ      taken1150
+	MOVLQSX (DI)(BX*4), DX
+	LEAQ    (SI)(DX*4), DX
+	MOVLQSX 4(DI)(BX*4), BX
+	LEAQ    (SI)(BX*4), BX
+	JMP     done1151
+
+taken1150:
+	MOVQ  tiles_aStride+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ DI, BX
+	LEAQ  (SI)(BX*1), DX
+	LEAQ  (DX)(DI*1), BX
+
+done1151:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), SI
+	MOVQ SI, 24(SP)
+	MOVQ tiles_across+0(AX), SI
+	MOVQ SI, 32(SP)
+
+repeat1152:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         tiles_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1153
+	ADDQ         (SP), SI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1154
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (SI), Z0
+	VMOVUPS.Z    64(SI), K1, Z1
+	JMP          done1155
+
+taken1154:
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+
+done1155:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+
+skip1153:
+	MOVQ   24(SP), SI
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   tiles_bStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   tiles_offsets+0(AX), R8
+	MOVQ   tiles_depth+0(AX), R9
+	CMPQ   R9, $+4
+	JL     done1157
+
+loop1156:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R8), R10
+	VMOVUPS      (SI), Z8
+	VMOVUPS      64(SI), Z9
+	VBROADCASTSS (DX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (BX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	MOVLQSX      4(R8), R10
+	VMOVUPS      (SI)(DI*1), Z8
+	VMOVUPS      64(SI)(DI*1), Z9
+	VBROADCASTSS (DX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	VBROADCASTSS (BX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	LEAQ         (SI)(DI*2), SI
+	MOVLQSX      8(R8), R10
+	VMOVUPS      (SI), Z8
+	VMOVUPS      64(SI), Z9
+	VBROADCASTSS (DX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (BX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	MOVLQSX      12(R8), R10
+	VMOVUPS      (SI)(DI*1), Z8
+	VMOVUPS      64(SI)(DI*1), Z9
+	VBROADCASTSS (DX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	VBROADCASTSS (BX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	LEAQ         (SI)(DI*2), SI
+	ADDQ         $+16, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1156
+
+done1157:
+	CMPQ R9, $+1
+	JL   done1159
+
+loop1158:
+	MOVLQSX      (R8), R10
+	VMOVUPS      (SI), Z8
+	VMOVUPS      64(SI), Z9
+	VBROADCASTSS (DX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (BX)(R10*4), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	ADDQ         DI, SI
+	ADDQ         $+4, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1158
+
+done1159:
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1160
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1161
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	MOVQ         tiles_addendStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_addend+0(AX), DI
+	ADDQ         (SP), DI
+	VADDPS       (DI), Z0, Z0
+	VMOVUPS.Z    64(DI), K1, Z4
+	VADDPS       Z4, Z1, Z1
+	ADDQ         SI, DI
+	VADDPS       (DI), Z2, Z2
+	VMOVUPS.Z    64(DI), K1, Z4
+	VADDPS       Z4, Z3, Z3
+	JMP          done1162
+
+taken1161:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	ADDQ   SI, DI
+	VADDPS (DI), Z2, Z2
+	VADDPS 64(DI), Z3, Z3
+
+done1162:
+skip1160:
+	MOVQ         tiles_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1163
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1164
+	VBROADCASTSS Activation_Slope+0(SI), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z6, Z0, K1, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z6, Z1, K1, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z6, Z3, K1, Z3
+
+skip1164:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1165
+	VBROADCASTSS Activation_GateShift+0(SI), Z4
+	VBROADCASTSS Activation_GateMax+0(SI), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1165:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1166
+	VBROADCASTSS Activation_Scale+0(SI), Z4
+	VBROADCASTSS Activation_Shift+0(SI), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1166:
+skip1163:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1167
+	VBROADCASTSS Activation_Min+0(SI), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1168
+	VBROADCASTSS Activation_Max+0(SI), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+
+skip1168:
+skip1167:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1169
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	VMOVUPS      Z0, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z2, (DI)
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+64, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z3, K1, (DI)
+	ADDQ         SI, DI
+	JMP          done1170
+
+taken1169:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    SI, DI
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, 64(DI)
+
+done1170:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat1152
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1149
+	VZEROUPPER
+	RET
+
+// func pairs3x2AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs3x2AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1171:
+	MOVQ    tiles_a+0(AX), DI
+	MOVQ    8(SP), SI
+	MOVQ    tiles_starts+0(AX), R8
+	TESTQ   R8, R8
+	JZ      taken1172
+	MOVLQSX (R8)(SI*4), DX
+	LEAQ    (DI)(DX*4), DX
+	MOVLQSX 4(R8)(SI*4), BX
+	LEAQ    (DI)(BX*4), BX
+	MOVLQSX 8(R8)(SI*4), SI
+	LEAQ    (DI)(SI*4), SI
+	JMP     done1173
+
+taken1172:
+	MOVQ  tiles_aStride+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ R8, SI
+	LEAQ  (DI)(SI*1), DX
+	LEAQ  (DX)(R8*1), BX
+	LEAQ  (BX)(R8*1), SI
+
+done1173:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), DI
+	MOVQ DI, 24(SP)
+	MOVQ tiles_across+0(AX), DI
+	MOVQ DI, 32(SP)
+
+repeat1174:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	MOVQ         tiles_bias+0(AX), DI
+	TESTQ        DI, DI
+	JZ           skip1175
+	ADDQ         (SP), DI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1176
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (DI), Z0
+	VMOVUPS.Z    64(DI), K1, Z1
+	JMP          done1177
+
+taken1176:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+
+done1177:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+
+skip1175:
+	MOVQ   24(SP), DI
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   tiles_bStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   tiles_offsets+0(AX), R9
+	MOVQ   tiles_depth+0(AX), R10
+	CMPQ   R10, $+4
+	JL     done1179
+
+loop1178:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R9), R11
+	VMOVUPS      (DI), Z12
+	VMOVUPS      64(DI), Z13
+	VBROADCASTSS (DX)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
+	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
+	VBROADCASTSS (BX)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
+	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
+	VBROADCASTSS (SI)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
+	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
+	MOVLQSX      4(R9), R11
+	VMOVUPS      (DI)(R8*1), Z12
+	VMOVUPS      64(DI)(R8*1), Z13
+	VBROADCASTSS (DX)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xf452 // VDPBF16PS Z12, Z14, Z6
+	LONG $0x480ed262; WORD $0xfd52 // VDPBF16PS Z13, Z14, Z7
+	VBROADCASTSS (BX)(R11*4), Z14
+	LONG $0x480e5262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z8
+	LONG $0x480e5262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z9
+	VBROADCASTSS (SI)(R11*4), Z14
+	LONG $0x480e5262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z10
+	LONG $0x480e5262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z11
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VMOVUPS      (DI), Z12
+	VMOVUPS      64(DI), Z13
+	VBROADCASTSS (DX)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
+	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
+	VBROADCASTSS (BX)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
+	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
+	VBROADCASTSS (SI)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
+	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
+	MOVLQSX      12(R9), R11
+	VMOVUPS      (DI)(R8*1), Z12
+	VMOVUPS      64(DI)(R8*1), Z13
+	VBROADCASTSS (DX)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xf452 // VDPBF16PS Z12, Z14, Z6
+	LONG $0x480ed262; WORD $0xfd52 // VDPBF16PS Z13, Z14, Z7
+	VBROADCASTSS (BX)(R11*4), Z14
+	LONG $0x480e5262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z8
+	LONG $0x480e5262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z9
+	VBROADCASTSS (SI)(R11*4), Z14
+	LONG $0x480e5262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z10
+	LONG $0x480e5262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z11
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop1178
+
+done1179:
+	CMPQ R10, $+1
+	JL   done1181
+
+loop1180:
+	MOVLQSX      (R9), R11
+	VMOVUPS      (DI), Z12
+	VMOVUPS      64(DI), Z13
+	VBROADCASTSS (DX)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
+	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
+	VBROADCASTSS (BX)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
+	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
+	VBROADCASTSS (SI)(R11*4), Z14
+	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
+	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop1180
+
+done1181:
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z7, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z9, Z3, Z3
+	VADDPS       Z10, Z4, Z4
+	VADDPS       Z11, Z5, Z5
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1182
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1183
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X6
+	VPBROADCASTD X6, Z6
+	VPCMPGTD     table978975db<>+0(SB), Z6, K1
+	MOVQ         tiles_addendStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_addend+0(AX), R8
+	ADDQ         (SP), R8
+	VADDPS       (R8), Z0, Z0
+	VMOVUPS.Z    64(R8), K1, Z6
+	VADDPS       Z6, Z1, Z1
+	ADDQ         DI, R8
+	VADDPS       (R8), Z2, Z2
+	VMOVUPS.Z    64(R8), K1, Z6
+	VADDPS       Z6, Z3, Z3
+	ADDQ         DI, R8
+	VADDPS       (R8), Z4, Z4
+	VMOVUPS.Z    64(R8), K1, Z6
+	VADDPS       Z6, Z5, Z5
+	JMP          done1184
+
+taken1183:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	ADDQ   DI, R8
+	VADDPS (R8), Z2, Z2
+	VADDPS 64(R8), Z3, Z3
+	ADDQ   DI, R8
+	VADDPS (R8), Z4, Z4
+	VADDPS 64(R8), Z5, Z5
+
+done1184:
+skip1182:
+	MOVQ         tiles_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1185
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1186
+	VBROADCASTSS Activation_Slope+0(DI), Z6
+	VXORPS       Z7, Z7, Z7
+	VMULPS       Z6, Z0, Z8
+	VCMPPS       $0x11, Z7, Z0, K1
+	VBLENDMPS    Z8, Z0, K1, Z0
+	VMULPS       Z6, Z1, Z8
+	VCMPPS       $0x11, Z7, Z1, K1
+	VBLENDMPS    Z8, Z1, K1, Z1
+	VMULPS       Z6, Z2, Z8
+	VCMPPS       $0x11, Z7, Z2, K1
+	VBLENDMPS    Z8, Z2, K1, Z2
+	VMULPS       Z6, Z3, Z8
+	VCMPPS       $0x11, Z7, Z3, K1
+	VBLENDMPS    Z8, Z3, K1, Z3
+	VMULPS       Z6, Z4, Z8
+	VCMPPS       $0x11, Z7, Z4, K1
+	VBLENDMPS    Z8, Z4, K1, Z4
+	VMULPS       Z6, Z5, Z8
+	VCMPPS       $0x11, Z7, Z5, K1
+	VBLENDMPS    Z8, Z5, K1, Z5
+
+skip1186:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1187
+	VBROADCASTSS Activation_GateShift+0(DI), Z6
+	VBROADCASTSS Activation_GateMax+0(DI), Z7
+	VXORPS       Z8, Z8, Z8
+	VADDPS       Z6, Z0, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z0, Z0
+	VADDPS       Z6, Z1, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z1, Z1
+	VADDPS       Z6, Z2, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z2, Z2
+	VADDPS       Z6, Z3, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z3, Z3
+	VADDPS       Z6, Z4, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z4, Z4
+	VADDPS       Z6, Z5, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z5, Z5
+
+skip1187:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1188
+	VBROADCASTSS Activation_Scale+0(DI), Z6
+	VBROADCASTSS Activation_Shift+0(DI), Z7
+	VFMADD213PS  Z7, Z6, Z0
+	VFMADD213PS  Z7, Z6, Z1
+	VFMADD213PS  Z7, Z6, Z2
+	VFMADD213PS  Z7, Z6, Z3
+	VFMADD213PS  Z7, Z6, Z4
+	VFMADD213PS  Z7, Z6, Z5
+
+skip1188:
+skip1185:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1189
+	VBROADCASTSS Activation_Min+0(DI), Z6
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z1, Z6, Z1
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1190
+	VBROADCASTSS Activation_Max+0(DI), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+
+skip1190:
+skip1189:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1191
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	VMOVUPS      Z0, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z2, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z4, (R8)
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	ADDQ         $+64, R8
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z3, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z5, K1, (R8)
+	ADDQ         DI, R8
+	JMP          done1192
+
+taken1191:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	ADDQ    DI, R8
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, 64(R8)
+	ADDQ    DI, R8
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+
+done1192:
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat1174
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1171
+	VZEROUPPER
+	RET
+
+// func pairs4x2AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs4x2AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1193:
+	MOVQ    tiles_a+0(AX), R8
+	MOVQ    8(SP), DI
+	MOVQ    tiles_starts+0(AX), R9
+	TESTQ   R9, R9
+	JZ      taken1194
+	MOVLQSX (R9)(DI*4), DX
+	LEAQ    (R8)(DX*4), DX
+	MOVLQSX 4(R9)(DI*4), BX
+	LEAQ    (R8)(BX*4), BX
+	MOVLQSX 8(R9)(DI*4), SI
+	LEAQ    (R8)(SI*4), SI
+	MOVLQSX 12(R9)(DI*4), DI
+	LEAQ    (R8)(DI*4), DI
+	JMP     done1195
+
+taken1194:
+	MOVQ  tiles_aStride+0(AX), R9
+	SHLQ  $0x02, R9
+	IMULQ R9, DI
+	LEAQ  (R8)(DI*1), DX
+	LEAQ  (DX)(R9*1), BX
+	LEAQ  (BX)(R9*1), SI
+	LEAQ  (SI)(R9*1), DI
+
+done1195:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R8
+	MOVQ R8, 24(SP)
+	MOVQ tiles_across+0(AX), R8
+	MOVQ R8, 32(SP)
+
+repeat1196:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         tiles_bias+0(AX), R8
+	TESTQ        R8, R8
+	JZ           skip1197
+	ADDQ         (SP), R8
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1198
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (R8), Z0
+	VMOVUPS.Z    64(R8), K1, Z1
+	JMP          done1199
+
+taken1198:
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+
+done1199:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+
+skip1197:
+	MOVQ 24(SP), R8
+	MOVQ tiles_bStride+0(AX), R9
+	SHLQ $0x02, R9
+	MOVQ tiles_offsets+0(AX), R10
+	MOVQ tiles_depth+0(AX), R11
+	CMPQ R11, $+4
+	JL   done1201
+
+loop1200:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R10), R12
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VBROADCASTSS (DX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (BX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	VBROADCASTSS (SI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	VBROADCASTSS (DI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	MOVLQSX      4(R10), R12
+	VMOVUPS      (R8)(R9*1), Z8
+	VMOVUPS      64(R8)(R9*1), Z9
+	VBROADCASTSS (DX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (BX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	VBROADCASTSS (SI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	VBROADCASTSS (DI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	LEAQ         (R8)(R9*2), R8
+	MOVLQSX      8(R10), R12
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VBROADCASTSS (DX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (BX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	VBROADCASTSS (SI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	VBROADCASTSS (DI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	MOVLQSX      12(R10), R12
+	VMOVUPS      (R8)(R9*1), Z8
+	VMOVUPS      64(R8)(R9*1), Z9
+	VBROADCASTSS (DX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (BX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	VBROADCASTSS (SI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	VBROADCASTSS (DI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	LEAQ         (R8)(R9*2), R8
+	ADDQ         $+16, R10
+	SUBQ         $+4, R11
+	CMPQ         R11, $+4
+	JGE          loop1200
+
+done1201:
+	CMPQ R11, $+1
+	JL   done1203
+
+loop1202:
+	MOVLQSX      (R10), R12
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VBROADCASTSS (DX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (BX)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	VBROADCASTSS (SI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	VBROADCASTSS (DI)(R12*4), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	ADDQ         R9, R8
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          loop1202
+
+done1203:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1204
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1205
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X8
+	VPBROADCASTD X8, Z8
+	VPCMPGTD     table978975db<>+0(SB), Z8, K1
+	MOVQ         tiles_addendStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_addend+0(AX), R9
+	ADDQ         (SP), R9
+	VADDPS       (R9), Z0, Z0
+	VMOVUPS.Z    64(R9), K1, Z8
+	VADDPS       Z8, Z1, Z1
+	ADDQ         R8, R9
+	VADDPS       (R9), Z2, Z2
+	VMOVUPS.Z    64(R9), K1, Z8
+	VADDPS       Z8, Z3, Z3
+	ADDQ         R8, R9
+	VADDPS       (R9), Z4, Z4
+	VMOVUPS.Z    64(R9), K1, Z8
+	VADDPS       Z8, Z5, Z5
+	ADDQ         R8, R9
+	VADDPS       (R9), Z6, Z6
+	VMOVUPS.Z    64(R9), K1, Z8
+	VADDPS       Z8, Z7, Z7
+	JMP          done1206
+
+taken1205:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	ADDQ   R8, R9
+	VADDPS (R9), Z2, Z2
+	VADDPS 64(R9), Z3, Z3
+	ADDQ   R8, R9
+	VADDPS (R9), Z4, Z4
+	VADDPS 64(R9), Z5, Z5
+	ADDQ   R8, R9
+	VADDPS (R9), Z6, Z6
+	VADDPS 64(R9), Z7, Z7
+
+done1206:
+skip1204:
+	MOVQ         tiles_activation+0(AX), R8
+	TESTB        $0x07, Activation_Stages+0(R8)
+	JZ           skip1207
+	TESTB        $0x01, Activation_Stages+0(R8)
+	JZ           skip1208
+	VBROADCASTSS Activation_Slope+0(R8), Z8
+	VXORPS       Z9, Z9, Z9
+	VMULPS       Z8, Z0, Z10
+	VCMPPS       $0x11, Z9, Z0, K1
+	VBLENDMPS    Z10, Z0, K1, Z0
+	VMULPS       Z8, Z1, Z10
+	VCMPPS       $0x11, Z9, Z1, K1
+	VBLENDMPS    Z10, Z1, K1, Z1
+	VMULPS       Z8, Z2, Z10
+	VCMPPS       $0x11, Z9, Z2, K1
+	VBLENDMPS    Z10, Z2, K1, Z2
+	VMULPS       Z8, Z3, Z10
+	VCMPPS       $0x11, Z9, Z3, K1
+	VBLENDMPS    Z10, Z3, K1, Z3
+	VMULPS       Z8, Z4, Z10
+	VCMPPS       $0x11, Z9, Z4, K1
+	VBLENDMPS    Z10, Z4, K1, Z4
+	VMULPS       Z8, Z5, Z10
+	VCMPPS       $0x11, Z9, Z5, K1
+	VBLENDMPS    Z10, Z5, K1, Z5
+	VMULPS       Z8, Z6, Z10
+	VCMPPS       $0x11, Z9, Z6, K1
+	VBLENDMPS    Z10, Z6, K1, Z6
+	VMULPS       Z8, Z7, Z10
+	VCMPPS       $0x11, Z9, Z7, K1
+	VBLENDMPS    Z10, Z7, K1, Z7
+
+skip1208:
+	TESTB        $0x02, Activation_Stages+0(R8)
+	JZ           skip1209
+	VBROADCASTSS Activation_GateShift+0(R8), Z8
+	VBROADCASTSS Activation_GateMax+0(R8), Z9
+	VXORPS       Z10, Z10, Z10
+	VADDPS       Z8, Z0, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z0, Z0
+	VADDPS       Z8, Z1, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z1, Z1
+	VADDPS       Z8, Z2, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z2, Z2
+	VADDPS       Z8, Z3, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z3, Z3
+	VADDPS       Z8, Z4, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z4, Z4
+	VADDPS       Z8, Z5, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z5, Z5
+	VADDPS       Z8, Z6, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z7, Z7
+
+skip1209:
+	TESTB        $0x04, Activation_Stages+0(R8)
+	JZ           skip1210
+	VBROADCASTSS Activation_Scale+0(R8), Z8
+	VBROADCASTSS Activation_Shift+0(R8), Z9
+	VFMADD213PS  Z9, Z8, Z0
+	VFMADD213PS  Z9, Z8, Z1
+	VFMADD213PS  Z9, Z8, Z2
+	VFMADD213PS  Z9, Z8, Z3
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
+
+skip1210:
+skip1207:
+	TESTB        $0x08, Activation_Stages+0(R8)
+	JZ           skip1211
+	VBROADCASTSS Activation_Min+0(R8), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1212
+	VBROADCASTSS Activation_Max+0(R8), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+
+skip1212:
+skip1211:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1213
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	VMOVUPS      Z0, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z2, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z4, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z6, (R9)
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	ADDQ         $+64, R9
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z3, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z5, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z7, K1, (R9)
+	ADDQ         R8, R9
+	JMP          done1214
+
+taken1213:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	ADDQ    R8, R9
+	VMOVUPS Z2, (R9)
+	VMOVUPS Z3, 64(R9)
+	ADDQ    R8, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	ADDQ    R8, R9
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, 64(R9)
+
+done1214:
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat1196
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1193
+	VZEROUPPER
+	RET
+
+// func pairs5x2AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs5x2AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1215:
+	MOVQ    tiles_a+0(AX), R9
+	MOVQ    8(SP), R8
+	MOVQ    tiles_starts+0(AX), R10
+	TESTQ   R10, R10
+	JZ      taken1216
+	MOVLQSX (R10)(R8*4), DX
+	LEAQ    (R9)(DX*4), DX
+	MOVLQSX 4(R10)(R8*4), BX
+	LEAQ    (R9)(BX*4), BX
+	MOVLQSX 8(R10)(R8*4), SI
+	LEAQ    (R9)(SI*4), SI
+	MOVLQSX 12(R10)(R8*4), DI
+	LEAQ    (R9)(DI*4), DI
+	MOVLQSX 16(R10)(R8*4), R8
+	LEAQ    (R9)(R8*4), R8
+	JMP     done1217
+
+taken1216:
+	MOVQ  tiles_aStride+0(AX), R10
+	SHLQ  $0x02, R10
+	IMULQ R10, R8
+	LEAQ  (R9)(R8*1), DX
+	LEAQ  (DX)(R10*1), BX
+	LEAQ  (BX)(R10*1), SI
+	LEAQ  (SI)(R10*1), DI
+	LEAQ  (DI)(R10*1), R8
+
+done1217:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R9
+	MOVQ R9, 24(SP)
+	MOVQ tiles_across+0(AX), R9
+	MOVQ R9, 32(SP)
+
+repeat1218:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	MOVQ         tiles_bias+0(AX), R9
+	TESTQ        R9, R9
+	JZ           skip1219
+	ADDQ         (SP), R9
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1220
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (R9), Z0
+	VMOVUPS.Z    64(R9), K1, Z1
+	JMP          done1221
+
+taken1220:
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+
+done1221:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+
+skip1219:
+	MOVQ 24(SP), R9
+	MOVQ tiles_bStride+0(AX), R10
+	SHLQ $0x02, R10
+	MOVQ tiles_offsets+0(AX), R11
+	MOVQ tiles_depth+0(AX), R12
+	CMPQ R12, $+4
+	JL   done1223
+
+loop1222:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R11), R13
+	VMOVUPS      (R9), Z10
+	VMOVUPS      64(R9), Z11
+	VBROADCASTSS (DX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z0
+	LONG $0x481ed262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z1
+	VBROADCASTSS (BX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (DI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	VBROADCASTSS (R8)(R13*4), Z12
+	LONG $0x481e5262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z8
+	LONG $0x481e5262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z9
+	MOVLQSX      4(R11), R13
+	VMOVUPS      (R9)(R10*1), Z10
+	VMOVUPS      64(R9)(R10*1), Z11
+	VBROADCASTSS (DX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z0
+	LONG $0x481ed262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z1
+	VBROADCASTSS (BX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (DI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	VBROADCASTSS (R8)(R13*4), Z12
+	LONG $0x481e5262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z8
+	LONG $0x481e5262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z9
+	LEAQ         (R9)(R10*2), R9
+	MOVLQSX      8(R11), R13
+	VMOVUPS      (R9), Z10
+	VMOVUPS      64(R9), Z11
+	VBROADCASTSS (DX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z0
+	LONG $0x481ed262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z1
+	VBROADCASTSS (BX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (DI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	VBROADCASTSS (R8)(R13*4), Z12
+	LONG $0x481e5262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z8
+	LONG $0x481e5262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z9
+	MOVLQSX      12(R11), R13
+	VMOVUPS      (R9)(R10*1), Z10
+	VMOVUPS      64(R9)(R10*1), Z11
+	VBROADCASTSS (DX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z0
+	LONG $0x481ed262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z1
+	VBROADCASTSS (BX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (DI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	VBROADCASTSS (R8)(R13*4), Z12
+	LONG $0x481e5262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z8
+	LONG $0x481e5262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z9
+	LEAQ         (R9)(R10*2), R9
+	ADDQ         $+16, R11
+	SUBQ         $+4, R12
+	CMPQ         R12, $+4
+	JGE          loop1222
+
+done1223:
+	CMPQ R12, $+1
+	JL   done1225
+
+loop1224:
+	MOVLQSX      (R11), R13
+	VMOVUPS      (R9), Z10
+	VMOVUPS      64(R9), Z11
+	VBROADCASTSS (DX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z0
+	LONG $0x481ed262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z1
+	VBROADCASTSS (BX)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (DI)(R13*4), Z12
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	VBROADCASTSS (R8)(R13*4), Z12
+	LONG $0x481e5262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z8
+	LONG $0x481e5262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z9
+	ADDQ         R10, R9
+	ADDQ         $+4, R11
+	SUBQ         $+1, R12
+	CMPQ         R12, $+1
+	JGE          loop1224
+
+done1225:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1226
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1227
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X10
+	VPBROADCASTD X10, Z10
+	VPCMPGTD     table978975db<>+0(SB), Z10, K1
+	MOVQ         tiles_addendStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_addend+0(AX), R10
+	ADDQ         (SP), R10
+	VADDPS       (R10), Z0, Z0
+	VMOVUPS.Z    64(R10), K1, Z10
+	VADDPS       Z10, Z1, Z1
+	ADDQ         R9, R10
+	VADDPS       (R10), Z2, Z2
+	VMOVUPS.Z    64(R10), K1, Z10
+	VADDPS       Z10, Z3, Z3
+	ADDQ         R9, R10
+	VADDPS       (R10), Z4, Z4
+	VMOVUPS.Z    64(R10), K1, Z10
+	VADDPS       Z10, Z5, Z5
+	ADDQ         R9, R10
+	VADDPS       (R10), Z6, Z6
+	VMOVUPS.Z    64(R10), K1, Z10
+	VADDPS       Z10, Z7, Z7
+	ADDQ         R9, R10
+	VADDPS       (R10), Z8, Z8
+	VMOVUPS.Z    64(R10), K1, Z10
+	VADDPS       Z10, Z9, Z9
+	JMP          done1228
+
+taken1227:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	ADDQ   R9, R10
+	VADDPS (R10), Z2, Z2
+	VADDPS 64(R10), Z3, Z3
+	ADDQ   R9, R10
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
+	ADDQ   R9, R10
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	ADDQ   R9, R10
+	VADDPS (R10), Z8, Z8
+	VADDPS 64(R10), Z9, Z9
+
+done1228:
+skip1226:
+	MOVQ         tiles_activation+0(AX), R9
+	TESTB        $0x07, Activation_Stages+0(R9)
+	JZ           skip1229
+	TESTB        $0x01, Activation_Stages+0(R9)
+	JZ           skip1230
+	VBROADCASTSS Activation_Slope+0(R9), Z10
+	VXORPS       Z11, Z11, Z11
+	VMULPS       Z10, Z0, Z12
+	VCMPPS       $0x11, Z11, Z0, K1
+	VBLENDMPS    Z12, Z0, K1, Z0
+	VMULPS       Z10, Z1, Z12
+	VCMPPS       $0x11, Z11, Z1, K1
+	VBLENDMPS    Z12, Z1, K1, Z1
+	VMULPS       Z10, Z2, Z12
+	VCMPPS       $0x11, Z11, Z2, K1
+	VBLENDMPS    Z12, Z2, K1, Z2
+	VMULPS       Z10, Z3, Z12
+	VCMPPS       $0x11, Z11, Z3, K1
+	VBLENDMPS    Z12, Z3, K1, Z3
+	VMULPS       Z10, Z4, Z12
+	VCMPPS       $0x11, Z11, Z4, K1
+	VBLENDMPS    Z12, Z4, K1, Z4
+	VMULPS       Z10, Z5, Z12
+	VCMPPS       $0x11, Z11, Z5, K1
+	VBLENDMPS    Z12, Z5, K1, Z5
+	VMULPS       Z10, Z6, Z12
+	VCMPPS       $0x11, Z11, Z6, K1
+	VBLENDMPS    Z12, Z6, K1, Z6
+	VMULPS       Z10, Z7, Z12
+	VCMPPS       $0x11, Z11, Z7, K1
+	VBLENDMPS    Z12, Z7, K1, Z7
+	VMULPS       Z10, Z8, Z12
+	VCMPPS       $0x11, Z11, Z8, K1
+	VBLENDMPS    Z12, Z8, K1, Z8
+	VMULPS       Z10, Z9, Z12
+	VCMPPS       $0x11, Z11, Z9, K1
+	VBLENDMPS    Z12, Z9, K1, Z9
+
+skip1230:
+	TESTB        $0x02, Activation_Stages+0(R9)
+	JZ           skip1231
+	VBROADCASTSS Activation_GateShift+0(R9), Z10
+	VBROADCASTSS Activation_GateMax+0(R9), Z11
+	VXORPS       Z12, Z12, Z12
+	VADDPS       Z10, Z0, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z0, Z0
+	VADDPS       Z10, Z1, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z1, Z1
+	VADDPS       Z10, Z2, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z2, Z2
+	VADDPS       Z10, Z3, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z3, Z3
+	VADDPS       Z10, Z4, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z4, Z4
+	VADDPS       Z10, Z5, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z5, Z5
+	VADDPS       Z10, Z6, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z6, Z6
+	VADDPS       Z10, Z7, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z7, Z7
+	VADDPS       Z10, Z8, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z8, Z8
+	VADDPS       Z10, Z9, Z13
+	VMAXPS       Z12, Z13, Z13
+	VMINPS       Z11, Z13, Z13
+	VMULPS       Z13, Z9, Z9
+
+skip1231:
+	TESTB        $0x04, Activation_Stages+0(R9)
+	JZ           skip1232
+	VBROADCASTSS Activation_Scale+0(R9), Z10
+	VBROADCASTSS Activation_Shift+0(R9), Z11
+	VFMADD213PS  Z11, Z10, Z0
+	VFMADD213PS  Z11, Z10, Z1
+	VFMADD213PS  Z11, Z10, Z2
+	VFMADD213PS  Z11, Z10, Z3
+	VFMADD213PS  Z11, Z10, Z4
+	VFMADD213PS  Z11, Z10, Z5
+	VFMADD213PS  Z11, Z10, Z6
+	VFMADD213PS  Z11, Z10, Z7
+	VFMADD213PS  Z11, Z10, Z8
+	VFMADD213PS  Z11, Z10, Z9
+
+skip1232:
+skip1229:
+	TESTB        $0x08, Activation_Stages+0(R9)
+	JZ           skip1233
+	VBROADCASTSS Activation_Min+0(R9), Z10
+	VMAXPS       Z0, Z10, Z0
+	VMAXPS       Z1, Z10, Z1
+	VMAXPS       Z2, Z10, Z2
+	VMAXPS       Z3, Z10, Z3
+	VMAXPS       Z4, Z10, Z4
+	VMAXPS       Z5, Z10, Z5
+	VMAXPS       Z6, Z10, Z6
+	VMAXPS       Z7, Z10, Z7
+	VMAXPS       Z8, Z10, Z8
+	VMAXPS       Z9, Z10, Z9
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip1234
+	VBROADCASTSS Activation_Max+0(R9), Z10
+	VMINPS       Z0, Z10, Z0
+	VMINPS       Z1, Z10, Z1
+	VMINPS       Z2, Z10, Z2
+	VMINPS       Z3, Z10, Z3
+	VMINPS       Z4, Z10, Z4
+	VMINPS       Z5, Z10, Z5
+	VMINPS       Z6, Z10, Z6
+	VMINPS       Z7, Z10, Z7
+	VMINPS       Z8, Z10, Z8
+	VMINPS       Z9, Z10, Z9
+
+skip1234:
+skip1233:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1235
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	VMOVUPS      Z0, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z2, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z4, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z6, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z8, (R10)
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	ADDQ         $+64, R10
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z3, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z5, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z7, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z9, K1, (R10)
+	ADDQ         R9, R10
+	JMP          done1236
+
+taken1235:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z2, (R10)
+	VMOVUPS Z3, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z4, (R10)
+	VMOVUPS Z5, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, 64(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z8, (R10)
+	VMOVUPS Z9, 64(R10)
+
+done1236:
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat1218
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1215
+	VZEROUPPER
+	RET
+
+// func pairs6x2AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs6x2AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1237:
+	MOVQ    tiles_a+0(AX), R10
+	MOVQ    8(SP), R9
+	MOVQ    tiles_starts+0(AX), R11
+	TESTQ   R11, R11
+	JZ      taken1238
+	MOVLQSX (R11)(R9*4), DX
+	LEAQ    (R10)(DX*4), DX
+	MOVLQSX 4(R11)(R9*4), BX
+	LEAQ    (R10)(BX*4), BX
+	MOVLQSX 8(R11)(R9*4), SI
+	LEAQ    (R10)(SI*4), SI
+	MOVLQSX 12(R11)(R9*4), DI
+	LEAQ    (R10)(DI*4), DI
+	MOVLQSX 16(R11)(R9*4), R8
+	LEAQ    (R10)(R8*4), R8
+	MOVLQSX 20(R11)(R9*4), R9
+	LEAQ    (R10)(R9*4), R9
+	JMP     done1239
+
+taken1238:
+	MOVQ  tiles_aStride+0(AX), R11
+	SHLQ  $0x02, R11
+	IMULQ R11, R9
+	LEAQ  (R10)(R9*1), DX
+	LEAQ  (DX)(R11*1), BX
+	LEAQ  (BX)(R11*1), SI
+	LEAQ  (SI)(R11*1), DI
+	LEAQ  (DI)(R11*1), R8
+	LEAQ  (R8)(R11*1), R9
+
+done1239:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R10
+	MOVQ R10, 24(SP)
+	MOVQ tiles_across+0(AX), R10
+	MOVQ R10, 32(SP)
+
+repeat1240:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	MOVQ         tiles_bias+0(AX), R10
+	TESTQ        R10, R10
+	JZ           skip1241
+	ADDQ         (SP), R10
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1242
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (R10), Z0
+	VMOVUPS.Z    64(R10), K1, Z1
+	JMP          done1243
+
+taken1242:
+	VMOVUPS (R10), Z0
+	VMOVUPS 64(R10), Z1
+
+done1243:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z1, Z11
+
+skip1241:
+	MOVQ 24(SP), R10
+	MOVQ tiles_bStride+0(AX), R11
+	SHLQ $0x02, R11
+	MOVQ tiles_offsets+0(AX), R12
+	MOVQ tiles_depth+0(AX), R13
+	CMPQ R13, $+4
+	JL   done1245
+
+loop1244:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R12), R14
+	VMOVUPS      (R10), Z12
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS (DX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
+	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
+	VBROADCASTSS (BX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
+	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
+	VBROADCASTSS (SI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
+	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
+	VBROADCASTSS (DI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xf452 // VDPBF16PS Z12, Z14, Z6
+	LONG $0x480ed262; WORD $0xfd52 // VDPBF16PS Z13, Z14, Z7
+	VBROADCASTSS (R8)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z8
+	LONG $0x480e5262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z9
+	VBROADCASTSS (R9)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z10
+	LONG $0x480e5262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z11
+	MOVLQSX      4(R12), R14
+	VMOVUPS      (R10)(R11*1), Z12
+	VMOVUPS      64(R10)(R11*1), Z13
+	VBROADCASTSS (DX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
+	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
+	VBROADCASTSS (BX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
+	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
+	VBROADCASTSS (SI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
+	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
+	VBROADCASTSS (DI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xf452 // VDPBF16PS Z12, Z14, Z6
+	LONG $0x480ed262; WORD $0xfd52 // VDPBF16PS Z13, Z14, Z7
+	VBROADCASTSS (R8)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z8
+	LONG $0x480e5262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z9
+	VBROADCASTSS (R9)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z10
+	LONG $0x480e5262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z11
+	LEAQ         (R10)(R11*2), R10
+	MOVLQSX      8(R12), R14
+	VMOVUPS      (R10), Z12
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS (DX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
+	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
+	VBROADCASTSS (BX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
+	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
+	VBROADCASTSS (SI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
+	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
+	VBROADCASTSS (DI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xf452 // VDPBF16PS Z12, Z14, Z6
+	LONG $0x480ed262; WORD $0xfd52 // VDPBF16PS Z13, Z14, Z7
+	VBROADCASTSS (R8)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z8
+	LONG $0x480e5262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z9
+	VBROADCASTSS (R9)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z10
+	LONG $0x480e5262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z11
+	MOVLQSX      12(R12), R14
+	VMOVUPS      (R10)(R11*1), Z12
+	VMOVUPS      64(R10)(R11*1), Z13
+	VBROADCASTSS (DX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
+	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
+	VBROADCASTSS (BX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
+	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
+	VBROADCASTSS (SI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
+	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
+	VBROADCASTSS (DI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xf452 // VDPBF16PS Z12, Z14, Z6
+	LONG $0x480ed262; WORD $0xfd52 // VDPBF16PS Z13, Z14, Z7
+	VBROADCASTSS (R8)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z8
+	LONG $0x480e5262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z9
+	VBROADCASTSS (R9)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z10
+	LONG $0x480e5262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z11
+	LEAQ         (R10)(R11*2), R10
+	ADDQ         $+16, R12
+	SUBQ         $+4, R13
+	CMPQ         R13, $+4
+	JGE          loop1244
+
+done1245:
+	CMPQ R13, $+1
+	JL   done1247
+
+loop1246:
+	MOVLQSX      (R12), R14
+	VMOVUPS      (R10), Z12
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS (DX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
+	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
+	VBROADCASTSS (BX)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
+	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
+	VBROADCASTSS (SI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
+	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
+	VBROADCASTSS (DI)(R14*4), Z14
+	LONG $0x480ed262; WORD $0xf452 // VDPBF16PS Z12, Z14, Z6
+	LONG $0x480ed262; WORD $0xfd52 // VDPBF16PS Z13, Z14, Z7
+	VBROADCASTSS (R8)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z8
+	LONG $0x480e5262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z9
+	VBROADCASTSS (R9)(R14*4), Z14
+	LONG $0x480e5262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z10
+	LONG $0x480e5262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z11
+	ADDQ         R11, R10
+	ADDQ         $+4, R12
+	SUBQ         $+1, R13
+	CMPQ         R13, $+1
+	JGE          loop1246
+
+done1247:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1248
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1249
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X12
+	VPBROADCASTD X12, Z12
+	VPCMPGTD     table978975db<>+0(SB), Z12, K1
+	MOVQ         tiles_addendStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_addend+0(AX), R11
+	ADDQ         (SP), R11
+	VADDPS       (R11), Z0, Z0
+	VMOVUPS.Z    64(R11), K1, Z12
+	VADDPS       Z12, Z1, Z1
+	ADDQ         R10, R11
+	VADDPS       (R11), Z2, Z2
+	VMOVUPS.Z    64(R11), K1, Z12
+	VADDPS       Z12, Z3, Z3
+	ADDQ         R10, R11
+	VADDPS       (R11), Z4, Z4
+	VMOVUPS.Z    64(R11), K1, Z12
+	VADDPS       Z12, Z5, Z5
+	ADDQ         R10, R11
+	VADDPS       (R11), Z6, Z6
+	VMOVUPS.Z    64(R11), K1, Z12
+	VADDPS       Z12, Z7, Z7
+	ADDQ         R10, R11
+	VADDPS       (R11), Z8, Z8
+	VMOVUPS.Z    64(R11), K1, Z12
+	VADDPS       Z12, Z9, Z9
+	ADDQ         R10, R11
+	VADDPS       (R11), Z10, Z10
+	VMOVUPS.Z    64(R11), K1, Z12
+	VADDPS       Z12, Z11, Z11
+	JMP          done1250
+
+taken1249:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
+	VADDPS (R11), Z0, Z0
+	VADDPS 64(R11), Z1, Z1
+	ADDQ   R10, R11
+	VADDPS (R11), Z2, Z2
+	VADDPS 64(R11), Z3, Z3
+	ADDQ   R10, R11
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R10, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R10, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	ADDQ   R10, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
+
+done1250:
+skip1248:
+	MOVQ         tiles_activation+0(AX), R10
+	TESTB        $0x07, Activation_Stages+0(R10)
+	JZ           skip1251
+	TESTB        $0x01, Activation_Stages+0(R10)
+	JZ           skip1252
+	VBROADCASTSS Activation_Slope+0(R10), Z12
+	VXORPS       Z13, Z13, Z13
+	VMULPS       Z12, Z0, Z14
+	VCMPPS       $0x11, Z13, Z0, K1
+	VBLENDMPS    Z14, Z0, K1, Z0
+	VMULPS       Z12, Z1, Z14
+	VCMPPS       $0x11, Z13, Z1, K1
+	VBLENDMPS    Z14, Z1, K1, Z1
+	VMULPS       Z12, Z2, Z14
+	VCMPPS       $0x11, Z13, Z2, K1
+	VBLENDMPS    Z14, Z2, K1, Z2
+	VMULPS       Z12, Z3, Z14
+	VCMPPS       $0x11, Z13, Z3, K1
+	VBLENDMPS    Z14, Z3, K1, Z3
+	VMULPS       Z12, Z4, Z14
+	VCMPPS       $0x11, Z13, Z4, K1
+	VBLENDMPS    Z14, Z4, K1, Z4
+	VMULPS       Z12, Z5, Z14
+	VCMPPS       $0x11, Z13, Z5, K1
+	VBLENDMPS    Z14, Z5, K1, Z5
+	VMULPS       Z12, Z6, Z14
+	VCMPPS       $0x11, Z13, Z6, K1
+	VBLENDMPS    Z14, Z6, K1, Z6
+	VMULPS       Z12, Z7, Z14
+	VCMPPS       $0x11, Z13, Z7, K1
+	VBLENDMPS    Z14, Z7, K1, Z7
+	VMULPS       Z12, Z8, Z14
+	VCMPPS       $0x11, Z13, Z8, K1
+	VBLENDMPS    Z14, Z8, K1, Z8
+	VMULPS       Z12, Z9, Z14
+	VCMPPS       $0x11, Z13, Z9, K1
+	VBLENDMPS    Z14, Z9, K1, Z9
+	VMULPS       Z12, Z10, Z14
+	VCMPPS       $0x11, Z13, Z10, K1
+	VBLENDMPS    Z14, Z10, K1, Z10
+	VMULPS       Z12, Z11, Z14
+	VCMPPS       $0x11, Z13, Z11, K1
+	VBLENDMPS    Z14, Z11, K1, Z11
+
+skip1252:
+	TESTB        $0x02, Activation_Stages+0(R10)
+	JZ           skip1253
+	VBROADCASTSS Activation_GateShift+0(R10), Z12
+	VBROADCASTSS Activation_GateMax+0(R10), Z13
+	VXORPS       Z14, Z14, Z14
+	VADDPS       Z12, Z0, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z0, Z0
+	VADDPS       Z12, Z1, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z1, Z1
+	VADDPS       Z12, Z2, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z2, Z2
+	VADDPS       Z12, Z3, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z3, Z3
+	VADDPS       Z12, Z4, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z4, Z4
+	VADDPS       Z12, Z5, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z5, Z5
+	VADDPS       Z12, Z6, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z6, Z6
+	VADDPS       Z12, Z7, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z7, Z7
+	VADDPS       Z12, Z8, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z8, Z8
+	VADDPS       Z12, Z9, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z9, Z9
+	VADDPS       Z12, Z10, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z10, Z10
+	VADDPS       Z12, Z11, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z11, Z11
+
+skip1253:
+	TESTB        $0x04, Activation_Stages+0(R10)
+	JZ           skip1254
+	VBROADCASTSS Activation_Scale+0(R10), Z12
+	VBROADCASTSS Activation_Shift+0(R10), Z13
+	VFMADD213PS  Z13, Z12, Z0
+	VFMADD213PS  Z13, Z12, Z1
+	VFMADD213PS  Z13, Z12, Z2
+	VFMADD213PS  Z13, Z12, Z3
+	VFMADD213PS  Z13, Z12, Z4
+	VFMADD213PS  Z13, Z12, Z5
+	VFMADD213PS  Z13, Z12, Z6
+	VFMADD213PS  Z13, Z12, Z7
+	VFMADD213PS  Z13, Z12, Z8
+	VFMADD213PS  Z13, Z12, Z9
+	VFMADD213PS  Z13, Z12, Z10
+	VFMADD213PS  Z13, Z12, Z11
+
+skip1254:
+skip1251:
+	TESTB        $0x08, Activation_Stages+0(R10)
+	JZ           skip1255
+	VBROADCASTSS Activation_Min+0(R10), Z12
+	VMAXPS       Z0, Z12, Z0
+	VMAXPS       Z1, Z12, Z1
+	VMAXPS       Z2, Z12, Z2
+	VMAXPS       Z3, Z12, Z3
+	VMAXPS       Z4, Z12, Z4
+	VMAXPS       Z5, Z12, Z5
+	VMAXPS       Z6, Z12, Z6
+	VMAXPS       Z7, Z12, Z7
+	VMAXPS       Z8, Z12, Z8
+	VMAXPS       Z9, Z12, Z9
+	VMAXPS       Z10, Z12, Z10
+	VMAXPS       Z11, Z12, Z11
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip1256
+	VBROADCASTSS Activation_Max+0(R10), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
+
+skip1256:
+skip1255:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1257
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	VMOVUPS      Z0, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z2, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z4, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z6, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z8, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z10, (R11)
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	ADDQ         $+64, R11
+	MOVQ         tiles_lastLanes+0(AX), R12
+	VMOVQ        R12, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z1, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z3, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z5, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z7, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z9, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z11, K1, (R11)
+	ADDQ         R10, R11
+	JMP          done1258
+
+taken1257:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
+	VMOVUPS Z0, (R11)
+	VMOVUPS Z1, 64(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z2, (R11)
+	VMOVUPS Z3, 64(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z4, (R11)
+	VMOVUPS Z5, 64(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z6, (R11)
+	VMOVUPS Z7, 64(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z8, (R11)
+	VMOVUPS Z9, 64(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z10, (R11)
+	VMOVUPS Z11, 64(R11)
+
+done1258:
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+128, (SP)
+	DECQ   32(SP)
+	JG     repeat1240
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1237
+	VZEROUPPER
+	RET
+
+// func pairs1x3AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs1x3AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1259:
+	MOVQ    tiles_a+0(AX), BX
+	MOVQ    8(SP), DX
+	MOVQ    tiles_starts+0(AX), SI
+	TESTQ   SI, SI
+	JZ      taken1260
+	MOVLQSX (SI)(DX*4), DX
+	LEAQ    (BX)(DX*4), DX
+	JMP     done1261
+
+taken1260:
+	MOVQ  tiles_aStride+0(AX), SI
+	SHLQ  $0x02, SI
+	IMULQ SI, DX
+	LEAQ  (BX)(DX*1), DX
+
+done1261:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), BX
+	MOVQ BX, 24(SP)
+	MOVQ tiles_across+0(AX), BX
+	MOVQ BX, 32(SP)
+
+repeat1262:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         tiles_bias+0(AX), BX
+	TESTQ        BX, BX
+	JZ           skip1263
+	ADDQ         (SP), BX
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1264
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS.Z    128(BX), K1, Z2
+	JMP          done1265
+
+taken1264:
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+
+done1265:
+skip1263:
+	MOVQ   24(SP), BX
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   tiles_bStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   tiles_offsets+0(AX), DI
+	MOVQ   tiles_depth+0(AX), R8
+	CMPQ   R8, $+4
+	JL     done1267
+
+loop1266:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Z9
+	VMOVUPS      64(BX), Z10
+	VMOVUPS      128(BX), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
+	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
+	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
+	MOVLQSX      4(DI), R9
+	VMOVUPS      (BX)(SI*1), Z9
+	VMOVUPS      64(BX)(SI*1), Z10
+	VMOVUPS      128(BX)(SI*1), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xd952 // VDPBF16PS Z9, Z12, Z3
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	LEAQ         (BX)(SI*2), BX
+	MOVLQSX      8(DI), R9
+	VMOVUPS      (BX), Z9
+	VMOVUPS      64(BX), Z10
+	VMOVUPS      128(BX), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xf152 // VDPBF16PS Z9, Z12, Z6
+	LONG $0x481ed262; WORD $0xfa52 // VDPBF16PS Z10, Z12, Z7
+	LONG $0x481e5262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z8
+	MOVLQSX      12(DI), R9
+	VMOVUPS      (BX)(SI*1), Z9
+	VMOVUPS      64(BX)(SI*1), Z10
+	VMOVUPS      128(BX)(SI*1), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
+	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
+	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
+	LEAQ         (BX)(SI*2), BX
+	ADDQ         $+16, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1266
+
+done1267:
+	CMPQ R8, $+1
+	JL   done1269
+
+loop1268:
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Z9
+	VMOVUPS      64(BX), Z10
+	VMOVUPS      128(BX), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
+	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
+	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
+	ADDQ         SI, BX
+	ADDQ         $+4, DI
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1268
+
+done1269:
+	VADDPS       Z3, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z7, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1270
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1271
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     table978975db<>+0(SB), Z3, K1
+	MOVQ         tiles_addendStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_addend+0(AX), SI
+	ADDQ         (SP), SI
+	VADDPS       (SI), Z0, Z0
+	VADDPS       64(SI), Z1, Z1
+	VMOVUPS.Z    128(SI), K1, Z3
+	VADDPS       Z3, Z2, Z2
+	JMP          done1272
+
+taken1271:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+
+done1272:
+skip1270:
+	MOVQ         tiles_activation+0(AX), BX
+	TESTB        $0x07, Activation_Stages+0(BX)
+	JZ           skip1273
+	TESTB        $0x01, Activation_Stages+0(BX)
+	JZ           skip1274
+	VBROADCASTSS Activation_Slope+0(BX), Z3
+	VXORPS       Z4, Z4, Z4
+	VMULPS       Z3, Z0, Z5
+	VCMPPS       $0x11, Z4, Z0, K1
+	VBLENDMPS    Z5, Z0, K1, Z0
+	VMULPS       Z3, Z1, Z5
+	VCMPPS       $0x11, Z4, Z1, K1
+	VBLENDMPS    Z5, Z1, K1, Z1
+	VMULPS       Z3, Z2, Z5
+	VCMPPS       $0x11, Z4, Z2, K1
+	VBLENDMPS    Z5, Z2, K1, Z2
+
+skip1274:
+	TESTB        $0x02, Activation_Stages+0(BX)
+	JZ           skip1275
+	VBROADCASTSS Activation_GateShift+0(BX), Z3
+	VBROADCASTSS Activation_GateMax+0(BX), Z4
+	VXORPS       Z5, Z5, Z5
+	VADDPS       Z3, Z0, Z6
+	VMAXPS       Z5, Z6, Z6
+	VMINPS       Z4, Z6, Z6
+	VMULPS       Z6, Z0, Z0
+	VADDPS       Z3, Z1, Z6
+	VMAXPS       Z5, Z6, Z6
+	VMINPS       Z4, Z6, Z6
+	VMULPS       Z6, Z1, Z1
+	VADDPS       Z3, Z2, Z6
+	VMAXPS       Z5, Z6, Z6
+	VMINPS       Z4, Z6, Z6
+	VMULPS       Z6, Z2, Z2
+
+skip1275:
+	TESTB        $0x04, Activation_Stages+0(BX)
+	JZ           skip1276
+	VBROADCASTSS Activation_Scale+0(BX), Z3
+	VBROADCASTSS Activation_Shift+0(BX), Z4
+	VFMADD213PS  Z4, Z3, Z0
+	VFMADD213PS  Z4, Z3, Z1
+	VFMADD213PS  Z4, Z3, Z2
+
+skip1276:
+skip1273:
+	TESTB        $0x08, Activation_Stages+0(BX)
+	JZ           skip1277
+	VBROADCASTSS Activation_Min+0(BX), Z3
+	VMAXPS       Z0, Z3, Z0
+	VMAXPS       Z1, Z3, Z1
+	VMAXPS       Z2, Z3, Z2
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip1278
+	VBROADCASTSS Activation_Max+0(BX), Z3
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VMINPS       Z2, Z3, Z2
+
+skip1278:
+skip1277:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1279
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+128, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (SI)
+	ADDQ         BX, SI
+	JMP          done1280
+
+taken1279:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+
+done1280:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat1262
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1259
+	VZEROUPPER
+	RET
+
+// func pairs2x3AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs2x3AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1281:
+	MOVQ    tiles_a+0(AX), SI
+	MOVQ    8(SP), BX
+	MOVQ    tiles_starts+0(AX), DI
+	TESTQ   DI, DI
+	JZ      taken1282
+	MOVLQSX (DI)(BX*4), DX
+	LEAQ    (SI)(DX*4), DX
+	MOVLQSX 4(DI)(BX*4), BX
+	LEAQ    (SI)(BX*4), BX
+	JMP     done1283
+
+taken1282:
+	MOVQ  tiles_aStride+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ DI, BX
+	LEAQ  (SI)(BX*1), DX
+	LEAQ  (DX)(DI*1), BX
+
+done1283:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), SI
+	MOVQ SI, 24(SP)
+	MOVQ tiles_across+0(AX), SI
+	MOVQ SI, 32(SP)
+
+repeat1284:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	MOVQ         tiles_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1285
+	ADDQ         (SP), SI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1286
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS.Z    128(SI), K1, Z2
+	JMP          done1287
+
+taken1286:
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+
+done1287:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+
+skip1285:
+	MOVQ   24(SP), SI
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   tiles_bStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   tiles_offsets+0(AX), R8
+	MOVQ   tiles_depth+0(AX), R9
+	CMPQ   R9, $+4
+	JL     done1289
+
+loop1288:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R8), R10
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VMOVUPS      128(SI), Z14
+	VBROADCASTSS (DX)(R10*4), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (BX)(R10*4), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	MOVLQSX      4(R8), R10
+	VMOVUPS      (SI)(DI*1), Z12
+	VMOVUPS      64(SI)(DI*1), Z13
+	VMOVUPS      128(SI)(DI*1), Z14
+	VBROADCASTSS (DX)(R10*4), Z15
+	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
+	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
+	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
+	VBROADCASTSS (BX)(R10*4), Z15
+	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
+	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
+	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
+	LEAQ         (SI)(DI*2), SI
+	MOVLQSX      8(R8), R10
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VMOVUPS      128(SI), Z14
+	VBROADCASTSS (DX)(R10*4), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (BX)(R10*4), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	MOVLQSX      12(R8), R10
+	VMOVUPS      (SI)(DI*1), Z12
+	VMOVUPS      64(SI)(DI*1), Z13
+	VMOVUPS      128(SI)(DI*1), Z14
+	VBROADCASTSS (DX)(R10*4), Z15
+	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
+	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
+	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
+	VBROADCASTSS (BX)(R10*4), Z15
+	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
+	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
+	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
+	LEAQ         (SI)(DI*2), SI
+	ADDQ         $+16, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1288
+
+done1289:
+	CMPQ R9, $+1
+	JL   done1291
+
+loop1290:
+	MOVLQSX      (R8), R10
+	VMOVUPS      (SI), Z12
+	VMOVUPS      64(SI), Z13
+	VMOVUPS      128(SI), Z14
+	VBROADCASTSS (DX)(R10*4), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (BX)(R10*4), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	ADDQ         DI, SI
+	ADDQ         $+4, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1290
+
+done1291:
+	VADDPS       Z6, Z0, Z0
+	VADDPS       Z7, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z9, Z3, Z3
+	VADDPS       Z10, Z4, Z4
+	VADDPS       Z11, Z5, Z5
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1292
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1293
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X6
+	VPBROADCASTD X6, Z6
+	VPCMPGTD     table978975db<>+0(SB), Z6, K1
+	MOVQ         tiles_addendStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_addend+0(AX), DI
+	ADDQ         (SP), DI
+	VADDPS       (DI), Z0, Z0
+	VADDPS       64(DI), Z1, Z1
+	VMOVUPS.Z    128(DI), K1, Z6
+	VADDPS       Z6, Z2, Z2
+	ADDQ         SI, DI
+	VADDPS       (DI), Z3, Z3
+	VADDPS       64(DI), Z4, Z4
+	VMOVUPS.Z    128(DI), K1, Z6
+	VADDPS       Z6, Z5, Z5
+	JMP          done1294
+
+taken1293:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	ADDQ   SI, DI
+	VADDPS (DI), Z3, Z3
+	VADDPS 64(DI), Z4, Z4
+	VADDPS 128(DI), Z5, Z5
+
+done1294:
+skip1292:
+	MOVQ         tiles_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1295
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1296
+	VBROADCASTSS Activation_Slope+0(SI), Z6
+	VXORPS       Z7, Z7, Z7
+	VMULPS       Z6, Z0, Z8
+	VCMPPS       $0x11, Z7, Z0, K1
+	VBLENDMPS    Z8, Z0, K1, Z0
+	VMULPS       Z6, Z1, Z8
+	VCMPPS       $0x11, Z7, Z1, K1
+	VBLENDMPS    Z8, Z1, K1, Z1
+	VMULPS       Z6, Z2, Z8
+	VCMPPS       $0x11, Z7, Z2, K1
+	VBLENDMPS    Z8, Z2, K1, Z2
+	VMULPS       Z6, Z3, Z8
+	VCMPPS       $0x11, Z7, Z3, K1
+	VBLENDMPS    Z8, Z3, K1, Z3
+	VMULPS       Z6, Z4, Z8
+	VCMPPS       $0x11, Z7, Z4, K1
+	VBLENDMPS    Z8, Z4, K1, Z4
+	VMULPS       Z6, Z5, Z8
+	VCMPPS       $0x11, Z7, Z5, K1
+	VBLENDMPS    Z8, Z5, K1, Z5
+
+skip1296:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1297
+	VBROADCASTSS Activation_GateShift+0(SI), Z6
+	VBROADCASTSS Activation_GateMax+0(SI), Z7
+	VXORPS       Z8, Z8, Z8
+	VADDPS       Z6, Z0, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z0, Z0
+	VADDPS       Z6, Z1, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z1, Z1
+	VADDPS       Z6, Z2, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z2, Z2
+	VADDPS       Z6, Z3, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z3, Z3
+	VADDPS       Z6, Z4, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z4, Z4
+	VADDPS       Z6, Z5, Z9
+	VMAXPS       Z8, Z9, Z9
+	VMINPS       Z7, Z9, Z9
+	VMULPS       Z9, Z5, Z5
+
+skip1297:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1298
+	VBROADCASTSS Activation_Scale+0(SI), Z6
+	VBROADCASTSS Activation_Shift+0(SI), Z7
+	VFMADD213PS  Z7, Z6, Z0
+	VFMADD213PS  Z7, Z6, Z1
+	VFMADD213PS  Z7, Z6, Z2
+	VFMADD213PS  Z7, Z6, Z3
+	VFMADD213PS  Z7, Z6, Z4
+	VFMADD213PS  Z7, Z6, Z5
+
+skip1298:
+skip1295:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1299
+	VBROADCASTSS Activation_Min+0(SI), Z6
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z1, Z6, Z1
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1300
+	VBROADCASTSS Activation_Max+0(SI), Z6
+	VMINPS       Z0, Z6, Z0
+	VMINPS       Z1, Z6, Z1
+	VMINPS       Z2, Z6, Z2
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+
+skip1300:
+skip1299:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1301
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z3, (DI)
+	VMOVUPS      Z4, 64(DI)
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+128, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z5, K1, (DI)
+	ADDQ         SI, DI
+	JMP          done1302
+
+taken1301:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	ADDQ    SI, DI
+	VMOVUPS Z3, (DI)
+	VMOVUPS Z4, 64(DI)
+	VMOVUPS Z5, 128(DI)
+
+done1302:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat1284
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1281
+	VZEROUPPER
+	RET
+
+// func pairs3x3AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs3x3AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1303:
+	MOVQ    tiles_a+0(AX), DI
+	MOVQ    8(SP), SI
+	MOVQ    tiles_starts+0(AX), R8
+	TESTQ   R8, R8
+	JZ      taken1304
+	MOVLQSX (R8)(SI*4), DX
+	LEAQ    (DI)(DX*4), DX
+	MOVLQSX 4(R8)(SI*4), BX
+	LEAQ    (DI)(BX*4), BX
+	MOVLQSX 8(R8)(SI*4), SI
+	LEAQ    (DI)(SI*4), SI
+	JMP     done1305
+
+taken1304:
+	MOVQ  tiles_aStride+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ R8, SI
+	LEAQ  (DI)(SI*1), DX
+	LEAQ  (DX)(R8*1), BX
+	LEAQ  (BX)(R8*1), SI
+
+done1305:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), DI
+	MOVQ DI, 24(SP)
+	MOVQ tiles_across+0(AX), DI
+	MOVQ DI, 32(SP)
+
+repeat1306:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	MOVQ         tiles_bias+0(AX), DI
+	TESTQ        DI, DI
+	JZ           skip1307
+	ADDQ         (SP), DI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1308
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z1
+	VMOVUPS.Z    128(DI), K1, Z2
+	JMP          done1309
+
+taken1308:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	VMOVUPS 128(DI), Z2
+
+done1309:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+
+skip1307:
+	MOVQ 24(SP), DI
+	MOVQ tiles_bStride+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tiles_offsets+0(AX), R9
+	MOVQ tiles_depth+0(AX), R10
+	CMPQ R10, $+4
+	JL   done1311
+
+loop1310:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R9), R11
+	VMOVUPS      (DI), Z9
+	VMOVUPS      64(DI), Z10
+	VMOVUPS      128(DI), Z11
+	VBROADCASTSS (DX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
+	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
+	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
+	VBROADCASTSS (BX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xd952 // VDPBF16PS Z9, Z12, Z3
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (SI)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xf152 // VDPBF16PS Z9, Z12, Z6
+	LONG $0x481ed262; WORD $0xfa52 // VDPBF16PS Z10, Z12, Z7
+	LONG $0x481e5262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z8
+	MOVLQSX      4(R9), R11
+	VMOVUPS      (DI)(R8*1), Z9
+	VMOVUPS      64(DI)(R8*1), Z10
+	VMOVUPS      128(DI)(R8*1), Z11
+	VBROADCASTSS (DX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
+	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
+	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
+	VBROADCASTSS (BX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xd952 // VDPBF16PS Z9, Z12, Z3
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (SI)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xf152 // VDPBF16PS Z9, Z12, Z6
+	LONG $0x481ed262; WORD $0xfa52 // VDPBF16PS Z10, Z12, Z7
+	LONG $0x481e5262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z8
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VMOVUPS      (DI), Z9
+	VMOVUPS      64(DI), Z10
+	VMOVUPS      128(DI), Z11
+	VBROADCASTSS (DX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
+	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
+	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
+	VBROADCASTSS (BX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xd952 // VDPBF16PS Z9, Z12, Z3
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (SI)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xf152 // VDPBF16PS Z9, Z12, Z6
+	LONG $0x481ed262; WORD $0xfa52 // VDPBF16PS Z10, Z12, Z7
+	LONG $0x481e5262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z8
+	MOVLQSX      12(R9), R11
+	VMOVUPS      (DI)(R8*1), Z9
+	VMOVUPS      64(DI)(R8*1), Z10
+	VMOVUPS      128(DI)(R8*1), Z11
+	VBROADCASTSS (DX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
+	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
+	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
+	VBROADCASTSS (BX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xd952 // VDPBF16PS Z9, Z12, Z3
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (SI)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xf152 // VDPBF16PS Z9, Z12, Z6
+	LONG $0x481ed262; WORD $0xfa52 // VDPBF16PS Z10, Z12, Z7
+	LONG $0x481e5262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z8
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop1310
+
+done1311:
+	CMPQ R10, $+1
+	JL   done1313
+
+loop1312:
+	MOVLQSX      (R9), R11
+	VMOVUPS      (DI), Z9
+	VMOVUPS      64(DI), Z10
+	VMOVUPS      128(DI), Z11
+	VBROADCASTSS (DX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
+	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
+	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
+	VBROADCASTSS (BX)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xd952 // VDPBF16PS Z9, Z12, Z3
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (SI)(R11*4), Z12
+	LONG $0x481ed262; WORD $0xf152 // VDPBF16PS Z9, Z12, Z6
+	LONG $0x481ed262; WORD $0xfa52 // VDPBF16PS Z10, Z12, Z7
+	LONG $0x481e5262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z8
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop1312
+
+done1313:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1314
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1315
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X9
+	VPBROADCASTD X9, Z9
+	VPCMPGTD     table978975db<>+0(SB), Z9, K1
+	MOVQ         tiles_addendStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_addend+0(AX), R8
+	ADDQ         (SP), R8
+	VADDPS       (R8), Z0, Z0
+	VADDPS       64(R8), Z1, Z1
+	VMOVUPS.Z    128(R8), K1, Z9
+	VADDPS       Z9, Z2, Z2
+	ADDQ         DI, R8
+	VADDPS       (R8), Z3, Z3
+	VADDPS       64(R8), Z4, Z4
+	VMOVUPS.Z    128(R8), K1, Z9
+	VADDPS       Z9, Z5, Z5
+	ADDQ         DI, R8
+	VADDPS       (R8), Z6, Z6
+	VADDPS       64(R8), Z7, Z7
+	VMOVUPS.Z    128(R8), K1, Z9
+	VADDPS       Z9, Z8, Z8
+	JMP          done1316
+
+taken1315:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	ADDQ   DI, R8
+	VADDPS (R8), Z3, Z3
+	VADDPS 64(R8), Z4, Z4
+	VADDPS 128(R8), Z5, Z5
+	ADDQ   DI, R8
+	VADDPS (R8), Z6, Z6
+	VADDPS 64(R8), Z7, Z7
+	VADDPS 128(R8), Z8, Z8
+
+done1316:
+skip1314:
+	MOVQ         tiles_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1317
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1318
+	VBROADCASTSS Activation_Slope+0(DI), Z9
+	VXORPS       Z10, Z10, Z10
+	VMULPS       Z9, Z0, Z11
+	VCMPPS       $0x11, Z10, Z0, K1
+	VBLENDMPS    Z11, Z0, K1, Z0
+	VMULPS       Z9, Z1, Z11
+	VCMPPS       $0x11, Z10, Z1, K1
+	VBLENDMPS    Z11, Z1, K1, Z1
+	VMULPS       Z9, Z2, Z11
+	VCMPPS       $0x11, Z10, Z2, K1
+	VBLENDMPS    Z11, Z2, K1, Z2
+	VMULPS       Z9, Z3, Z11
+	VCMPPS       $0x11, Z10, Z3, K1
+	VBLENDMPS    Z11, Z3, K1, Z3
+	VMULPS       Z9, Z4, Z11
+	VCMPPS       $0x11, Z10, Z4, K1
+	VBLENDMPS    Z11, Z4, K1, Z4
+	VMULPS       Z9, Z5, Z11
+	VCMPPS       $0x11, Z10, Z5, K1
+	VBLENDMPS    Z11, Z5, K1, Z5
+	VMULPS       Z9, Z6, Z11
+	VCMPPS       $0x11, Z10, Z6, K1
+	VBLENDMPS    Z11, Z6, K1, Z6
+	VMULPS       Z9, Z7, Z11
+	VCMPPS       $0x11, Z10, Z7, K1
+	VBLENDMPS    Z11, Z7, K1, Z7
+	VMULPS       Z9, Z8, Z11
+	VCMPPS       $0x11, Z10, Z8, K1
+	VBLENDMPS    Z11, Z8, K1, Z8
+
+skip1318:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1319
+	VBROADCASTSS Activation_GateShift+0(DI), Z9
+	VBROADCASTSS Activation_GateMax+0(DI), Z10
+	VXORPS       Z11, Z11, Z11
+	VADDPS       Z9, Z0, Z12
+	VMAXPS       Z11, Z12, Z12
+	VMINPS       Z10, Z12, Z12
+	VMULPS       Z12, Z0, Z0
+	VADDPS       Z9, Z1, Z12
+	VMAXPS       Z11, Z12, Z12
+	VMINPS       Z10, Z12, Z12
+	VMULPS       Z12, Z1, Z1
+	VADDPS       Z9, Z2, Z12
+	VMAXPS       Z11, Z12, Z12
+	VMINPS       Z10, Z12, Z12
+	VMULPS       Z12, Z2, Z2
+	VADDPS       Z9, Z3, Z12
+	VMAXPS       Z11, Z12, Z12
+	VMINPS       Z10, Z12, Z12
+	VMULPS       Z12, Z3, Z3
+	VADDPS       Z9, Z4, Z12
+	VMAXPS       Z11, Z12, Z12
+	VMINPS       Z10, Z12, Z12
+	VMULPS       Z12, Z4, Z4
+	VADDPS       Z9, Z5, Z12
+	VMAXPS       Z11, Z12, Z12
+	VMINPS       Z10, Z12, Z12
+	VMULPS       Z12, Z5, Z5
+	VADDPS       Z9, Z6, Z12
+	VMAXPS       Z11, Z12, Z12
+	VMINPS       Z10, Z12, Z12
+	VMULPS       Z12, Z6, Z6
+	VADDPS       Z9, Z7, Z12
+	VMAXPS       Z11, Z12, Z12
+	VMINPS       Z10, Z12, Z12
+	VMULPS       Z12, Z7, Z7
+	VADDPS       Z9, Z8, Z12
+	VMAXPS       Z11, Z12, Z12
+	VMINPS       Z10, Z12, Z12
+	VMULPS       Z12, Z8, Z8
+
+skip1319:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1320
+	VBROADCASTSS Activation_Scale+0(DI), Z9
+	VBROADCASTSS Activation_Shift+0(DI), Z10
+	VFMADD213PS  Z10, Z9, Z0
+	VFMADD213PS  Z10, Z9, Z1
+	VFMADD213PS  Z10, Z9, Z2
+	VFMADD213PS  Z10, Z9, Z3
+	VFMADD213PS  Z10, Z9, Z4
+	VFMADD213PS  Z10, Z9, Z5
+	VFMADD213PS  Z10, Z9, Z6
+	VFMADD213PS  Z10, Z9, Z7
+	VFMADD213PS  Z10, Z9, Z8
+
+skip1320:
+skip1317:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1321
+	VBROADCASTSS Activation_Min+0(DI), Z9
+	VMAXPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z9, Z7
+	VMAXPS       Z8, Z9, Z8
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1322
+	VBROADCASTSS Activation_Max+0(DI), Z9
+	VMINPS       Z0, Z9, Z0
+	VMINPS       Z1, Z9, Z1
+	VMINPS       Z2, Z9, Z2
+	VMINPS       Z3, Z9, Z3
+	VMINPS       Z4, Z9, Z4
+	VMINPS       Z5, Z9, Z5
+	VMINPS       Z6, Z9, Z6
+	VMINPS       Z7, Z9, Z7
+	VMINPS       Z8, Z9, Z8
+
+skip1322:
+skip1321:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1323
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z1, 64(R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z3, (R8)
+	VMOVUPS      Z4, 64(R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z6, (R8)
+	VMOVUPS      Z7, 64(R8)
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	ADDQ         $+128, R8
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z5, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z8, K1, (R8)
+	ADDQ         DI, R8
+	JMP          done1324
+
+taken1323:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	ADDQ    DI, R8
+	VMOVUPS Z3, (R8)
+	VMOVUPS Z4, 64(R8)
+	VMOVUPS Z5, 128(R8)
+	ADDQ    DI, R8
+	VMOVUPS Z6, (R8)
+	VMOVUPS Z7, 64(R8)
+	VMOVUPS Z8, 128(R8)
+
+done1324:
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat1306
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1303
+	VZEROUPPER
+	RET
+
+// func pairs4x3AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs4x3AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1325:
+	MOVQ    tiles_a+0(AX), R8
+	MOVQ    8(SP), DI
+	MOVQ    tiles_starts+0(AX), R9
+	TESTQ   R9, R9
+	JZ      taken1326
+	MOVLQSX (R9)(DI*4), DX
+	LEAQ    (R8)(DX*4), DX
+	MOVLQSX 4(R9)(DI*4), BX
+	LEAQ    (R8)(BX*4), BX
+	MOVLQSX 8(R9)(DI*4), SI
+	LEAQ    (R8)(SI*4), SI
+	MOVLQSX 12(R9)(DI*4), DI
+	LEAQ    (R8)(DI*4), DI
+	JMP     done1327
+
+taken1326:
+	MOVQ  tiles_aStride+0(AX), R9
+	SHLQ  $0x02, R9
+	IMULQ R9, DI
+	LEAQ  (R8)(DI*1), DX
+	LEAQ  (DX)(R9*1), BX
+	LEAQ  (BX)(R9*1), SI
+	LEAQ  (SI)(R9*1), DI
+
+done1327:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R8
+	MOVQ R8, 24(SP)
+	MOVQ tiles_across+0(AX), R8
+	MOVQ R8, 32(SP)
+
+repeat1328:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	MOVQ         tiles_bias+0(AX), R8
+	TESTQ        R8, R8
+	JZ           skip1329
+	ADDQ         (SP), R8
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1330
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS.Z    128(R8), K1, Z2
+	JMP          done1331
+
+taken1330:
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+
+done1331:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+
+skip1329:
+	MOVQ 24(SP), R8
+	MOVQ tiles_bStride+0(AX), R9
+	SHLQ $0x02, R9
+	MOVQ tiles_offsets+0(AX), R10
+	MOVQ tiles_depth+0(AX), R11
+	CMPQ R11, $+4
+	JL   done1333
+
+loop1332:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R10), R12
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VBROADCASTSS (DX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (BX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	VBROADCASTSS (SI)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
+	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
+	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
+	VBROADCASTSS (DI)(R12*4), Z15
+	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
+	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
+	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
+	MOVLQSX      4(R10), R12
+	VMOVUPS      (R8)(R9*1), Z12
+	VMOVUPS      64(R8)(R9*1), Z13
+	VMOVUPS      128(R8)(R9*1), Z14
+	VBROADCASTSS (DX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (BX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	VBROADCASTSS (SI)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
+	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
+	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
+	VBROADCASTSS (DI)(R12*4), Z15
+	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
+	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
+	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
+	LEAQ         (R8)(R9*2), R8
+	MOVLQSX      8(R10), R12
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VBROADCASTSS (DX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (BX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	VBROADCASTSS (SI)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
+	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
+	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
+	VBROADCASTSS (DI)(R12*4), Z15
+	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
+	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
+	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
+	MOVLQSX      12(R10), R12
+	VMOVUPS      (R8)(R9*1), Z12
+	VMOVUPS      64(R8)(R9*1), Z13
+	VMOVUPS      128(R8)(R9*1), Z14
+	VBROADCASTSS (DX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (BX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	VBROADCASTSS (SI)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
+	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
+	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
+	VBROADCASTSS (DI)(R12*4), Z15
+	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
+	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
+	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
+	LEAQ         (R8)(R9*2), R8
+	ADDQ         $+16, R10
+	SUBQ         $+4, R11
+	CMPQ         R11, $+4
+	JGE          loop1332
+
+done1333:
+	CMPQ R11, $+1
+	JL   done1335
+
+loop1334:
+	MOVLQSX      (R10), R12
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VBROADCASTSS (DX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (BX)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	VBROADCASTSS (SI)(R12*4), Z15
+	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
+	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
+	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
+	VBROADCASTSS (DI)(R12*4), Z15
+	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
+	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
+	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
+	ADDQ         R9, R8
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          loop1334
+
+done1335:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1336
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1337
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X12
+	VPBROADCASTD X12, Z12
+	VPCMPGTD     table978975db<>+0(SB), Z12, K1
+	MOVQ         tiles_addendStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_addend+0(AX), R9
+	ADDQ         (SP), R9
+	VADDPS       (R9), Z0, Z0
+	VADDPS       64(R9), Z1, Z1
+	VMOVUPS.Z    128(R9), K1, Z12
+	VADDPS       Z12, Z2, Z2
+	ADDQ         R8, R9
+	VADDPS       (R9), Z3, Z3
+	VADDPS       64(R9), Z4, Z4
+	VMOVUPS.Z    128(R9), K1, Z12
+	VADDPS       Z12, Z5, Z5
+	ADDQ         R8, R9
+	VADDPS       (R9), Z6, Z6
+	VADDPS       64(R9), Z7, Z7
+	VMOVUPS.Z    128(R9), K1, Z12
+	VADDPS       Z12, Z8, Z8
+	ADDQ         R8, R9
+	VADDPS       (R9), Z9, Z9
+	VADDPS       64(R9), Z10, Z10
+	VMOVUPS.Z    128(R9), K1, Z12
+	VADDPS       Z12, Z11, Z11
+	JMP          done1338
+
+taken1337:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	ADDQ   R8, R9
+	VADDPS (R9), Z3, Z3
+	VADDPS 64(R9), Z4, Z4
+	VADDPS 128(R9), Z5, Z5
+	ADDQ   R8, R9
+	VADDPS (R9), Z6, Z6
+	VADDPS 64(R9), Z7, Z7
+	VADDPS 128(R9), Z8, Z8
+	ADDQ   R8, R9
+	VADDPS (R9), Z9, Z9
+	VADDPS 64(R9), Z10, Z10
+	VADDPS 128(R9), Z11, Z11
+
+done1338:
+skip1336:
+	MOVQ         tiles_activation+0(AX), R8
+	TESTB        $0x07, Activation_Stages+0(R8)
+	JZ           skip1339
+	TESTB        $0x01, Activation_Stages+0(R8)
+	JZ           skip1340
+	VBROADCASTSS Activation_Slope+0(R8), Z12
+	VXORPS       Z13, Z13, Z13
+	VMULPS       Z12, Z0, Z14
+	VCMPPS       $0x11, Z13, Z0, K1
+	VBLENDMPS    Z14, Z0, K1, Z0
+	VMULPS       Z12, Z1, Z14
+	VCMPPS       $0x11, Z13, Z1, K1
+	VBLENDMPS    Z14, Z1, K1, Z1
+	VMULPS       Z12, Z2, Z14
+	VCMPPS       $0x11, Z13, Z2, K1
+	VBLENDMPS    Z14, Z2, K1, Z2
+	VMULPS       Z12, Z3, Z14
+	VCMPPS       $0x11, Z13, Z3, K1
+	VBLENDMPS    Z14, Z3, K1, Z3
+	VMULPS       Z12, Z4, Z14
+	VCMPPS       $0x11, Z13, Z4, K1
+	VBLENDMPS    Z14, Z4, K1, Z4
+	VMULPS       Z12, Z5, Z14
+	VCMPPS       $0x11, Z13, Z5, K1
+	VBLENDMPS    Z14, Z5, K1, Z5
+	VMULPS       Z12, Z6, Z14
+	VCMPPS       $0x11, Z13, Z6, K1
+	VBLENDMPS    Z14, Z6, K1, Z6
+	VMULPS       Z12, Z7, Z14
+	VCMPPS       $0x11, Z13, Z7, K1
+	VBLENDMPS    Z14, Z7, K1, Z7
+	VMULPS       Z12, Z8, Z14
+	VCMPPS       $0x11, Z13, Z8, K1
+	VBLENDMPS    Z14, Z8, K1, Z8
+	VMULPS       Z12, Z9, Z14
+	VCMPPS       $0x11, Z13, Z9, K1
+	VBLENDMPS    Z14, Z9, K1, Z9
+	VMULPS       Z12, Z10, Z14
+	VCMPPS       $0x11, Z13, Z10, K1
+	VBLENDMPS    Z14, Z10, K1, Z10
+	VMULPS       Z12, Z11, Z14
+	VCMPPS       $0x11, Z13, Z11, K1
+	VBLENDMPS    Z14, Z11, K1, Z11
+
+skip1340:
+	TESTB        $0x02, Activation_Stages+0(R8)
+	JZ           skip1341
+	VBROADCASTSS Activation_GateShift+0(R8), Z12
+	VBROADCASTSS Activation_GateMax+0(R8), Z13
+	VXORPS       Z14, Z14, Z14
+	VADDPS       Z12, Z0, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z0, Z0
+	VADDPS       Z12, Z1, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z1, Z1
+	VADDPS       Z12, Z2, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z2, Z2
+	VADDPS       Z12, Z3, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z3, Z3
+	VADDPS       Z12, Z4, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z4, Z4
+	VADDPS       Z12, Z5, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z5, Z5
+	VADDPS       Z12, Z6, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z6, Z6
+	VADDPS       Z12, Z7, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z7, Z7
+	VADDPS       Z12, Z8, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z8, Z8
+	VADDPS       Z12, Z9, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z9, Z9
+	VADDPS       Z12, Z10, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z10, Z10
+	VADDPS       Z12, Z11, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z11, Z11
+
+skip1341:
+	TESTB        $0x04, Activation_Stages+0(R8)
+	JZ           skip1342
+	VBROADCASTSS Activation_Scale+0(R8), Z12
+	VBROADCASTSS Activation_Shift+0(R8), Z13
+	VFMADD213PS  Z13, Z12, Z0
+	VFMADD213PS  Z13, Z12, Z1
+	VFMADD213PS  Z13, Z12, Z2
+	VFMADD213PS  Z13, Z12, Z3
+	VFMADD213PS  Z13, Z12, Z4
+	VFMADD213PS  Z13, Z12, Z5
+	VFMADD213PS  Z13, Z12, Z6
+	VFMADD213PS  Z13, Z12, Z7
+	VFMADD213PS  Z13, Z12, Z8
+	VFMADD213PS  Z13, Z12, Z9
+	VFMADD213PS  Z13, Z12, Z10
+	VFMADD213PS  Z13, Z12, Z11
+
+skip1342:
+skip1339:
+	TESTB        $0x08, Activation_Stages+0(R8)
+	JZ           skip1343
+	VBROADCASTSS Activation_Min+0(R8), Z12
+	VMAXPS       Z0, Z12, Z0
+	VMAXPS       Z1, Z12, Z1
+	VMAXPS       Z2, Z12, Z2
+	VMAXPS       Z3, Z12, Z3
+	VMAXPS       Z4, Z12, Z4
+	VMAXPS       Z5, Z12, Z5
+	VMAXPS       Z6, Z12, Z6
+	VMAXPS       Z7, Z12, Z7
+	VMAXPS       Z8, Z12, Z8
+	VMAXPS       Z9, Z12, Z9
+	VMAXPS       Z10, Z12, Z10
+	VMAXPS       Z11, Z12, Z11
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1344
+	VBROADCASTSS Activation_Max+0(R8), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
+
+skip1344:
+skip1343:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1345
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z1, 64(R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z3, (R9)
+	VMOVUPS      Z4, 64(R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z6, (R9)
+	VMOVUPS      Z7, 64(R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z9, (R9)
+	VMOVUPS      Z10, 64(R9)
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	ADDQ         $+128, R9
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z5, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z8, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z11, K1, (R9)
+	ADDQ         R8, R9
+	JMP          done1346
+
+taken1345:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	ADDQ    R8, R9
+	VMOVUPS Z3, (R9)
+	VMOVUPS Z4, 64(R9)
+	VMOVUPS Z5, 128(R9)
+	ADDQ    R8, R9
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, 64(R9)
+	VMOVUPS Z8, 128(R9)
+	ADDQ    R8, R9
+	VMOVUPS Z9, (R9)
+	VMOVUPS Z10, 64(R9)
+	VMOVUPS Z11, 128(R9)
+
+done1346:
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat1328
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1325
+	VZEROUPPER
+	RET
+
+// func pairs5x3AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs5x3AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1347:
+	MOVQ    tiles_a+0(AX), R9
+	MOVQ    8(SP), R8
+	MOVQ    tiles_starts+0(AX), R10
+	TESTQ   R10, R10
+	JZ      taken1348
+	MOVLQSX (R10)(R8*4), DX
+	LEAQ    (R9)(DX*4), DX
+	MOVLQSX 4(R10)(R8*4), BX
+	LEAQ    (R9)(BX*4), BX
+	MOVLQSX 8(R10)(R8*4), SI
+	LEAQ    (R9)(SI*4), SI
+	MOVLQSX 12(R10)(R8*4), DI
+	LEAQ    (R9)(DI*4), DI
+	MOVLQSX 16(R10)(R8*4), R8
+	LEAQ    (R9)(R8*4), R8
+	JMP     done1349
+
+taken1348:
+	MOVQ  tiles_aStride+0(AX), R10
+	SHLQ  $0x02, R10
+	IMULQ R10, R8
+	LEAQ  (R9)(R8*1), DX
+	LEAQ  (DX)(R10*1), BX
+	LEAQ  (BX)(R10*1), SI
+	LEAQ  (SI)(R10*1), DI
+	LEAQ  (DI)(R10*1), R8
+
+done1349:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R9
+	MOVQ R9, 24(SP)
+	MOVQ tiles_across+0(AX), R9
+	MOVQ R9, 32(SP)
+
+repeat1350:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	MOVQ         tiles_bias+0(AX), R9
+	TESTQ        R9, R9
+	JZ           skip1351
+	ADDQ         (SP), R9
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1352
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (R9), Z0
+	VMOVUPS      64(R9), Z1
+	VMOVUPS.Z    128(R9), K1, Z2
+	JMP          done1353
+
+taken1352:
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+
+done1353:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+
+skip1351:
+	MOVQ 24(SP), R9
+	MOVQ tiles_bStride+0(AX), R10
+	SHLQ $0x02, R10
+	MOVQ tiles_offsets+0(AX), R11
+	MOVQ tiles_depth+0(AX), R12
+	CMPQ R12, $+4
+	JL   done1355
+
+loop1354:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R11), R13
+	VMOVUPS      (R9), Z15
+	VMOVUPS      64(R9), Z16
+	VMOVUPS      128(R9), Z17
+	VBROADCASTSS (DX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xc752 // VDPBF16PS Z15, Z18, Z0
+	LONG $0x406eb262; WORD $0xc852 // VDPBF16PS Z16, Z18, Z1
+	LONG $0x406eb262; WORD $0xd152 // VDPBF16PS Z17, Z18, Z2
+	VBROADCASTSS (BX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xdf52 // VDPBF16PS Z15, Z18, Z3
+	LONG $0x406eb262; WORD $0xe052 // VDPBF16PS Z16, Z18, Z4
+	LONG $0x406eb262; WORD $0xe952 // VDPBF16PS Z17, Z18, Z5
+	VBROADCASTSS (SI)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xf752 // VDPBF16PS Z15, Z18, Z6
+	LONG $0x406eb262; WORD $0xf852 // VDPBF16PS Z16, Z18, Z7
+	LONG $0x406e3262; WORD $0xc152 // VDPBF16PS Z17, Z18, Z8
+	VBROADCASTSS (DI)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xcf52 // VDPBF16PS Z15, Z18, Z9
+	LONG $0x406e3262; WORD $0xd052 // VDPBF16PS Z16, Z18, Z10
+	LONG $0x406e3262; WORD $0xd952 // VDPBF16PS Z17, Z18, Z11
+	VBROADCASTSS (R8)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xe752 // VDPBF16PS Z15, Z18, Z12
+	LONG $0x406e3262; WORD $0xe852 // VDPBF16PS Z16, Z18, Z13
+	LONG $0x406e3262; WORD $0xf152 // VDPBF16PS Z17, Z18, Z14
+	MOVLQSX      4(R11), R13
+	VMOVUPS      (R9)(R10*1), Z15
+	VMOVUPS      64(R9)(R10*1), Z16
+	VMOVUPS      128(R9)(R10*1), Z17
+	VBROADCASTSS (DX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xc752 // VDPBF16PS Z15, Z18, Z0
+	LONG $0x406eb262; WORD $0xc852 // VDPBF16PS Z16, Z18, Z1
+	LONG $0x406eb262; WORD $0xd152 // VDPBF16PS Z17, Z18, Z2
+	VBROADCASTSS (BX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xdf52 // VDPBF16PS Z15, Z18, Z3
+	LONG $0x406eb262; WORD $0xe052 // VDPBF16PS Z16, Z18, Z4
+	LONG $0x406eb262; WORD $0xe952 // VDPBF16PS Z17, Z18, Z5
+	VBROADCASTSS (SI)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xf752 // VDPBF16PS Z15, Z18, Z6
+	LONG $0x406eb262; WORD $0xf852 // VDPBF16PS Z16, Z18, Z7
+	LONG $0x406e3262; WORD $0xc152 // VDPBF16PS Z17, Z18, Z8
+	VBROADCASTSS (DI)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xcf52 // VDPBF16PS Z15, Z18, Z9
+	LONG $0x406e3262; WORD $0xd052 // VDPBF16PS Z16, Z18, Z10
+	LONG $0x406e3262; WORD $0xd952 // VDPBF16PS Z17, Z18, Z11
+	VBROADCASTSS (R8)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xe752 // VDPBF16PS Z15, Z18, Z12
+	LONG $0x406e3262; WORD $0xe852 // VDPBF16PS Z16, Z18, Z13
+	LONG $0x406e3262; WORD $0xf152 // VDPBF16PS Z17, Z18, Z14
+	LEAQ         (R9)(R10*2), R9
+	MOVLQSX      8(R11), R13
+	VMOVUPS      (R9), Z15
+	VMOVUPS      64(R9), Z16
+	VMOVUPS      128(R9), Z17
+	VBROADCASTSS (DX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xc752 // VDPBF16PS Z15, Z18, Z0
+	LONG $0x406eb262; WORD $0xc852 // VDPBF16PS Z16, Z18, Z1
+	LONG $0x406eb262; WORD $0xd152 // VDPBF16PS Z17, Z18, Z2
+	VBROADCASTSS (BX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xdf52 // VDPBF16PS Z15, Z18, Z3
+	LONG $0x406eb262; WORD $0xe052 // VDPBF16PS Z16, Z18, Z4
+	LONG $0x406eb262; WORD $0xe952 // VDPBF16PS Z17, Z18, Z5
+	VBROADCASTSS (SI)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xf752 // VDPBF16PS Z15, Z18, Z6
+	LONG $0x406eb262; WORD $0xf852 // VDPBF16PS Z16, Z18, Z7
+	LONG $0x406e3262; WORD $0xc152 // VDPBF16PS Z17, Z18, Z8
+	VBROADCASTSS (DI)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xcf52 // VDPBF16PS Z15, Z18, Z9
+	LONG $0x406e3262; WORD $0xd052 // VDPBF16PS Z16, Z18, Z10
+	LONG $0x406e3262; WORD $0xd952 // VDPBF16PS Z17, Z18, Z11
+	VBROADCASTSS (R8)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xe752 // VDPBF16PS Z15, Z18, Z12
+	LONG $0x406e3262; WORD $0xe852 // VDPBF16PS Z16, Z18, Z13
+	LONG $0x406e3262; WORD $0xf152 // VDPBF16PS Z17, Z18, Z14
+	MOVLQSX      12(R11), R13
+	VMOVUPS      (R9)(R10*1), Z15
+	VMOVUPS      64(R9)(R10*1), Z16
+	VMOVUPS      128(R9)(R10*1), Z17
+	VBROADCASTSS (DX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xc752 // VDPBF16PS Z15, Z18, Z0
+	LONG $0x406eb262; WORD $0xc852 // VDPBF16PS Z16, Z18, Z1
+	LONG $0x406eb262; WORD $0xd152 // VDPBF16PS Z17, Z18, Z2
+	VBROADCASTSS (BX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xdf52 // VDPBF16PS Z15, Z18, Z3
+	LONG $0x406eb262; WORD $0xe052 // VDPBF16PS Z16, Z18, Z4
+	LONG $0x406eb262; WORD $0xe952 // VDPBF16PS Z17, Z18, Z5
+	VBROADCASTSS (SI)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xf752 // VDPBF16PS Z15, Z18, Z6
+	LONG $0x406eb262; WORD $0xf852 // VDPBF16PS Z16, Z18, Z7
+	LONG $0x406e3262; WORD $0xc152 // VDPBF16PS Z17, Z18, Z8
+	VBROADCASTSS (DI)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xcf52 // VDPBF16PS Z15, Z18, Z9
+	LONG $0x406e3262; WORD $0xd052 // VDPBF16PS Z16, Z18, Z10
+	LONG $0x406e3262; WORD $0xd952 // VDPBF16PS Z17, Z18, Z11
+	VBROADCASTSS (R8)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xe752 // VDPBF16PS Z15, Z18, Z12
+	LONG $0x406e3262; WORD $0xe852 // VDPBF16PS Z16, Z18, Z13
+	LONG $0x406e3262; WORD $0xf152 // VDPBF16PS Z17, Z18, Z14
+	LEAQ         (R9)(R10*2), R9
+	ADDQ         $+16, R11
+	SUBQ         $+4, R12
+	CMPQ         R12, $+4
+	JGE          loop1354
+
+done1355:
+	CMPQ R12, $+1
+	JL   done1357
+
+loop1356:
+	MOVLQSX      (R11), R13
+	VMOVUPS      (R9), Z15
+	VMOVUPS      64(R9), Z16
+	VMOVUPS      128(R9), Z17
+	VBROADCASTSS (DX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xc752 // VDPBF16PS Z15, Z18, Z0
+	LONG $0x406eb262; WORD $0xc852 // VDPBF16PS Z16, Z18, Z1
+	LONG $0x406eb262; WORD $0xd152 // VDPBF16PS Z17, Z18, Z2
+	VBROADCASTSS (BX)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xdf52 // VDPBF16PS Z15, Z18, Z3
+	LONG $0x406eb262; WORD $0xe052 // VDPBF16PS Z16, Z18, Z4
+	LONG $0x406eb262; WORD $0xe952 // VDPBF16PS Z17, Z18, Z5
+	VBROADCASTSS (SI)(R13*4), Z18
+	LONG $0x406ed262; WORD $0xf752 // VDPBF16PS Z15, Z18, Z6
+	LONG $0x406eb262; WORD $0xf852 // VDPBF16PS Z16, Z18, Z7
+	LONG $0x406e3262; WORD $0xc152 // VDPBF16PS Z17, Z18, Z8
+	VBROADCASTSS (DI)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xcf52 // VDPBF16PS Z15, Z18, Z9
+	LONG $0x406e3262; WORD $0xd052 // VDPBF16PS Z16, Z18, Z10
+	LONG $0x406e3262; WORD $0xd952 // VDPBF16PS Z17, Z18, Z11
+	VBROADCASTSS (R8)(R13*4), Z18
+	LONG $0x406e5262; WORD $0xe752 // VDPBF16PS Z15, Z18, Z12
+	LONG $0x406e3262; WORD $0xe852 // VDPBF16PS Z16, Z18, Z13
+	LONG $0x406e3262; WORD $0xf152 // VDPBF16PS Z17, Z18, Z14
+	ADDQ         R10, R9
+	ADDQ         $+4, R11
+	SUBQ         $+1, R12
+	CMPQ         R12, $+1
+	JGE          loop1356
+
+done1357:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1358
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1359
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X15
+	VPBROADCASTD X15, Z15
+	VPCMPGTD     table978975db<>+0(SB), Z15, K1
+	MOVQ         tiles_addendStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_addend+0(AX), R10
+	ADDQ         (SP), R10
+	VADDPS       (R10), Z0, Z0
+	VADDPS       64(R10), Z1, Z1
+	VMOVUPS.Z    128(R10), K1, Z15
+	VADDPS       Z15, Z2, Z2
+	ADDQ         R9, R10
+	VADDPS       (R10), Z3, Z3
+	VADDPS       64(R10), Z4, Z4
+	VMOVUPS.Z    128(R10), K1, Z15
+	VADDPS       Z15, Z5, Z5
+	ADDQ         R9, R10
+	VADDPS       (R10), Z6, Z6
+	VADDPS       64(R10), Z7, Z7
+	VMOVUPS.Z    128(R10), K1, Z15
+	VADDPS       Z15, Z8, Z8
+	ADDQ         R9, R10
+	VADDPS       (R10), Z9, Z9
+	VADDPS       64(R10), Z10, Z10
+	VMOVUPS.Z    128(R10), K1, Z15
+	VADDPS       Z15, Z11, Z11
+	ADDQ         R9, R10
+	VADDPS       (R10), Z12, Z12
+	VADDPS       64(R10), Z13, Z13
+	VMOVUPS.Z    128(R10), K1, Z15
+	VADDPS       Z15, Z14, Z14
+	JMP          done1360
+
+taken1359:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	ADDQ   R9, R10
+	VADDPS (R10), Z3, Z3
+	VADDPS 64(R10), Z4, Z4
+	VADDPS 128(R10), Z5, Z5
+	ADDQ   R9, R10
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	VADDPS 128(R10), Z8, Z8
+	ADDQ   R9, R10
+	VADDPS (R10), Z9, Z9
+	VADDPS 64(R10), Z10, Z10
+	VADDPS 128(R10), Z11, Z11
+	ADDQ   R9, R10
+	VADDPS (R10), Z12, Z12
+	VADDPS 64(R10), Z13, Z13
+	VADDPS 128(R10), Z14, Z14
+
+done1360:
+skip1358:
+	MOVQ         tiles_activation+0(AX), R9
+	TESTB        $0x07, Activation_Stages+0(R9)
+	JZ           skip1361
+	TESTB        $0x01, Activation_Stages+0(R9)
+	JZ           skip1362
+	VBROADCASTSS Activation_Slope+0(R9), Z15
+	VXORPS       Z16, Z16, Z16
+	VMULPS       Z15, Z0, Z17
+	VCMPPS       $0x11, Z16, Z0, K1
+	VBLENDMPS    Z17, Z0, K1, Z0
+	VMULPS       Z15, Z1, Z17
+	VCMPPS       $0x11, Z16, Z1, K1
+	VBLENDMPS    Z17, Z1, K1, Z1
+	VMULPS       Z15, Z2, Z17
+	VCMPPS       $0x11, Z16, Z2, K1
+	VBLENDMPS    Z17, Z2, K1, Z2
+	VMULPS       Z15, Z3, Z17
+	VCMPPS       $0x11, Z16, Z3, K1
+	VBLENDMPS    Z17, Z3, K1, Z3
+	VMULPS       Z15, Z4, Z17
+	VCMPPS       $0x11, Z16, Z4, K1
+	VBLENDMPS    Z17, Z4, K1, Z4
+	VMULPS       Z15, Z5, Z17
+	VCMPPS       $0x11, Z16, Z5, K1
+	VBLENDMPS    Z17, Z5, K1, Z5
+	VMULPS       Z15, Z6, Z17
+	VCMPPS       $0x11, Z16, Z6, K1
+	VBLENDMPS    Z17, Z6, K1, Z6
+	VMULPS       Z15, Z7, Z17
+	VCMPPS       $0x11, Z16, Z7, K1
+	VBLENDMPS    Z17, Z7, K1, Z7
+	VMULPS       Z15, Z8, Z17
+	VCMPPS       $0x11, Z16, Z8, K1
+	VBLENDMPS    Z17, Z8, K1, Z8
+	VMULPS       Z15, Z9, Z17
+	VCMPPS       $0x11, Z16, Z9, K1
+	VBLENDMPS    Z17, Z9, K1, Z9
+	VMULPS       Z15, Z10, Z17
+	VCMPPS       $0x11, Z16, Z10, K1
+	VBLENDMPS    Z17, Z10, K1, Z10
+	VMULPS       Z15, Z11, Z17
+	VCMPPS       $0x11, Z16, Z11, K1
+	VBLENDMPS    Z17, Z11, K1, Z11
+	VMULPS       Z15, Z12, Z17
+	VCMPPS       $0x11, Z16, Z12, K1
+	VBLENDMPS    Z17, Z12, K1, Z12
+	VMULPS       Z15, Z13, Z17
+	VCMPPS       $0x11, Z16, Z13, K1
+	VBLENDMPS    Z17, Z13, K1, Z13
+	VMULPS       Z15, Z14, Z17
+	VCMPPS       $0x11, Z16, Z14, K1
+	VBLENDMPS    Z17, Z14, K1, Z14
+
+skip1362:
+	TESTB        $0x02, Activation_Stages+0(R9)
+	JZ           skip1363
+	VBROADCASTSS Activation_GateShift+0(R9), Z15
+	VBROADCASTSS Activation_GateMax+0(R9), Z16
+	VXORPS       Z17, Z17, Z17
+	VADDPS       Z15, Z0, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z0, Z0
+	VADDPS       Z15, Z1, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z1, Z1
+	VADDPS       Z15, Z2, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z2, Z2
+	VADDPS       Z15, Z3, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z3, Z3
+	VADDPS       Z15, Z4, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z4, Z4
+	VADDPS       Z15, Z5, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z5, Z5
+	VADDPS       Z15, Z6, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z6, Z6
+	VADDPS       Z15, Z7, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z7, Z7
+	VADDPS       Z15, Z8, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z8, Z8
+	VADDPS       Z15, Z9, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z9, Z9
+	VADDPS       Z15, Z10, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z10, Z10
+	VADDPS       Z15, Z11, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z11, Z11
+	VADDPS       Z15, Z12, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z12, Z12
+	VADDPS       Z15, Z13, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z13, Z13
+	VADDPS       Z15, Z14, Z18
+	VMAXPS       Z17, Z18, Z18
+	VMINPS       Z16, Z18, Z18
+	VMULPS       Z18, Z14, Z14
+
+skip1363:
+	TESTB        $0x04, Activation_Stages+0(R9)
+	JZ           skip1364
+	VBROADCASTSS Activation_Scale+0(R9), Z15
+	VBROADCASTSS Activation_Shift+0(R9), Z16
+	VFMADD213PS  Z16, Z15, Z0
+	VFMADD213PS  Z16, Z15, Z1
+	VFMADD213PS  Z16, Z15, Z2
+	VFMADD213PS  Z16, Z15, Z3
+	VFMADD213PS  Z16, Z15, Z4
+	VFMADD213PS  Z16, Z15, Z5
+	VFMADD213PS  Z16, Z15, Z6
+	VFMADD213PS  Z16, Z15, Z7
+	VFMADD213PS  Z16, Z15, Z8
+	VFMADD213PS  Z16, Z15, Z9
+	VFMADD213PS  Z16, Z15, Z10
+	VFMADD213PS  Z16, Z15, Z11
+	VFMADD213PS  Z16, Z15, Z12
+	VFMADD213PS  Z16, Z15, Z13
+	VFMADD213PS  Z16, Z15, Z14
+
+skip1364:
+skip1361:
+	TESTB        $0x08, Activation_Stages+0(R9)
+	JZ           skip1365
+	VBROADCASTSS Activation_Min+0(R9), Z15
+	VMAXPS       Z0, Z15, Z0
+	VMAXPS       Z1, Z15, Z1
+	VMAXPS       Z2, Z15, Z2
+	VMAXPS       Z3, Z15, Z3
+	VMAXPS       Z4, Z15, Z4
+	VMAXPS       Z5, Z15, Z5
+	VMAXPS       Z6, Z15, Z6
+	VMAXPS       Z7, Z15, Z7
+	VMAXPS       Z8, Z15, Z8
+	VMAXPS       Z9, Z15, Z9
+	VMAXPS       Z10, Z15, Z10
+	VMAXPS       Z11, Z15, Z11
+	VMAXPS       Z12, Z15, Z12
+	VMAXPS       Z13, Z15, Z13
+	VMAXPS       Z14, Z15, Z14
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip1366
+	VBROADCASTSS Activation_Max+0(R9), Z15
+	VMINPS       Z0, Z15, Z0
+	VMINPS       Z1, Z15, Z1
+	VMINPS       Z2, Z15, Z2
+	VMINPS       Z3, Z15, Z3
+	VMINPS       Z4, Z15, Z4
+	VMINPS       Z5, Z15, Z5
+	VMINPS       Z6, Z15, Z6
+	VMINPS       Z7, Z15, Z7
+	VMINPS       Z8, Z15, Z8
+	VMINPS       Z9, Z15, Z9
+	VMINPS       Z10, Z15, Z10
+	VMINPS       Z11, Z15, Z11
+	VMINPS       Z12, Z15, Z12
+	VMINPS       Z13, Z15, Z13
+	VMINPS       Z14, Z15, Z14
+
+skip1366:
+skip1365:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1367
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z1, 64(R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z3, (R10)
+	VMOVUPS      Z4, 64(R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z6, (R10)
+	VMOVUPS      Z7, 64(R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z9, (R10)
+	VMOVUPS      Z10, 64(R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z13, 64(R10)
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	ADDQ         $+128, R10
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z5, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z8, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z11, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z14, K1, (R10)
+	ADDQ         R9, R10
+	JMP          done1368
+
+taken1367:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z3, (R10)
+	VMOVUPS Z4, 64(R10)
+	VMOVUPS Z5, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, 64(R10)
+	VMOVUPS Z8, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z9, (R10)
+	VMOVUPS Z10, 64(R10)
+	VMOVUPS Z11, 128(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z12, (R10)
+	VMOVUPS Z13, 64(R10)
+	VMOVUPS Z14, 128(R10)
+
+done1368:
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat1350
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1347
+	VZEROUPPER
+	RET
+
+// func pairs6x3AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs6x3AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1369:
+	MOVQ    tiles_a+0(AX), R10
+	MOVQ    8(SP), R9
+	MOVQ    tiles_starts+0(AX), R11
+	TESTQ   R11, R11
+	JZ      taken1370
+	MOVLQSX (R11)(R9*4), DX
+	LEAQ    (R10)(DX*4), DX
+	MOVLQSX 4(R11)(R9*4), BX
+	LEAQ    (R10)(BX*4), BX
+	MOVLQSX 8(R11)(R9*4), SI
+	LEAQ    (R10)(SI*4), SI
+	MOVLQSX 12(R11)(R9*4), DI
+	LEAQ    (R10)(DI*4), DI
+	MOVLQSX 16(R11)(R9*4), R8
+	LEAQ    (R10)(R8*4), R8
+	MOVLQSX 20(R11)(R9*4), R9
+	LEAQ    (R10)(R9*4), R9
+	JMP     done1371
+
+taken1370:
+	MOVQ  tiles_aStride+0(AX), R11
+	SHLQ  $0x02, R11
+	IMULQ R11, R9
+	LEAQ  (R10)(R9*1), DX
+	LEAQ  (DX)(R11*1), BX
+	LEAQ  (BX)(R11*1), SI
+	LEAQ  (SI)(R11*1), DI
+	LEAQ  (DI)(R11*1), R8
+	LEAQ  (R8)(R11*1), R9
+
+done1371:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R10
+	MOVQ R10, 24(SP)
+	MOVQ tiles_across+0(AX), R10
+	MOVQ R10, 32(SP)
+
+repeat1372:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	MOVQ         tiles_bias+0(AX), R10
+	TESTQ        R10, R10
+	JZ           skip1373
+	ADDQ         (SP), R10
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1374
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (R10), Z0
+	VMOVUPS      64(R10), Z1
+	VMOVUPS.Z    128(R10), K1, Z2
+	JMP          done1375
+
+taken1374:
+	VMOVUPS (R10), Z0
+	VMOVUPS 64(R10), Z1
+	VMOVUPS 128(R10), Z2
+
+done1375:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z1, Z16
+	VMOVAPS Z2, Z17
+
+skip1373:
+	MOVQ 24(SP), R10
+	MOVQ tiles_bStride+0(AX), R11
+	SHLQ $0x02, R11
+	MOVQ tiles_offsets+0(AX), R12
+	MOVQ tiles_depth+0(AX), R13
+	CMPQ R13, $+4
+	JL   done1377
+
+loop1376:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R12), R14
+	VMOVUPS      (R10), Z18
+	VMOVUPS      64(R10), Z19
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS (DX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xc252 // VDPBF16PS Z18, Z21, Z0
+	LONG $0x4056b262; WORD $0xcb52 // VDPBF16PS Z19, Z21, Z1
+	LONG $0x4056b262; WORD $0xd452 // VDPBF16PS Z20, Z21, Z2
+	VBROADCASTSS (BX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xda52 // VDPBF16PS Z18, Z21, Z3
+	LONG $0x4056b262; WORD $0xe352 // VDPBF16PS Z19, Z21, Z4
+	LONG $0x4056b262; WORD $0xec52 // VDPBF16PS Z20, Z21, Z5
+	VBROADCASTSS (SI)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xf252 // VDPBF16PS Z18, Z21, Z6
+	LONG $0x4056b262; WORD $0xfb52 // VDPBF16PS Z19, Z21, Z7
+	LONG $0x40563262; WORD $0xc452 // VDPBF16PS Z20, Z21, Z8
+	VBROADCASTSS (DI)(R14*4), Z21
+	LONG $0x40563262; WORD $0xca52 // VDPBF16PS Z18, Z21, Z9
+	LONG $0x40563262; WORD $0xd352 // VDPBF16PS Z19, Z21, Z10
+	LONG $0x40563262; WORD $0xdc52 // VDPBF16PS Z20, Z21, Z11
+	VBROADCASTSS (R8)(R14*4), Z21
+	LONG $0x40563262; WORD $0xe252 // VDPBF16PS Z18, Z21, Z12
+	LONG $0x40563262; WORD $0xeb52 // VDPBF16PS Z19, Z21, Z13
+	LONG $0x40563262; WORD $0xf452 // VDPBF16PS Z20, Z21, Z14
+	VBROADCASTSS (R9)(R14*4), Z21
+	LONG $0x40563262; WORD $0xfa52 // VDPBF16PS Z18, Z21, Z15
+	LONG $0x4056a262; WORD $0xc352 // VDPBF16PS Z19, Z21, Z16
+	LONG $0x4056a262; WORD $0xcc52 // VDPBF16PS Z20, Z21, Z17
+	MOVLQSX      4(R12), R14
+	VMOVUPS      (R10)(R11*1), Z18
+	VMOVUPS      64(R10)(R11*1), Z19
+	VMOVUPS      128(R10)(R11*1), Z20
+	VBROADCASTSS (DX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xc252 // VDPBF16PS Z18, Z21, Z0
+	LONG $0x4056b262; WORD $0xcb52 // VDPBF16PS Z19, Z21, Z1
+	LONG $0x4056b262; WORD $0xd452 // VDPBF16PS Z20, Z21, Z2
+	VBROADCASTSS (BX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xda52 // VDPBF16PS Z18, Z21, Z3
+	LONG $0x4056b262; WORD $0xe352 // VDPBF16PS Z19, Z21, Z4
+	LONG $0x4056b262; WORD $0xec52 // VDPBF16PS Z20, Z21, Z5
+	VBROADCASTSS (SI)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xf252 // VDPBF16PS Z18, Z21, Z6
+	LONG $0x4056b262; WORD $0xfb52 // VDPBF16PS Z19, Z21, Z7
+	LONG $0x40563262; WORD $0xc452 // VDPBF16PS Z20, Z21, Z8
+	VBROADCASTSS (DI)(R14*4), Z21
+	LONG $0x40563262; WORD $0xca52 // VDPBF16PS Z18, Z21, Z9
+	LONG $0x40563262; WORD $0xd352 // VDPBF16PS Z19, Z21, Z10
+	LONG $0x40563262; WORD $0xdc52 // VDPBF16PS Z20, Z21, Z11
+	VBROADCASTSS (R8)(R14*4), Z21
+	LONG $0x40563262; WORD $0xe252 // VDPBF16PS Z18, Z21, Z12
+	LONG $0x40563262; WORD $0xeb52 // VDPBF16PS Z19, Z21, Z13
+	LONG $0x40563262; WORD $0xf452 // VDPBF16PS Z20, Z21, Z14
+	VBROADCASTSS (R9)(R14*4), Z21
+	LONG $0x40563262; WORD $0xfa52 // VDPBF16PS Z18, Z21, Z15
+	LONG $0x4056a262; WORD $0xc352 // VDPBF16PS Z19, Z21, Z16
+	LONG $0x4056a262; WORD $0xcc52 // VDPBF16PS Z20, Z21, Z17
+	LEAQ         (R10)(R11*2), R10
+	MOVLQSX      8(R12), R14
+	VMOVUPS      (R10), Z18
+	VMOVUPS      64(R10), Z19
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS (DX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xc252 // VDPBF16PS Z18, Z21, Z0
+	LONG $0x4056b262; WORD $0xcb52 // VDPBF16PS Z19, Z21, Z1
+	LONG $0x4056b262; WORD $0xd452 // VDPBF16PS Z20, Z21, Z2
+	VBROADCASTSS (BX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xda52 // VDPBF16PS Z18, Z21, Z3
+	LONG $0x4056b262; WORD $0xe352 // VDPBF16PS Z19, Z21, Z4
+	LONG $0x4056b262; WORD $0xec52 // VDPBF16PS Z20, Z21, Z5
+	VBROADCASTSS (SI)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xf252 // VDPBF16PS Z18, Z21, Z6
+	LONG $0x4056b262; WORD $0xfb52 // VDPBF16PS Z19, Z21, Z7
+	LONG $0x40563262; WORD $0xc452 // VDPBF16PS Z20, Z21, Z8
+	VBROADCASTSS (DI)(R14*4), Z21
+	LONG $0x40563262; WORD $0xca52 // VDPBF16PS Z18, Z21, Z9
+	LONG $0x40563262; WORD $0xd352 // VDPBF16PS Z19, Z21, Z10
+	LONG $0x40563262; WORD $0xdc52 // VDPBF16PS Z20, Z21, Z11
+	VBROADCASTSS (R8)(R14*4), Z21
+	LONG $0x40563262; WORD $0xe252 // VDPBF16PS Z18, Z21, Z12
+	LONG $0x40563262; WORD $0xeb52 // VDPBF16PS Z19, Z21, Z13
+	LONG $0x40563262; WORD $0xf452 // VDPBF16PS Z20, Z21, Z14
+	VBROADCASTSS (R9)(R14*4), Z21
+	LONG $0x40563262; WORD $0xfa52 // VDPBF16PS Z18, Z21, Z15
+	LONG $0x4056a262; WORD $0xc352 // VDPBF16PS Z19, Z21, Z16
+	LONG $0x4056a262; WORD $0xcc52 // VDPBF16PS Z20, Z21, Z17
+	MOVLQSX      12(R12), R14
+	VMOVUPS      (R10)(R11*1), Z18
+	VMOVUPS      64(R10)(R11*1), Z19
+	VMOVUPS      128(R10)(R11*1), Z20
+	VBROADCASTSS (DX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xc252 // VDPBF16PS Z18, Z21, Z0
+	LONG $0x4056b262; WORD $0xcb52 // VDPBF16PS Z19, Z21, Z1
+	LONG $0x4056b262; WORD $0xd452 // VDPBF16PS Z20, Z21, Z2
+	VBROADCASTSS (BX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xda52 // VDPBF16PS Z18, Z21, Z3
+	LONG $0x4056b262; WORD $0xe352 // VDPBF16PS Z19, Z21, Z4
+	LONG $0x4056b262; WORD $0xec52 // VDPBF16PS Z20, Z21, Z5
+	VBROADCASTSS (SI)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xf252 // VDPBF16PS Z18, Z21, Z6
+	LONG $0x4056b262; WORD $0xfb52 // VDPBF16PS Z19, Z21, Z7
+	LONG $0x40563262; WORD $0xc452 // VDPBF16PS Z20, Z21, Z8
+	VBROADCASTSS (DI)(R14*4), Z21
+	LONG $0x40563262; WORD $0xca52 // VDPBF16PS Z18, Z21, Z9
+	LONG $0x40563262; WORD $0xd352 // VDPBF16PS Z19, Z21, Z10
+	LONG $0x40563262; WORD $0xdc52 // VDPBF16PS Z20, Z21, Z11
+	VBROADCASTSS (R8)(R14*4), Z21
+	LONG $0x40563262; WORD $0xe252 // VDPBF16PS Z18, Z21, Z12
+	LONG $0x40563262; WORD $0xeb52 // VDPBF16PS Z19, Z21, Z13
+	LONG $0x40563262; WORD $0xf452 // VDPBF16PS Z20, Z21, Z14
+	VBROADCASTSS (R9)(R14*4), Z21
+	LONG $0x40563262; WORD $0xfa52 // VDPBF16PS Z18, Z21, Z15
+	LONG $0x4056a262; WORD $0xc352 // VDPBF16PS Z19, Z21, Z16
+	LONG $0x4056a262; WORD $0xcc52 // VDPBF16PS Z20, Z21, Z17
+	LEAQ         (R10)(R11*2), R10
+	ADDQ         $+16, R12
+	SUBQ         $+4, R13
+	CMPQ         R13, $+4
+	JGE          loop1376
+
+done1377:
+	CMPQ R13, $+1
+	JL   done1379
+
+loop1378:
+	MOVLQSX      (R12), R14
+	VMOVUPS      (R10), Z18
+	VMOVUPS      64(R10), Z19
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS (DX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xc252 // VDPBF16PS Z18, Z21, Z0
+	LONG $0x4056b262; WORD $0xcb52 // VDPBF16PS Z19, Z21, Z1
+	LONG $0x4056b262; WORD $0xd452 // VDPBF16PS Z20, Z21, Z2
+	VBROADCASTSS (BX)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xda52 // VDPBF16PS Z18, Z21, Z3
+	LONG $0x4056b262; WORD $0xe352 // VDPBF16PS Z19, Z21, Z4
+	LONG $0x4056b262; WORD $0xec52 // VDPBF16PS Z20, Z21, Z5
+	VBROADCASTSS (SI)(R14*4), Z21
+	LONG $0x4056b262; WORD $0xf252 // VDPBF16PS Z18, Z21, Z6
+	LONG $0x4056b262; WORD $0xfb52 // VDPBF16PS Z19, Z21, Z7
+	LONG $0x40563262; WORD $0xc452 // VDPBF16PS Z20, Z21, Z8
+	VBROADCASTSS (DI)(R14*4), Z21
+	LONG $0x40563262; WORD $0xca52 // VDPBF16PS Z18, Z21, Z9
+	LONG $0x40563262; WORD $0xd352 // VDPBF16PS Z19, Z21, Z10
+	LONG $0x40563262; WORD $0xdc52 // VDPBF16PS Z20, Z21, Z11
+	VBROADCASTSS (R8)(R14*4), Z21
+	LONG $0x40563262; WORD $0xe252 // VDPBF16PS Z18, Z21, Z12
+	LONG $0x40563262; WORD $0xeb52 // VDPBF16PS Z19, Z21, Z13
+	LONG $0x40563262; WORD $0xf452 // VDPBF16PS Z20, Z21, Z14
+	VBROADCASTSS (R9)(R14*4), Z21
+	LONG $0x40563262; WORD $0xfa52 // VDPBF16PS Z18, Z21, Z15
+	LONG $0x4056a262; WORD $0xc352 // VDPBF16PS Z19, Z21, Z16
+	LONG $0x4056a262; WORD $0xcc52 // VDPBF16PS Z20, Z21, Z17
+	ADDQ         R11, R10
+	ADDQ         $+4, R12
+	SUBQ         $+1, R13
+	CMPQ         R13, $+1
+	JGE          loop1378
+
+done1379:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1380
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1381
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X18
+	VPBROADCASTD X18, Z18
+	VPCMPGTD     table978975db<>+0(SB), Z18, K1
+	MOVQ         tiles_addendStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_addend+0(AX), R11
+	ADDQ         (SP), R11
+	VADDPS       (R11), Z0, Z0
+	VADDPS       64(R11), Z1, Z1
+	VMOVUPS.Z    128(R11), K1, Z18
+	VADDPS       Z18, Z2, Z2
+	ADDQ         R10, R11
+	VADDPS       (R11), Z3, Z3
+	VADDPS       64(R11), Z4, Z4
+	VMOVUPS.Z    128(R11), K1, Z18
+	VADDPS       Z18, Z5, Z5
+	ADDQ         R10, R11
+	VADDPS       (R11), Z6, Z6
+	VADDPS       64(R11), Z7, Z7
+	VMOVUPS.Z    128(R11), K1, Z18
+	VADDPS       Z18, Z8, Z8
+	ADDQ         R10, R11
+	VADDPS       (R11), Z9, Z9
+	VADDPS       64(R11), Z10, Z10
+	VMOVUPS.Z    128(R11), K1, Z18
+	VADDPS       Z18, Z11, Z11
+	ADDQ         R10, R11
+	VADDPS       (R11), Z12, Z12
+	VADDPS       64(R11), Z13, Z13
+	VMOVUPS.Z    128(R11), K1, Z18
+	VADDPS       Z18, Z14, Z14
+	ADDQ         R10, R11
+	VADDPS       (R11), Z15, Z15
+	VADDPS       64(R11), Z16, Z16
+	VMOVUPS.Z    128(R11), K1, Z18
+	VADDPS       Z18, Z17, Z17
+	JMP          done1382
+
+taken1381:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
+	VADDPS (R11), Z0, Z0
+	VADDPS 64(R11), Z1, Z1
+	VADDPS 128(R11), Z2, Z2
+	ADDQ   R10, R11
+	VADDPS (R11), Z3, Z3
+	VADDPS 64(R11), Z4, Z4
+	VADDPS 128(R11), Z5, Z5
+	ADDQ   R10, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	VADDPS 128(R11), Z8, Z8
+	ADDQ   R10, R11
+	VADDPS (R11), Z9, Z9
+	VADDPS 64(R11), Z10, Z10
+	VADDPS 128(R11), Z11, Z11
+	ADDQ   R10, R11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	VADDPS 128(R11), Z14, Z14
+	ADDQ   R10, R11
+	VADDPS (R11), Z15, Z15
+	VADDPS 64(R11), Z16, Z16
+	VADDPS 128(R11), Z17, Z17
+
+done1382:
+skip1380:
+	MOVQ         tiles_activation+0(AX), R10
+	TESTB        $0x07, Activation_Stages+0(R10)
+	JZ           skip1383
+	TESTB        $0x01, Activation_Stages+0(R10)
+	JZ           skip1384
+	VBROADCASTSS Activation_Slope+0(R10), Z18
+	VXORPS       Z19, Z19, Z19
+	VMULPS       Z18, Z0, Z20
+	VCMPPS       $0x11, Z19, Z0, K1
+	VBLENDMPS    Z20, Z0, K1, Z0
+	VMULPS       Z18, Z1, Z20
+	VCMPPS       $0x11, Z19, Z1, K1
+	VBLENDMPS    Z20, Z1, K1, Z1
+	VMULPS       Z18, Z2, Z20
+	VCMPPS       $0x11, Z19, Z2, K1
+	VBLENDMPS    Z20, Z2, K1, Z2
+	VMULPS       Z18, Z3, Z20
+	VCMPPS       $0x11, Z19, Z3, K1
+	VBLENDMPS    Z20, Z3, K1, Z3
+	VMULPS       Z18, Z4, Z20
+	VCMPPS       $0x11, Z19, Z4, K1
+	VBLENDMPS    Z20, Z4, K1, Z4
+	VMULPS       Z18, Z5, Z20
+	VCMPPS       $0x11, Z19, Z5, K1
+	VBLENDMPS    Z20, Z5, K1, Z5
+	VMULPS       Z18, Z6, Z20
+	VCMPPS       $0x11, Z19, Z6, K1
+	VBLENDMPS    Z20, Z6, K1, Z6
+	VMULPS       Z18, Z7, Z20
+	VCMPPS       $0x11, Z19, Z7, K1
+	VBLENDMPS    Z20, Z7, K1, Z7
+	VMULPS       Z18, Z8, Z20
+	VCMPPS       $0x11, Z19, Z8, K1
+	VBLENDMPS    Z20, Z8, K1, Z8
+	VMULPS       Z18, Z9, Z20
+	VCMPPS       $0x11, Z19, Z9, K1
+	VBLENDMPS    Z20, Z9, K1, Z9
+	VMULPS       Z18, Z10, Z20
+	VCMPPS       $0x11, Z19, Z10, K1
+	VBLENDMPS    Z20, Z10, K1, Z10
+	VMULPS       Z18, Z11, Z20
+	VCMPPS       $0x11, Z19, Z11, K1
+	VBLENDMPS    Z20, Z11, K1, Z11
+	VMULPS       Z18, Z12, Z20
+	VCMPPS       $0x11, Z19, Z12, K1
+	VBLENDMPS    Z20, Z12, K1, Z12
+	VMULPS       Z18, Z13, Z20
+	VCMPPS       $0x11, Z19, Z13, K1
+	VBLENDMPS    Z20, Z13, K1, Z13
+	VMULPS       Z18, Z14, Z20
+	VCMPPS       $0x11, Z19, Z14, K1
+	VBLENDMPS    Z20, Z14, K1, Z14
+	VMULPS       Z18, Z15, Z20
+	VCMPPS       $0x11, Z19, Z15, K1
+	VBLENDMPS    Z20, Z15, K1, Z15
+	VMULPS       Z18, Z16, Z20
+	VCMPPS       $0x11, Z19, Z16, K1
+	VBLENDMPS    Z20, Z16, K1, Z16
+	VMULPS       Z18, Z17, Z20
+	VCMPPS       $0x11, Z19, Z17, K1
+	VBLENDMPS    Z20, Z17, K1, Z17
+
+skip1384:
+	TESTB        $0x02, Activation_Stages+0(R10)
+	JZ           skip1385
+	VBROADCASTSS Activation_GateShift+0(R10), Z18
+	VBROADCASTSS Activation_GateMax+0(R10), Z19
+	VXORPS       Z20, Z20, Z20
+	VADDPS       Z18, Z0, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z0, Z0
+	VADDPS       Z18, Z1, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z1, Z1
+	VADDPS       Z18, Z2, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z2, Z2
+	VADDPS       Z18, Z3, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z3, Z3
+	VADDPS       Z18, Z4, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z4, Z4
+	VADDPS       Z18, Z5, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z5, Z5
+	VADDPS       Z18, Z6, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z6, Z6
+	VADDPS       Z18, Z7, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z7, Z7
+	VADDPS       Z18, Z8, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z8, Z8
+	VADDPS       Z18, Z9, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z9, Z9
+	VADDPS       Z18, Z10, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z10, Z10
+	VADDPS       Z18, Z11, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z11, Z11
+	VADDPS       Z18, Z12, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z12, Z12
+	VADDPS       Z18, Z13, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z13, Z13
+	VADDPS       Z18, Z14, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z14, Z14
+	VADDPS       Z18, Z15, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z15, Z15
+	VADDPS       Z18, Z16, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z16, Z16
+	VADDPS       Z18, Z17, Z21
+	VMAXPS       Z20, Z21, Z21
+	VMINPS       Z19, Z21, Z21
+	VMULPS       Z21, Z17, Z17
+
+skip1385:
+	TESTB        $0x04, Activation_Stages+0(R10)
+	JZ           skip1386
+	VBROADCASTSS Activation_Scale+0(R10), Z18
+	VBROADCASTSS Activation_Shift+0(R10), Z19
+	VFMADD213PS  Z19, Z18, Z0
+	VFMADD213PS  Z19, Z18, Z1
+	VFMADD213PS  Z19, Z18, Z2
+	VFMADD213PS  Z19, Z18, Z3
+	VFMADD213PS  Z19, Z18, Z4
+	VFMADD213PS  Z19, Z18, Z5
+	VFMADD213PS  Z19, Z18, Z6
+	VFMADD213PS  Z19, Z18, Z7
+	VFMADD213PS  Z19, Z18, Z8
+	VFMADD213PS  Z19, Z18, Z9
+	VFMADD213PS  Z19, Z18, Z10
+	VFMADD213PS  Z19, Z18, Z11
+	VFMADD213PS  Z19, Z18, Z12
+	VFMADD213PS  Z19, Z18, Z13
+	VFMADD213PS  Z19, Z18, Z14
+	VFMADD213PS  Z19, Z18, Z15
+	VFMADD213PS  Z19, Z18, Z16
+	VFMADD213PS  Z19, Z18, Z17
+
+skip1386:
+skip1383:
+	TESTB        $0x08, Activation_Stages+0(R10)
+	JZ           skip1387
+	VBROADCASTSS Activation_Min+0(R10), Z18
+	VMAXPS       Z0, Z18, Z0
+	VMAXPS       Z1, Z18, Z1
+	VMAXPS       Z2, Z18, Z2
+	VMAXPS       Z3, Z18, Z3
+	VMAXPS       Z4, Z18, Z4
+	VMAXPS       Z5, Z18, Z5
+	VMAXPS       Z6, Z18, Z6
+	VMAXPS       Z7, Z18, Z7
+	VMAXPS       Z8, Z18, Z8
+	VMAXPS       Z9, Z18, Z9
+	VMAXPS       Z10, Z18, Z10
+	VMAXPS       Z11, Z18, Z11
+	VMAXPS       Z12, Z18, Z12
+	VMAXPS       Z13, Z18, Z13
+	VMAXPS       Z14, Z18, Z14
+	VMAXPS       Z15, Z18, Z15
+	VMAXPS       Z16, Z18, Z16
+	VMAXPS       Z17, Z18, Z17
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip1388
+	VBROADCASTSS Activation_Max+0(R10), Z18
+	VMINPS       Z0, Z18, Z0
+	VMINPS       Z1, Z18, Z1
+	VMINPS       Z2, Z18, Z2
+	VMINPS       Z3, Z18, Z3
+	VMINPS       Z4, Z18, Z4
+	VMINPS       Z5, Z18, Z5
+	VMINPS       Z6, Z18, Z6
+	VMINPS       Z7, Z18, Z7
+	VMINPS       Z8, Z18, Z8
+	VMINPS       Z9, Z18, Z9
+	VMINPS       Z10, Z18, Z10
+	VMINPS       Z11, Z18, Z11
+	VMINPS       Z12, Z18, Z12
+	VMINPS       Z13, Z18, Z13
+	VMINPS       Z14, Z18, Z14
+	VMINPS       Z15, Z18, Z15
+	VMINPS       Z16, Z18, Z16
+	VMINPS       Z17, Z18, Z17
+
+skip1388:
+skip1387:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1389
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	VMOVUPS      Z0, (R11)
+	VMOVUPS      Z1, 64(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z3, (R11)
+	VMOVUPS      Z4, 64(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z6, (R11)
+	VMOVUPS      Z7, 64(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z9, (R11)
+	VMOVUPS      Z10, 64(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z12, (R11)
+	VMOVUPS      Z13, 64(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z15, (R11)
+	VMOVUPS      Z16, 64(R11)
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	ADDQ         $+128, R11
+	MOVQ         tiles_lastLanes+0(AX), R12
+	VMOVQ        R12, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z2, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z5, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z8, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z11, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z14, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z17, K1, (R11)
+	ADDQ         R10, R11
+	JMP          done1390
+
+taken1389:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
+	VMOVUPS Z0, (R11)
+	VMOVUPS Z1, 64(R11)
+	VMOVUPS Z2, 128(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z3, (R11)
+	VMOVUPS Z4, 64(R11)
+	VMOVUPS Z5, 128(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z6, (R11)
+	VMOVUPS Z7, 64(R11)
+	VMOVUPS Z8, 128(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z9, (R11)
+	VMOVUPS Z10, 64(R11)
+	VMOVUPS Z11, 128(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z12, (R11)
+	VMOVUPS Z13, 64(R11)
+	VMOVUPS Z14, 128(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z15, (R11)
+	VMOVUPS Z16, 64(R11)
+	VMOVUPS Z17, 128(R11)
+
+done1390:
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+192, (SP)
+	DECQ   32(SP)
+	JG     repeat1372
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1369
+	VZEROUPPER
+	RET
+
+// func pairs1x4AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs1x4AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1391:
+	MOVQ    tiles_a+0(AX), BX
+	MOVQ    8(SP), DX
+	MOVQ    tiles_starts+0(AX), SI
+	TESTQ   SI, SI
+	JZ      taken1392
+	MOVLQSX (SI)(DX*4), DX
+	LEAQ    (BX)(DX*4), DX
+	JMP     done1393
+
+taken1392:
+	MOVQ  tiles_aStride+0(AX), SI
+	SHLQ  $0x02, SI
+	IMULQ SI, DX
+	LEAQ  (BX)(DX*1), DX
+
+done1393:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), BX
+	MOVQ BX, 24(SP)
+	MOVQ tiles_across+0(AX), BX
+	MOVQ BX, 32(SP)
+
+repeat1394:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         tiles_bias+0(AX), BX
+	TESTQ        BX, BX
+	JZ           skip1395
+	ADDQ         (SP), BX
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1396
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS.Z    192(BX), K1, Z3
+	JMP          done1397
+
+taken1396:
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+
+done1397:
+skip1395:
+	MOVQ   24(SP), BX
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   tiles_bStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   tiles_offsets+0(AX), DI
+	MOVQ   tiles_depth+0(AX), R8
+	CMPQ   R8, $+4
+	JL     done1399
+
+loop1398:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Z8
+	VMOVUPS      64(BX), Z9
+	VMOVUPS      128(BX), Z10
+	VMOVUPS      192(BX), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	MOVLQSX      4(DI), R9
+	VMOVUPS      (BX)(SI*1), Z8
+	VMOVUPS      64(BX)(SI*1), Z9
+	VMOVUPS      128(BX)(SI*1), Z10
+	VMOVUPS      192(BX)(SI*1), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	LEAQ         (BX)(SI*2), BX
+	MOVLQSX      8(DI), R9
+	VMOVUPS      (BX), Z8
+	VMOVUPS      64(BX), Z9
+	VMOVUPS      128(BX), Z10
+	VMOVUPS      192(BX), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	MOVLQSX      12(DI), R9
+	VMOVUPS      (BX)(SI*1), Z8
+	VMOVUPS      64(BX)(SI*1), Z9
+	VMOVUPS      128(BX)(SI*1), Z10
+	VMOVUPS      192(BX)(SI*1), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	LEAQ         (BX)(SI*2), BX
+	ADDQ         $+16, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1398
+
+done1399:
+	CMPQ R8, $+1
+	JL   done1401
+
+loop1400:
+	MOVLQSX      (DI), R9
+	VMOVUPS      (BX), Z8
+	VMOVUPS      64(BX), Z9
+	VMOVUPS      128(BX), Z10
+	VMOVUPS      192(BX), Z11
+	VBROADCASTSS (DX)(R9*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	ADDQ         SI, BX
+	ADDQ         $+4, DI
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1400
+
+done1401:
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1402
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1403
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X4
+	VPBROADCASTD X4, Z4
+	VPCMPGTD     table978975db<>+0(SB), Z4, K1
+	MOVQ         tiles_addendStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_addend+0(AX), SI
+	ADDQ         (SP), SI
+	VADDPS       (SI), Z0, Z0
+	VADDPS       64(SI), Z1, Z1
+	VADDPS       128(SI), Z2, Z2
+	VMOVUPS.Z    192(SI), K1, Z4
+	VADDPS       Z4, Z3, Z3
+	JMP          done1404
+
+taken1403:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS 192(SI), Z3, Z3
+
+done1404:
+skip1402:
+	MOVQ         tiles_activation+0(AX), BX
+	TESTB        $0x07, Activation_Stages+0(BX)
+	JZ           skip1405
+	TESTB        $0x01, Activation_Stages+0(BX)
+	JZ           skip1406
+	VBROADCASTSS Activation_Slope+0(BX), Z4
+	VXORPS       Z5, Z5, Z5
+	VMULPS       Z4, Z0, Z6
+	VCMPPS       $0x11, Z5, Z0, K1
+	VBLENDMPS    Z6, Z0, K1, Z0
+	VMULPS       Z4, Z1, Z6
+	VCMPPS       $0x11, Z5, Z1, K1
+	VBLENDMPS    Z6, Z1, K1, Z1
+	VMULPS       Z4, Z2, Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VBLENDMPS    Z6, Z2, K1, Z2
+	VMULPS       Z4, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VBLENDMPS    Z6, Z3, K1, Z3
+
+skip1406:
+	TESTB        $0x02, Activation_Stages+0(BX)
+	JZ           skip1407
+	VBROADCASTSS Activation_GateShift+0(BX), Z4
+	VBROADCASTSS Activation_GateMax+0(BX), Z5
+	VXORPS       Z6, Z6, Z6
+	VADDPS       Z4, Z0, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z0, Z0
+	VADDPS       Z4, Z1, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z1, Z1
+	VADDPS       Z4, Z2, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z7
+	VMAXPS       Z6, Z7, Z7
+	VMINPS       Z5, Z7, Z7
+	VMULPS       Z7, Z3, Z3
+
+skip1407:
+	TESTB        $0x04, Activation_Stages+0(BX)
+	JZ           skip1408
+	VBROADCASTSS Activation_Scale+0(BX), Z4
+	VBROADCASTSS Activation_Shift+0(BX), Z5
+	VFMADD213PS  Z5, Z4, Z0
+	VFMADD213PS  Z5, Z4, Z1
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+
+skip1408:
+skip1405:
+	TESTB        $0x08, Activation_Stages+0(BX)
+	JZ           skip1409
+	VBROADCASTSS Activation_Min+0(BX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip1410
+	VBROADCASTSS Activation_Max+0(BX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+
+skip1410:
+skip1409:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1411
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, 128(SI)
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+192, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (SI)
+	ADDQ         BX, SI
+	JMP          done1412
+
+taken1411:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+
+done1412:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+1, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat1394
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1391
+	VZEROUPPER
+	RET
+
+// func pairs2x4AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs2x4AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1413:
+	MOVQ    tiles_a+0(AX), SI
+	MOVQ    8(SP), BX
+	MOVQ    tiles_starts+0(AX), DI
+	TESTQ   DI, DI
+	JZ      taken1414
+	MOVLQSX (DI)(BX*4), DX
+	LEAQ    (SI)(DX*4), DX
+	MOVLQSX 4(DI)(BX*4), BX
+	LEAQ    (SI)(BX*4), BX
+	JMP     done1415
+
+taken1414:
+	MOVQ  tiles_aStride+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ DI, BX
+	LEAQ  (SI)(BX*1), DX
+	LEAQ  (DX)(DI*1), BX
+
+done1415:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), SI
+	MOVQ SI, 24(SP)
+	MOVQ tiles_across+0(AX), SI
+	MOVQ SI, 32(SP)
+
+repeat1416:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         tiles_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1417
+	ADDQ         (SP), SI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1418
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS.Z    192(SI), K1, Z3
+	JMP          done1419
+
+taken1418:
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 192(SI), Z3
+
+done1419:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+
+skip1417:
+	MOVQ 24(SP), SI
+	MOVQ tiles_bStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tiles_offsets+0(AX), R8
+	MOVQ tiles_depth+0(AX), R9
+	CMPQ R9, $+4
+	JL   done1421
+
+loop1420:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R8), R10
+	VMOVUPS      (SI), Z8
+	VMOVUPS      64(SI), Z9
+	VMOVUPS      128(SI), Z10
+	VMOVUPS      192(SI), Z11
+	VBROADCASTSS (DX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (BX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	MOVLQSX      4(R8), R10
+	VMOVUPS      (SI)(DI*1), Z8
+	VMOVUPS      64(SI)(DI*1), Z9
+	VMOVUPS      128(SI)(DI*1), Z10
+	VMOVUPS      192(SI)(DI*1), Z11
+	VBROADCASTSS (DX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (BX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	LEAQ         (SI)(DI*2), SI
+	MOVLQSX      8(R8), R10
+	VMOVUPS      (SI), Z8
+	VMOVUPS      64(SI), Z9
+	VMOVUPS      128(SI), Z10
+	VMOVUPS      192(SI), Z11
+	VBROADCASTSS (DX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (BX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	MOVLQSX      12(R8), R10
+	VMOVUPS      (SI)(DI*1), Z8
+	VMOVUPS      64(SI)(DI*1), Z9
+	VMOVUPS      128(SI)(DI*1), Z10
+	VMOVUPS      192(SI)(DI*1), Z11
+	VBROADCASTSS (DX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (BX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	LEAQ         (SI)(DI*2), SI
+	ADDQ         $+16, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1420
+
+done1421:
+	CMPQ R9, $+1
+	JL   done1423
+
+loop1422:
+	MOVLQSX      (R8), R10
+	VMOVUPS      (SI), Z8
+	VMOVUPS      64(SI), Z9
+	VMOVUPS      128(SI), Z10
+	VMOVUPS      192(SI), Z11
+	VBROADCASTSS (DX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (BX)(R10*4), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	ADDQ         DI, SI
+	ADDQ         $+4, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1422
+
+done1423:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1424
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1425
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X8
+	VPBROADCASTD X8, Z8
+	VPCMPGTD     table978975db<>+0(SB), Z8, K1
+	MOVQ         tiles_addendStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_addend+0(AX), DI
+	ADDQ         (SP), DI
+	VADDPS       (DI), Z0, Z0
+	VADDPS       64(DI), Z1, Z1
+	VADDPS       128(DI), Z2, Z2
+	VMOVUPS.Z    192(DI), K1, Z8
+	VADDPS       Z8, Z3, Z3
+	ADDQ         SI, DI
+	VADDPS       (DI), Z4, Z4
+	VADDPS       64(DI), Z5, Z5
+	VADDPS       128(DI), Z6, Z6
+	VMOVUPS.Z    192(DI), K1, Z8
+	VADDPS       Z8, Z7, Z7
+	JMP          done1426
+
+taken1425:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	ADDQ   SI, DI
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	VADDPS 128(DI), Z6, Z6
+	VADDPS 192(DI), Z7, Z7
+
+done1426:
+skip1424:
+	MOVQ         tiles_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1427
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1428
+	VBROADCASTSS Activation_Slope+0(SI), Z8
+	VXORPS       Z9, Z9, Z9
+	VMULPS       Z8, Z0, Z10
+	VCMPPS       $0x11, Z9, Z0, K1
+	VBLENDMPS    Z10, Z0, K1, Z0
+	VMULPS       Z8, Z1, Z10
+	VCMPPS       $0x11, Z9, Z1, K1
+	VBLENDMPS    Z10, Z1, K1, Z1
+	VMULPS       Z8, Z2, Z10
+	VCMPPS       $0x11, Z9, Z2, K1
+	VBLENDMPS    Z10, Z2, K1, Z2
+	VMULPS       Z8, Z3, Z10
+	VCMPPS       $0x11, Z9, Z3, K1
+	VBLENDMPS    Z10, Z3, K1, Z3
+	VMULPS       Z8, Z4, Z10
+	VCMPPS       $0x11, Z9, Z4, K1
+	VBLENDMPS    Z10, Z4, K1, Z4
+	VMULPS       Z8, Z5, Z10
+	VCMPPS       $0x11, Z9, Z5, K1
+	VBLENDMPS    Z10, Z5, K1, Z5
+	VMULPS       Z8, Z6, Z10
+	VCMPPS       $0x11, Z9, Z6, K1
+	VBLENDMPS    Z10, Z6, K1, Z6
+	VMULPS       Z8, Z7, Z10
+	VCMPPS       $0x11, Z9, Z7, K1
+	VBLENDMPS    Z10, Z7, K1, Z7
+
+skip1428:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1429
+	VBROADCASTSS Activation_GateShift+0(SI), Z8
+	VBROADCASTSS Activation_GateMax+0(SI), Z9
+	VXORPS       Z10, Z10, Z10
+	VADDPS       Z8, Z0, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z0, Z0
+	VADDPS       Z8, Z1, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z1, Z1
+	VADDPS       Z8, Z2, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z2, Z2
+	VADDPS       Z8, Z3, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z3, Z3
+	VADDPS       Z8, Z4, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z4, Z4
+	VADDPS       Z8, Z5, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z5, Z5
+	VADDPS       Z8, Z6, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z11
+	VMAXPS       Z10, Z11, Z11
+	VMINPS       Z9, Z11, Z11
+	VMULPS       Z11, Z7, Z7
+
+skip1429:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1430
+	VBROADCASTSS Activation_Scale+0(SI), Z8
+	VBROADCASTSS Activation_Shift+0(SI), Z9
+	VFMADD213PS  Z9, Z8, Z0
+	VFMADD213PS  Z9, Z8, Z1
+	VFMADD213PS  Z9, Z8, Z2
+	VFMADD213PS  Z9, Z8, Z3
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
+
+skip1430:
+skip1427:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1431
+	VBROADCASTSS Activation_Min+0(SI), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1432
+	VBROADCASTSS Activation_Max+0(SI), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+
+skip1432:
+skip1431:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1433
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z4, (DI)
+	VMOVUPS      Z5, 64(DI)
+	VMOVUPS      Z6, 128(DI)
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+192, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z7, K1, (DI)
+	ADDQ         SI, DI
+	JMP          done1434
+
+taken1433:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    SI, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	VMOVUPS Z6, 128(DI)
+	VMOVUPS Z7, 192(DI)
+
+done1434:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+1, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat1416
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1413
+	VZEROUPPER
+	RET
+
+// func pairs3x4AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs3x4AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1435:
+	MOVQ    tiles_a+0(AX), DI
+	MOVQ    8(SP), SI
+	MOVQ    tiles_starts+0(AX), R8
+	TESTQ   R8, R8
+	JZ      taken1436
+	MOVLQSX (R8)(SI*4), DX
+	LEAQ    (DI)(DX*4), DX
+	MOVLQSX 4(R8)(SI*4), BX
+	LEAQ    (DI)(BX*4), BX
+	MOVLQSX 8(R8)(SI*4), SI
+	LEAQ    (DI)(SI*4), SI
+	JMP     done1437
+
+taken1436:
+	MOVQ  tiles_aStride+0(AX), R8
+	SHLQ  $0x02, R8
+	IMULQ R8, SI
+	LEAQ  (DI)(SI*1), DX
+	LEAQ  (DX)(R8*1), BX
+	LEAQ  (BX)(R8*1), SI
+
+done1437:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), DI
+	MOVQ DI, 24(SP)
+	MOVQ tiles_across+0(AX), DI
+	MOVQ DI, 32(SP)
+
+repeat1438:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	MOVQ         tiles_bias+0(AX), DI
+	TESTQ        DI, DI
+	JZ           skip1439
+	ADDQ         (SP), DI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1440
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z1
+	VMOVUPS      128(DI), Z2
+	VMOVUPS.Z    192(DI), K1, Z3
+	JMP          done1441
+
+taken1440:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	VMOVUPS 128(DI), Z2
+	VMOVUPS 192(DI), Z3
+
+done1441:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+
+skip1439:
+	MOVQ 24(SP), DI
+	MOVQ tiles_bStride+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tiles_offsets+0(AX), R9
+	MOVQ tiles_depth+0(AX), R10
+	CMPQ R10, $+4
+	JL   done1443
+
+loop1442:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R9), R11
+	VMOVUPS      (DI), Z12
+	VMOVUPS      64(DI), Z13
+	VMOVUPS      128(DI), Z14
+	VMOVUPS      192(DI), Z15
+	VBROADCASTSS (DX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (BX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (SI)(R11*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	MOVLQSX      4(R9), R11
+	VMOVUPS      (DI)(R8*1), Z12
+	VMOVUPS      64(DI)(R8*1), Z13
+	VMOVUPS      128(DI)(R8*1), Z14
+	VMOVUPS      192(DI)(R8*1), Z15
+	VBROADCASTSS (DX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (BX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (SI)(R11*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VMOVUPS      (DI), Z12
+	VMOVUPS      64(DI), Z13
+	VMOVUPS      128(DI), Z14
+	VMOVUPS      192(DI), Z15
+	VBROADCASTSS (DX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (BX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (SI)(R11*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	MOVLQSX      12(R9), R11
+	VMOVUPS      (DI)(R8*1), Z12
+	VMOVUPS      64(DI)(R8*1), Z13
+	VMOVUPS      128(DI)(R8*1), Z14
+	VMOVUPS      192(DI)(R8*1), Z15
+	VBROADCASTSS (DX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (BX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (SI)(R11*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop1442
+
+done1443:
+	CMPQ R10, $+1
+	JL   done1445
+
+loop1444:
+	MOVLQSX      (R9), R11
+	VMOVUPS      (DI), Z12
+	VMOVUPS      64(DI), Z13
+	VMOVUPS      128(DI), Z14
+	VMOVUPS      192(DI), Z15
+	VBROADCASTSS (DX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (BX)(R11*4), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (SI)(R11*4), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop1444
+
+done1445:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1446
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1447
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X12
+	VPBROADCASTD X12, Z12
+	VPCMPGTD     table978975db<>+0(SB), Z12, K1
+	MOVQ         tiles_addendStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_addend+0(AX), R8
+	ADDQ         (SP), R8
+	VADDPS       (R8), Z0, Z0
+	VADDPS       64(R8), Z1, Z1
+	VADDPS       128(R8), Z2, Z2
+	VMOVUPS.Z    192(R8), K1, Z12
+	VADDPS       Z12, Z3, Z3
+	ADDQ         DI, R8
+	VADDPS       (R8), Z4, Z4
+	VADDPS       64(R8), Z5, Z5
+	VADDPS       128(R8), Z6, Z6
+	VMOVUPS.Z    192(R8), K1, Z12
+	VADDPS       Z12, Z7, Z7
+	ADDQ         DI, R8
+	VADDPS       (R8), Z8, Z8
+	VADDPS       64(R8), Z9, Z9
+	VADDPS       128(R8), Z10, Z10
+	VMOVUPS.Z    192(R8), K1, Z12
+	VADDPS       Z12, Z11, Z11
+	JMP          done1448
+
+taken1447:
+	MOVQ   tiles_addendStride+0(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   8(SP), R8
+	IMULQ  DI, R8
+	ADDQ   tiles_addend+0(AX), R8
+	ADDQ   (SP), R8
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+	ADDQ   DI, R8
+	VADDPS (R8), Z4, Z4
+	VADDPS 64(R8), Z5, Z5
+	VADDPS 128(R8), Z6, Z6
+	VADDPS 192(R8), Z7, Z7
+	ADDQ   DI, R8
+	VADDPS (R8), Z8, Z8
+	VADDPS 64(R8), Z9, Z9
+	VADDPS 128(R8), Z10, Z10
+	VADDPS 192(R8), Z11, Z11
+
+done1448:
+skip1446:
+	MOVQ         tiles_activation+0(AX), DI
+	TESTB        $0x07, Activation_Stages+0(DI)
+	JZ           skip1449
+	TESTB        $0x01, Activation_Stages+0(DI)
+	JZ           skip1450
+	VBROADCASTSS Activation_Slope+0(DI), Z12
+	VXORPS       Z13, Z13, Z13
+	VMULPS       Z12, Z0, Z14
+	VCMPPS       $0x11, Z13, Z0, K1
+	VBLENDMPS    Z14, Z0, K1, Z0
+	VMULPS       Z12, Z1, Z14
+	VCMPPS       $0x11, Z13, Z1, K1
+	VBLENDMPS    Z14, Z1, K1, Z1
+	VMULPS       Z12, Z2, Z14
+	VCMPPS       $0x11, Z13, Z2, K1
+	VBLENDMPS    Z14, Z2, K1, Z2
+	VMULPS       Z12, Z3, Z14
+	VCMPPS       $0x11, Z13, Z3, K1
+	VBLENDMPS    Z14, Z3, K1, Z3
+	VMULPS       Z12, Z4, Z14
+	VCMPPS       $0x11, Z13, Z4, K1
+	VBLENDMPS    Z14, Z4, K1, Z4
+	VMULPS       Z12, Z5, Z14
+	VCMPPS       $0x11, Z13, Z5, K1
+	VBLENDMPS    Z14, Z5, K1, Z5
+	VMULPS       Z12, Z6, Z14
+	VCMPPS       $0x11, Z13, Z6, K1
+	VBLENDMPS    Z14, Z6, K1, Z6
+	VMULPS       Z12, Z7, Z14
+	VCMPPS       $0x11, Z13, Z7, K1
+	VBLENDMPS    Z14, Z7, K1, Z7
+	VMULPS       Z12, Z8, Z14
+	VCMPPS       $0x11, Z13, Z8, K1
+	VBLENDMPS    Z14, Z8, K1, Z8
+	VMULPS       Z12, Z9, Z14
+	VCMPPS       $0x11, Z13, Z9, K1
+	VBLENDMPS    Z14, Z9, K1, Z9
+	VMULPS       Z12, Z10, Z14
+	VCMPPS       $0x11, Z13, Z10, K1
+	VBLENDMPS    Z14, Z10, K1, Z10
+	VMULPS       Z12, Z11, Z14
+	VCMPPS       $0x11, Z13, Z11, K1
+	VBLENDMPS    Z14, Z11, K1, Z11
+
+skip1450:
+	TESTB        $0x02, Activation_Stages+0(DI)
+	JZ           skip1451
+	VBROADCASTSS Activation_GateShift+0(DI), Z12
+	VBROADCASTSS Activation_GateMax+0(DI), Z13
+	VXORPS       Z14, Z14, Z14
+	VADDPS       Z12, Z0, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z0, Z0
+	VADDPS       Z12, Z1, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z1, Z1
+	VADDPS       Z12, Z2, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z2, Z2
+	VADDPS       Z12, Z3, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z3, Z3
+	VADDPS       Z12, Z4, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z4, Z4
+	VADDPS       Z12, Z5, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z5, Z5
+	VADDPS       Z12, Z6, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z6, Z6
+	VADDPS       Z12, Z7, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z7, Z7
+	VADDPS       Z12, Z8, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z8, Z8
+	VADDPS       Z12, Z9, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z9, Z9
+	VADDPS       Z12, Z10, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z10, Z10
+	VADDPS       Z12, Z11, Z15
+	VMAXPS       Z14, Z15, Z15
+	VMINPS       Z13, Z15, Z15
+	VMULPS       Z15, Z11, Z11
+
+skip1451:
+	TESTB        $0x04, Activation_Stages+0(DI)
+	JZ           skip1452
+	VBROADCASTSS Activation_Scale+0(DI), Z12
+	VBROADCASTSS Activation_Shift+0(DI), Z13
+	VFMADD213PS  Z13, Z12, Z0
+	VFMADD213PS  Z13, Z12, Z1
+	VFMADD213PS  Z13, Z12, Z2
+	VFMADD213PS  Z13, Z12, Z3
+	VFMADD213PS  Z13, Z12, Z4
+	VFMADD213PS  Z13, Z12, Z5
+	VFMADD213PS  Z13, Z12, Z6
+	VFMADD213PS  Z13, Z12, Z7
+	VFMADD213PS  Z13, Z12, Z8
+	VFMADD213PS  Z13, Z12, Z9
+	VFMADD213PS  Z13, Z12, Z10
+	VFMADD213PS  Z13, Z12, Z11
+
+skip1452:
+skip1449:
+	TESTB        $0x08, Activation_Stages+0(DI)
+	JZ           skip1453
+	VBROADCASTSS Activation_Min+0(DI), Z12
+	VMAXPS       Z0, Z12, Z0
+	VMAXPS       Z1, Z12, Z1
+	VMAXPS       Z2, Z12, Z2
+	VMAXPS       Z3, Z12, Z3
+	VMAXPS       Z4, Z12, Z4
+	VMAXPS       Z5, Z12, Z5
+	VMAXPS       Z6, Z12, Z6
+	VMAXPS       Z7, Z12, Z7
+	VMAXPS       Z8, Z12, Z8
+	VMAXPS       Z9, Z12, Z9
+	VMAXPS       Z10, Z12, Z10
+	VMAXPS       Z11, Z12, Z11
+	CMPL         Activation_Max+0(DI), $0x7f800000
+	JEQ          skip1454
+	VBROADCASTSS Activation_Max+0(DI), Z12
+	VMINPS       Z0, Z12, Z0
+	VMINPS       Z1, Z12, Z1
+	VMINPS       Z2, Z12, Z2
+	VMINPS       Z3, Z12, Z3
+	VMINPS       Z4, Z12, Z4
+	VMINPS       Z5, Z12, Z5
+	VMINPS       Z6, Z12, Z6
+	VMINPS       Z7, Z12, Z7
+	VMINPS       Z8, Z12, Z8
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
+
+skip1454:
+skip1453:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1455
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	VMOVUPS      Z0, (R8)
+	VMOVUPS      Z1, 64(R8)
+	VMOVUPS      Z2, 128(R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z4, (R8)
+	VMOVUPS      Z5, 64(R8)
+	VMOVUPS      Z6, 128(R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z8, (R8)
+	VMOVUPS      Z9, 64(R8)
+	VMOVUPS      Z10, 128(R8)
+	MOVQ         tiles_cStride+0(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         8(SP), R8
+	IMULQ        DI, R8
+	ADDQ         tiles_c+0(AX), R8
+	ADDQ         (SP), R8
+	ADDQ         $+192, R8
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z7, K1, (R8)
+	ADDQ         DI, R8
+	VMOVUPS      Z11, K1, (R8)
+	ADDQ         DI, R8
+	JMP          done1456
+
+taken1455:
+	MOVQ    tiles_cStride+0(AX), DI
+	SHLQ    $0x02, DI
+	MOVQ    8(SP), R8
+	IMULQ   DI, R8
+	ADDQ    tiles_c+0(AX), R8
+	ADDQ    (SP), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	ADDQ    DI, R8
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z7, 192(R8)
+	ADDQ    DI, R8
+	VMOVUPS Z8, (R8)
+	VMOVUPS Z9, 64(R8)
+	VMOVUPS Z10, 128(R8)
+	VMOVUPS Z11, 192(R8)
+
+done1456:
+	MOVQ   tiles_panelStride+0(AX), DI
+	SHLQ   $0x02, DI
+	IMUL3Q $+1, DI, DI
+	ADDQ   DI, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat1438
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1435
+	VZEROUPPER
+	RET
+
+// func pairs4x4AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs4x4AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1457:
+	MOVQ    tiles_a+0(AX), R8
+	MOVQ    8(SP), DI
+	MOVQ    tiles_starts+0(AX), R9
+	TESTQ   R9, R9
+	JZ      taken1458
+	MOVLQSX (R9)(DI*4), DX
+	LEAQ    (R8)(DX*4), DX
+	MOVLQSX 4(R9)(DI*4), BX
+	LEAQ    (R8)(BX*4), BX
+	MOVLQSX 8(R9)(DI*4), SI
+	LEAQ    (R8)(SI*4), SI
+	MOVLQSX 12(R9)(DI*4), DI
+	LEAQ    (R8)(DI*4), DI
+	JMP     done1459
+
+taken1458:
+	MOVQ  tiles_aStride+0(AX), R9
+	SHLQ  $0x02, R9
+	IMULQ R9, DI
+	LEAQ  (R8)(DI*1), DX
+	LEAQ  (DX)(R9*1), BX
+	LEAQ  (BX)(R9*1), SI
+	LEAQ  (SI)(R9*1), DI
+
+done1459:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R8
+	MOVQ R8, 24(SP)
+	MOVQ tiles_across+0(AX), R8
+	MOVQ R8, 32(SP)
+
+repeat1460:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         tiles_bias+0(AX), R8
+	TESTQ        R8, R8
+	JZ           skip1461
+	ADDQ         (SP), R8
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1462
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS      128(R8), Z2
+	VMOVUPS.Z    192(R8), K1, Z3
+	JMP          done1463
+
+taken1462:
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+
+done1463:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+
+skip1461:
+	MOVQ 24(SP), R8
+	MOVQ tiles_bStride+0(AX), R9
+	SHLQ $0x02, R9
+	MOVQ tiles_offsets+0(AX), R10
+	MOVQ tiles_depth+0(AX), R11
+	CMPQ R11, $+4
+	JL   done1465
+
+loop1464:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R10), R12
+	VMOVUPS      (R8), Z16
+	VMOVUPS      64(R8), Z17
+	VMOVUPS      128(R8), Z18
+	VMOVUPS      192(R8), Z19
+	VBROADCASTSS (DX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (BX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (SI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (DI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	MOVLQSX      4(R10), R12
+	VMOVUPS      (R8)(R9*1), Z16
+	VMOVUPS      64(R8)(R9*1), Z17
+	VMOVUPS      128(R8)(R9*1), Z18
+	VMOVUPS      192(R8)(R9*1), Z19
+	VBROADCASTSS (DX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (BX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (SI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (DI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	LEAQ         (R8)(R9*2), R8
+	MOVLQSX      8(R10), R12
+	VMOVUPS      (R8), Z16
+	VMOVUPS      64(R8), Z17
+	VMOVUPS      128(R8), Z18
+	VMOVUPS      192(R8), Z19
+	VBROADCASTSS (DX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (BX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (SI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (DI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	MOVLQSX      12(R10), R12
+	VMOVUPS      (R8)(R9*1), Z16
+	VMOVUPS      64(R8)(R9*1), Z17
+	VMOVUPS      128(R8)(R9*1), Z18
+	VMOVUPS      192(R8)(R9*1), Z19
+	VBROADCASTSS (DX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (BX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (SI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (DI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	LEAQ         (R8)(R9*2), R8
+	ADDQ         $+16, R10
+	SUBQ         $+4, R11
+	CMPQ         R11, $+4
+	JGE          loop1464
+
+done1465:
+	CMPQ R11, $+1
+	JL   done1467
+
+loop1466:
+	MOVLQSX      (R10), R12
+	VMOVUPS      (R8), Z16
+	VMOVUPS      64(R8), Z17
+	VMOVUPS      128(R8), Z18
+	VMOVUPS      192(R8), Z19
+	VBROADCASTSS (DX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (BX)(R12*4), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (SI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (DI)(R12*4), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	ADDQ         R9, R8
+	ADDQ         $+4, R10
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          loop1466
+
+done1467:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1468
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1469
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X16
+	VPBROADCASTD X16, Z16
+	VPCMPGTD     table978975db<>+0(SB), Z16, K1
+	MOVQ         tiles_addendStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_addend+0(AX), R9
+	ADDQ         (SP), R9
+	VADDPS       (R9), Z0, Z0
+	VADDPS       64(R9), Z1, Z1
+	VADDPS       128(R9), Z2, Z2
+	VMOVUPS.Z    192(R9), K1, Z16
+	VADDPS       Z16, Z3, Z3
+	ADDQ         R8, R9
+	VADDPS       (R9), Z4, Z4
+	VADDPS       64(R9), Z5, Z5
+	VADDPS       128(R9), Z6, Z6
+	VMOVUPS.Z    192(R9), K1, Z16
+	VADDPS       Z16, Z7, Z7
+	ADDQ         R8, R9
+	VADDPS       (R9), Z8, Z8
+	VADDPS       64(R9), Z9, Z9
+	VADDPS       128(R9), Z10, Z10
+	VMOVUPS.Z    192(R9), K1, Z16
+	VADDPS       Z16, Z11, Z11
+	ADDQ         R8, R9
+	VADDPS       (R9), Z12, Z12
+	VADDPS       64(R9), Z13, Z13
+	VADDPS       128(R9), Z14, Z14
+	VMOVUPS.Z    192(R9), K1, Z16
+	VADDPS       Z16, Z15, Z15
+	JMP          done1470
+
+taken1469:
+	MOVQ   tiles_addendStride+0(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   8(SP), R9
+	IMULQ  R8, R9
+	ADDQ   tiles_addend+0(AX), R9
+	ADDQ   (SP), R9
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	VADDPS 192(R9), Z3, Z3
+	ADDQ   R8, R9
+	VADDPS (R9), Z4, Z4
+	VADDPS 64(R9), Z5, Z5
+	VADDPS 128(R9), Z6, Z6
+	VADDPS 192(R9), Z7, Z7
+	ADDQ   R8, R9
+	VADDPS (R9), Z8, Z8
+	VADDPS 64(R9), Z9, Z9
+	VADDPS 128(R9), Z10, Z10
+	VADDPS 192(R9), Z11, Z11
+	ADDQ   R8, R9
+	VADDPS (R9), Z12, Z12
+	VADDPS 64(R9), Z13, Z13
+	VADDPS 128(R9), Z14, Z14
+	VADDPS 192(R9), Z15, Z15
+
+done1470:
+skip1468:
+	MOVQ         tiles_activation+0(AX), R8
+	TESTB        $0x07, Activation_Stages+0(R8)
+	JZ           skip1471
+	TESTB        $0x01, Activation_Stages+0(R8)
+	JZ           skip1472
+	VBROADCASTSS Activation_Slope+0(R8), Z16
+	VXORPS       Z17, Z17, Z17
+	VMULPS       Z16, Z0, Z18
+	VCMPPS       $0x11, Z17, Z0, K1
+	VBLENDMPS    Z18, Z0, K1, Z0
+	VMULPS       Z16, Z1, Z18
+	VCMPPS       $0x11, Z17, Z1, K1
+	VBLENDMPS    Z18, Z1, K1, Z1
+	VMULPS       Z16, Z2, Z18
+	VCMPPS       $0x11, Z17, Z2, K1
+	VBLENDMPS    Z18, Z2, K1, Z2
+	VMULPS       Z16, Z3, Z18
+	VCMPPS       $0x11, Z17, Z3, K1
+	VBLENDMPS    Z18, Z3, K1, Z3
+	VMULPS       Z16, Z4, Z18
+	VCMPPS       $0x11, Z17, Z4, K1
+	VBLENDMPS    Z18, Z4, K1, Z4
+	VMULPS       Z16, Z5, Z18
+	VCMPPS       $0x11, Z17, Z5, K1
+	VBLENDMPS    Z18, Z5, K1, Z5
+	VMULPS       Z16, Z6, Z18
+	VCMPPS       $0x11, Z17, Z6, K1
+	VBLENDMPS    Z18, Z6, K1, Z6
+	VMULPS       Z16, Z7, Z18
+	VCMPPS       $0x11, Z17, Z7, K1
+	VBLENDMPS    Z18, Z7, K1, Z7
+	VMULPS       Z16, Z8, Z18
+	VCMPPS       $0x11, Z17, Z8, K1
+	VBLENDMPS    Z18, Z8, K1, Z8
+	VMULPS       Z16, Z9, Z18
+	VCMPPS       $0x11, Z17, Z9, K1
+	VBLENDMPS    Z18, Z9, K1, Z9
+	VMULPS       Z16, Z10, Z18
+	VCMPPS       $0x11, Z17, Z10, K1
+	VBLENDMPS    Z18, Z10, K1, Z10
+	VMULPS       Z16, Z11, Z18
+	VCMPPS       $0x11, Z17, Z11, K1
+	VBLENDMPS    Z18, Z11, K1, Z11
+	VMULPS       Z16, Z12, Z18
+	VCMPPS       $0x11, Z17, Z12, K1
+	VBLENDMPS    Z18, Z12, K1, Z12
+	VMULPS       Z16, Z13, Z18
+	VCMPPS       $0x11, Z17, Z13, K1
+	VBLENDMPS    Z18, Z13, K1, Z13
+	VMULPS       Z16, Z14, Z18
+	VCMPPS       $0x11, Z17, Z14, K1
+	VBLENDMPS    Z18, Z14, K1, Z14
+	VMULPS       Z16, Z15, Z18
+	VCMPPS       $0x11, Z17, Z15, K1
+	VBLENDMPS    Z18, Z15, K1, Z15
+
+skip1472:
+	TESTB        $0x02, Activation_Stages+0(R8)
+	JZ           skip1473
+	VBROADCASTSS Activation_GateShift+0(R8), Z16
+	VBROADCASTSS Activation_GateMax+0(R8), Z17
+	VXORPS       Z18, Z18, Z18
+	VADDPS       Z16, Z0, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z0, Z0
+	VADDPS       Z16, Z1, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z1, Z1
+	VADDPS       Z16, Z2, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z2, Z2
+	VADDPS       Z16, Z3, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z3, Z3
+	VADDPS       Z16, Z4, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z4, Z4
+	VADDPS       Z16, Z5, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z5, Z5
+	VADDPS       Z16, Z6, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z6, Z6
+	VADDPS       Z16, Z7, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z7, Z7
+	VADDPS       Z16, Z8, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z8, Z8
+	VADDPS       Z16, Z9, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z9, Z9
+	VADDPS       Z16, Z10, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z10, Z10
+	VADDPS       Z16, Z11, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z11, Z11
+	VADDPS       Z16, Z12, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z12, Z12
+	VADDPS       Z16, Z13, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z13, Z13
+	VADDPS       Z16, Z14, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z14, Z14
+	VADDPS       Z16, Z15, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z15, Z15
+
+skip1473:
+	TESTB        $0x04, Activation_Stages+0(R8)
+	JZ           skip1474
+	VBROADCASTSS Activation_Scale+0(R8), Z16
+	VBROADCASTSS Activation_Shift+0(R8), Z17
+	VFMADD213PS  Z17, Z16, Z0
+	VFMADD213PS  Z17, Z16, Z1
+	VFMADD213PS  Z17, Z16, Z2
+	VFMADD213PS  Z17, Z16, Z3
+	VFMADD213PS  Z17, Z16, Z4
+	VFMADD213PS  Z17, Z16, Z5
+	VFMADD213PS  Z17, Z16, Z6
+	VFMADD213PS  Z17, Z16, Z7
+	VFMADD213PS  Z17, Z16, Z8
+	VFMADD213PS  Z17, Z16, Z9
+	VFMADD213PS  Z17, Z16, Z10
+	VFMADD213PS  Z17, Z16, Z11
+	VFMADD213PS  Z17, Z16, Z12
+	VFMADD213PS  Z17, Z16, Z13
+	VFMADD213PS  Z17, Z16, Z14
+	VFMADD213PS  Z17, Z16, Z15
+
+skip1474:
+skip1471:
+	TESTB        $0x08, Activation_Stages+0(R8)
+	JZ           skip1475
+	VBROADCASTSS Activation_Min+0(R8), Z16
+	VMAXPS       Z0, Z16, Z0
+	VMAXPS       Z1, Z16, Z1
+	VMAXPS       Z2, Z16, Z2
+	VMAXPS       Z3, Z16, Z3
+	VMAXPS       Z4, Z16, Z4
+	VMAXPS       Z5, Z16, Z5
+	VMAXPS       Z6, Z16, Z6
+	VMAXPS       Z7, Z16, Z7
+	VMAXPS       Z8, Z16, Z8
+	VMAXPS       Z9, Z16, Z9
+	VMAXPS       Z10, Z16, Z10
+	VMAXPS       Z11, Z16, Z11
+	VMAXPS       Z12, Z16, Z12
+	VMAXPS       Z13, Z16, Z13
+	VMAXPS       Z14, Z16, Z14
+	VMAXPS       Z15, Z16, Z15
+	CMPL         Activation_Max+0(R8), $0x7f800000
+	JEQ          skip1476
+	VBROADCASTSS Activation_Max+0(R8), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z15, Z16, Z15
+
+skip1476:
+skip1475:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1477
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	VMOVUPS      Z0, (R9)
+	VMOVUPS      Z1, 64(R9)
+	VMOVUPS      Z2, 128(R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z4, (R9)
+	VMOVUPS      Z5, 64(R9)
+	VMOVUPS      Z6, 128(R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z8, (R9)
+	VMOVUPS      Z9, 64(R9)
+	VMOVUPS      Z10, 128(R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z12, (R9)
+	VMOVUPS      Z13, 64(R9)
+	VMOVUPS      Z14, 128(R9)
+	MOVQ         tiles_cStride+0(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         8(SP), R9
+	IMULQ        R8, R9
+	ADDQ         tiles_c+0(AX), R9
+	ADDQ         (SP), R9
+	ADDQ         $+192, R9
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z7, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z11, K1, (R9)
+	ADDQ         R8, R9
+	VMOVUPS      Z15, K1, (R9)
+	ADDQ         R8, R9
+	JMP          done1478
+
+taken1477:
+	MOVQ    tiles_cStride+0(AX), R8
+	SHLQ    $0x02, R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    tiles_c+0(AX), R9
+	ADDQ    (SP), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	ADDQ    R8, R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	ADDQ    R8, R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	ADDQ    R8, R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+
+done1478:
+	MOVQ   tiles_panelStride+0(AX), R8
+	SHLQ   $0x02, R8
+	IMUL3Q $+1, R8, R8
+	ADDQ   R8, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat1460
+	ADDQ   $+4, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1457
+	VZEROUPPER
+	RET
+
+// func pairs5x4AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs5x4AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1479:
+	MOVQ    tiles_a+0(AX), R9
+	MOVQ    8(SP), R8
+	MOVQ    tiles_starts+0(AX), R10
+	TESTQ   R10, R10
+	JZ      taken1480
+	MOVLQSX (R10)(R8*4), DX
+	LEAQ    (R9)(DX*4), DX
+	MOVLQSX 4(R10)(R8*4), BX
+	LEAQ    (R9)(BX*4), BX
+	MOVLQSX 8(R10)(R8*4), SI
+	LEAQ    (R9)(SI*4), SI
+	MOVLQSX 12(R10)(R8*4), DI
+	LEAQ    (R9)(DI*4), DI
+	MOVLQSX 16(R10)(R8*4), R8
+	LEAQ    (R9)(R8*4), R8
+	JMP     done1481
+
+taken1480:
+	MOVQ  tiles_aStride+0(AX), R10
+	SHLQ  $0x02, R10
+	IMULQ R10, R8
+	LEAQ  (R9)(R8*1), DX
+	LEAQ  (DX)(R10*1), BX
+	LEAQ  (BX)(R10*1), SI
+	LEAQ  (SI)(R10*1), DI
+	LEAQ  (DI)(R10*1), R8
+
+done1481:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R9
+	MOVQ R9, 24(SP)
+	MOVQ tiles_across+0(AX), R9
+	MOVQ R9, 32(SP)
+
+repeat1482:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	MOVQ         tiles_bias+0(AX), R9
+	TESTQ        R9, R9
+	JZ           skip1483
+	ADDQ         (SP), R9
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1484
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (R9), Z0
+	VMOVUPS      64(R9), Z1
+	VMOVUPS      128(R9), Z2
+	VMOVUPS.Z    192(R9), K1, Z3
+	JMP          done1485
+
+taken1484:
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+
+done1485:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+
+skip1483:
+	MOVQ 24(SP), R9
+	MOVQ tiles_bStride+0(AX), R10
+	SHLQ $0x02, R10
+	MOVQ tiles_offsets+0(AX), R11
+	MOVQ tiles_depth+0(AX), R12
+	CMPQ R12, $+4
+	JL   done1487
+
+loop1486:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R11), R13
+	VMOVUPS      (R9), Z20
+	VMOVUPS      64(R9), Z21
+	VMOVUPS      128(R9), Z22
+	VMOVUPS      192(R9), Z23
+	VBROADCASTSS (DX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (BX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (SI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (DI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R8)(R13*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	MOVLQSX      4(R11), R13
+	VMOVUPS      (R9)(R10*1), Z20
+	VMOVUPS      64(R9)(R10*1), Z21
+	VMOVUPS      128(R9)(R10*1), Z22
+	VMOVUPS      192(R9)(R10*1), Z23
+	VBROADCASTSS (DX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (BX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (SI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (DI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R8)(R13*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	LEAQ         (R9)(R10*2), R9
+	MOVLQSX      8(R11), R13
+	VMOVUPS      (R9), Z20
+	VMOVUPS      64(R9), Z21
+	VMOVUPS      128(R9), Z22
+	VMOVUPS      192(R9), Z23
+	VBROADCASTSS (DX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (BX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (SI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (DI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R8)(R13*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	MOVLQSX      12(R11), R13
+	VMOVUPS      (R9)(R10*1), Z20
+	VMOVUPS      64(R9)(R10*1), Z21
+	VMOVUPS      128(R9)(R10*1), Z22
+	VMOVUPS      192(R9)(R10*1), Z23
+	VBROADCASTSS (DX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (BX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (SI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (DI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R8)(R13*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	LEAQ         (R9)(R10*2), R9
+	ADDQ         $+16, R11
+	SUBQ         $+4, R12
+	CMPQ         R12, $+4
+	JGE          loop1486
+
+done1487:
+	CMPQ R12, $+1
+	JL   done1489
+
+loop1488:
+	MOVLQSX      (R11), R13
+	VMOVUPS      (R9), Z20
+	VMOVUPS      64(R9), Z21
+	VMOVUPS      128(R9), Z22
+	VMOVUPS      192(R9), Z23
+	VBROADCASTSS (DX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (BX)(R13*4), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (SI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (DI)(R13*4), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R8)(R13*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	ADDQ         R10, R9
+	ADDQ         $+4, R11
+	SUBQ         $+1, R12
+	CMPQ         R12, $+1
+	JGE          loop1488
+
+done1489:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1490
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1491
+	MOVQ         tiles_lastLanes+0(AX), R9
+	VMOVQ        R9, X20
+	VPBROADCASTD X20, Z20
+	VPCMPGTD     table978975db<>+0(SB), Z20, K1
+	MOVQ         tiles_addendStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_addend+0(AX), R10
+	ADDQ         (SP), R10
+	VADDPS       (R10), Z0, Z0
+	VADDPS       64(R10), Z1, Z1
+	VADDPS       128(R10), Z2, Z2
+	VMOVUPS.Z    192(R10), K1, Z20
+	VADDPS       Z20, Z3, Z3
+	ADDQ         R9, R10
+	VADDPS       (R10), Z4, Z4
+	VADDPS       64(R10), Z5, Z5
+	VADDPS       128(R10), Z6, Z6
+	VMOVUPS.Z    192(R10), K1, Z20
+	VADDPS       Z20, Z7, Z7
+	ADDQ         R9, R10
+	VADDPS       (R10), Z8, Z8
+	VADDPS       64(R10), Z9, Z9
+	VADDPS       128(R10), Z10, Z10
+	VMOVUPS.Z    192(R10), K1, Z20
+	VADDPS       Z20, Z11, Z11
+	ADDQ         R9, R10
+	VADDPS       (R10), Z12, Z12
+	VADDPS       64(R10), Z13, Z13
+	VADDPS       128(R10), Z14, Z14
+	VMOVUPS.Z    192(R10), K1, Z20
+	VADDPS       Z20, Z15, Z15
+	ADDQ         R9, R10
+	VADDPS       (R10), Z16, Z16
+	VADDPS       64(R10), Z17, Z17
+	VADDPS       128(R10), Z18, Z18
+	VMOVUPS.Z    192(R10), K1, Z20
+	VADDPS       Z20, Z19, Z19
+	JMP          done1492
+
+taken1491:
+	MOVQ   tiles_addendStride+0(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   8(SP), R10
+	IMULQ  R9, R10
+	ADDQ   tiles_addend+0(AX), R10
+	ADDQ   (SP), R10
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	VADDPS 192(R10), Z3, Z3
+	ADDQ   R9, R10
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
+	VADDPS 128(R10), Z6, Z6
+	VADDPS 192(R10), Z7, Z7
+	ADDQ   R9, R10
+	VADDPS (R10), Z8, Z8
+	VADDPS 64(R10), Z9, Z9
+	VADDPS 128(R10), Z10, Z10
+	VADDPS 192(R10), Z11, Z11
+	ADDQ   R9, R10
+	VADDPS (R10), Z12, Z12
+	VADDPS 64(R10), Z13, Z13
+	VADDPS 128(R10), Z14, Z14
+	VADDPS 192(R10), Z15, Z15
+	ADDQ   R9, R10
+	VADDPS (R10), Z16, Z16
+	VADDPS 64(R10), Z17, Z17
+	VADDPS 128(R10), Z18, Z18
+	VADDPS 192(R10), Z19, Z19
+
+done1492:
+skip1490:
+	MOVQ         tiles_activation+0(AX), R9
+	TESTB        $0x07, Activation_Stages+0(R9)
+	JZ           skip1493
+	TESTB        $0x01, Activation_Stages+0(R9)
+	JZ           skip1494
+	VBROADCASTSS Activation_Slope+0(R9), Z20
+	VXORPS       Z21, Z21, Z21
+	VMULPS       Z20, Z0, Z22
+	VCMPPS       $0x11, Z21, Z0, K1
+	VBLENDMPS    Z22, Z0, K1, Z0
+	VMULPS       Z20, Z1, Z22
+	VCMPPS       $0x11, Z21, Z1, K1
+	VBLENDMPS    Z22, Z1, K1, Z1
+	VMULPS       Z20, Z2, Z22
+	VCMPPS       $0x11, Z21, Z2, K1
+	VBLENDMPS    Z22, Z2, K1, Z2
+	VMULPS       Z20, Z3, Z22
+	VCMPPS       $0x11, Z21, Z3, K1
+	VBLENDMPS    Z22, Z3, K1, Z3
+	VMULPS       Z20, Z4, Z22
+	VCMPPS       $0x11, Z21, Z4, K1
+	VBLENDMPS    Z22, Z4, K1, Z4
+	VMULPS       Z20, Z5, Z22
+	VCMPPS       $0x11, Z21, Z5, K1
+	VBLENDMPS    Z22, Z5, K1, Z5
+	VMULPS       Z20, Z6, Z22
+	VCMPPS       $0x11, Z21, Z6, K1
+	VBLENDMPS    Z22, Z6, K1, Z6
+	VMULPS       Z20, Z7, Z22
+	VCMPPS       $0x11, Z21, Z7, K1
+	VBLENDMPS    Z22, Z7, K1, Z7
+	VMULPS       Z20, Z8, Z22
+	VCMPPS       $0x11, Z21, Z8, K1
+	VBLENDMPS    Z22, Z8, K1, Z8
+	VMULPS       Z20, Z9, Z22
+	VCMPPS       $0x11, Z21, Z9, K1
+	VBLENDMPS    Z22, Z9, K1, Z9
+	VMULPS       Z20, Z10, Z22
+	VCMPPS       $0x11, Z21, Z10, K1
+	VBLENDMPS    Z22, Z10, K1, Z10
+	VMULPS       Z20, Z11, Z22
+	VCMPPS       $0x11, Z21, Z11, K1
+	VBLENDMPS    Z22, Z11, K1, Z11
+	VMULPS       Z20, Z12, Z22
+	VCMPPS       $0x11, Z21, Z12, K1
+	VBLENDMPS    Z22, Z12, K1, Z12
+	VMULPS       Z20, Z13, Z22
+	VCMPPS       $0x11, Z21, Z13, K1
+	VBLENDMPS    Z22, Z13, K1, Z13
+	VMULPS       Z20, Z14, Z22
+	VCMPPS       $0x11, Z21, Z14, K1
+	VBLENDMPS    Z22, Z14, K1, Z14
+	VMULPS       Z20, Z15, Z22
+	VCMPPS       $0x11, Z21, Z15, K1
+	VBLENDMPS    Z22, Z15, K1, Z15
+	VMULPS       Z20, Z16, Z22
+	VCMPPS       $0x11, Z21, Z16, K1
+	VBLENDMPS    Z22, Z16, K1, Z16
+	VMULPS       Z20, Z17, Z22
+	VCMPPS       $0x11, Z21, Z17, K1
+	VBLENDMPS    Z22, Z17, K1, Z17
+	VMULPS       Z20, Z18, Z22
+	VCMPPS       $0x11, Z21, Z18, K1
+	VBLENDMPS    Z22, Z18, K1, Z18
+	VMULPS       Z20, Z19, Z22
+	VCMPPS       $0x11, Z21, Z19, K1
+	VBLENDMPS    Z22, Z19, K1, Z19
+
+skip1494:
+	TESTB        $0x02, Activation_Stages+0(R9)
+	JZ           skip1495
+	VBROADCASTSS Activation_GateShift+0(R9), Z20
+	VBROADCASTSS Activation_GateMax+0(R9), Z21
+	VXORPS       Z22, Z22, Z22
+	VADDPS       Z20, Z0, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z0, Z0
+	VADDPS       Z20, Z1, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z1, Z1
+	VADDPS       Z20, Z2, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z2, Z2
+	VADDPS       Z20, Z3, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z3, Z3
+	VADDPS       Z20, Z4, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z4, Z4
+	VADDPS       Z20, Z5, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z5, Z5
+	VADDPS       Z20, Z6, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z6, Z6
+	VADDPS       Z20, Z7, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z7, Z7
+	VADDPS       Z20, Z8, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z8, Z8
+	VADDPS       Z20, Z9, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z9, Z9
+	VADDPS       Z20, Z10, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z10, Z10
+	VADDPS       Z20, Z11, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z11, Z11
+	VADDPS       Z20, Z12, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z12, Z12
+	VADDPS       Z20, Z13, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z13, Z13
+	VADDPS       Z20, Z14, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z14, Z14
+	VADDPS       Z20, Z15, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z15, Z15
+	VADDPS       Z20, Z16, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z16, Z16
+	VADDPS       Z20, Z17, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z17, Z17
+	VADDPS       Z20, Z18, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z18, Z18
+	VADDPS       Z20, Z19, Z23
+	VMAXPS       Z22, Z23, Z23
+	VMINPS       Z21, Z23, Z23
+	VMULPS       Z23, Z19, Z19
+
+skip1495:
+	TESTB        $0x04, Activation_Stages+0(R9)
+	JZ           skip1496
+	VBROADCASTSS Activation_Scale+0(R9), Z20
+	VBROADCASTSS Activation_Shift+0(R9), Z21
+	VFMADD213PS  Z21, Z20, Z0
+	VFMADD213PS  Z21, Z20, Z1
+	VFMADD213PS  Z21, Z20, Z2
+	VFMADD213PS  Z21, Z20, Z3
+	VFMADD213PS  Z21, Z20, Z4
+	VFMADD213PS  Z21, Z20, Z5
+	VFMADD213PS  Z21, Z20, Z6
+	VFMADD213PS  Z21, Z20, Z7
+	VFMADD213PS  Z21, Z20, Z8
+	VFMADD213PS  Z21, Z20, Z9
+	VFMADD213PS  Z21, Z20, Z10
+	VFMADD213PS  Z21, Z20, Z11
+	VFMADD213PS  Z21, Z20, Z12
+	VFMADD213PS  Z21, Z20, Z13
+	VFMADD213PS  Z21, Z20, Z14
+	VFMADD213PS  Z21, Z20, Z15
+	VFMADD213PS  Z21, Z20, Z16
+	VFMADD213PS  Z21, Z20, Z17
+	VFMADD213PS  Z21, Z20, Z18
+	VFMADD213PS  Z21, Z20, Z19
+
+skip1496:
+skip1493:
+	TESTB        $0x08, Activation_Stages+0(R9)
+	JZ           skip1497
+	VBROADCASTSS Activation_Min+0(R9), Z20
+	VMAXPS       Z0, Z20, Z0
+	VMAXPS       Z1, Z20, Z1
+	VMAXPS       Z2, Z20, Z2
+	VMAXPS       Z3, Z20, Z3
+	VMAXPS       Z4, Z20, Z4
+	VMAXPS       Z5, Z20, Z5
+	VMAXPS       Z6, Z20, Z6
+	VMAXPS       Z7, Z20, Z7
+	VMAXPS       Z8, Z20, Z8
+	VMAXPS       Z9, Z20, Z9
+	VMAXPS       Z10, Z20, Z10
+	VMAXPS       Z11, Z20, Z11
+	VMAXPS       Z12, Z20, Z12
+	VMAXPS       Z13, Z20, Z13
+	VMAXPS       Z14, Z20, Z14
+	VMAXPS       Z15, Z20, Z15
+	VMAXPS       Z16, Z20, Z16
+	VMAXPS       Z17, Z20, Z17
+	VMAXPS       Z18, Z20, Z18
+	VMAXPS       Z19, Z20, Z19
+	CMPL         Activation_Max+0(R9), $0x7f800000
+	JEQ          skip1498
+	VBROADCASTSS Activation_Max+0(R9), Z20
+	VMINPS       Z0, Z20, Z0
+	VMINPS       Z1, Z20, Z1
+	VMINPS       Z2, Z20, Z2
+	VMINPS       Z3, Z20, Z3
+	VMINPS       Z4, Z20, Z4
+	VMINPS       Z5, Z20, Z5
+	VMINPS       Z6, Z20, Z6
+	VMINPS       Z7, Z20, Z7
+	VMINPS       Z8, Z20, Z8
+	VMINPS       Z9, Z20, Z9
+	VMINPS       Z10, Z20, Z10
+	VMINPS       Z11, Z20, Z11
+	VMINPS       Z12, Z20, Z12
+	VMINPS       Z13, Z20, Z13
+	VMINPS       Z14, Z20, Z14
+	VMINPS       Z15, Z20, Z15
+	VMINPS       Z16, Z20, Z16
+	VMINPS       Z17, Z20, Z17
+	VMINPS       Z18, Z20, Z18
+	VMINPS       Z19, Z20, Z19
+
+skip1498:
+skip1497:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1499
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z1, 64(R10)
+	VMOVUPS      Z2, 128(R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z4, (R10)
+	VMOVUPS      Z5, 64(R10)
+	VMOVUPS      Z6, 128(R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z8, (R10)
+	VMOVUPS      Z9, 64(R10)
+	VMOVUPS      Z10, 128(R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z13, 64(R10)
+	VMOVUPS      Z14, 128(R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z16, (R10)
+	VMOVUPS      Z17, 64(R10)
+	VMOVUPS      Z18, 128(R10)
+	MOVQ         tiles_cStride+0(AX), R9
+	SHLQ         $0x02, R9
+	MOVQ         8(SP), R10
+	IMULQ        R9, R10
+	ADDQ         tiles_c+0(AX), R10
+	ADDQ         (SP), R10
+	ADDQ         $+192, R10
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z7, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z11, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z15, K1, (R10)
+	ADDQ         R9, R10
+	VMOVUPS      Z19, K1, (R10)
+	ADDQ         R9, R10
+	JMP          done1500
+
+taken1499:
+	MOVQ    tiles_cStride+0(AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    8(SP), R10
+	IMULQ   R9, R10
+	ADDQ    tiles_c+0(AX), R10
+	ADDQ    (SP), R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z4, (R10)
+	VMOVUPS Z5, 64(R10)
+	VMOVUPS Z6, 128(R10)
+	VMOVUPS Z7, 192(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z8, (R10)
+	VMOVUPS Z9, 64(R10)
+	VMOVUPS Z10, 128(R10)
+	VMOVUPS Z11, 192(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z12, (R10)
+	VMOVUPS Z13, 64(R10)
+	VMOVUPS Z14, 128(R10)
+	VMOVUPS Z15, 192(R10)
+	ADDQ    R9, R10
+	VMOVUPS Z16, (R10)
+	VMOVUPS Z17, 64(R10)
+	VMOVUPS Z18, 128(R10)
+	VMOVUPS Z19, 192(R10)
+
+done1500:
+	MOVQ   tiles_panelStride+0(AX), R9
+	SHLQ   $0x02, R9
+	IMUL3Q $+1, R9, R9
+	ADDQ   R9, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat1482
+	ADDQ   $+5, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1479
+	VZEROUPPER
+	RET
+
+// func pairs6x4AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F, MMX+
+TEXT ·pairs6x4AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, DX
+	MOVQ DX, 8(SP)
+	MOVQ tiles_down+0(AX), DX
+	MOVQ DX, 16(SP)
+
+repeat1501:
+	MOVQ    tiles_a+0(AX), R10
+	MOVQ    8(SP), R9
+	MOVQ    tiles_starts+0(AX), R11
+	TESTQ   R11, R11
+	JZ      taken1502
+	MOVLQSX (R11)(R9*4), DX
+	LEAQ    (R10)(DX*4), DX
+	MOVLQSX 4(R11)(R9*4), BX
+	LEAQ    (R10)(BX*4), BX
+	MOVLQSX 8(R11)(R9*4), SI
+	LEAQ    (R10)(SI*4), SI
+	MOVLQSX 12(R11)(R9*4), DI
+	LEAQ    (R10)(DI*4), DI
+	MOVLQSX 16(R11)(R9*4), R8
+	LEAQ    (R10)(R8*4), R8
+	MOVLQSX 20(R11)(R9*4), R9
+	LEAQ    (R10)(R9*4), R9
+	JMP     done1503
+
+taken1502:
+	MOVQ  tiles_aStride+0(AX), R11
+	SHLQ  $0x02, R11
+	IMULQ R11, R9
+	LEAQ  (R10)(R9*1), DX
+	LEAQ  (DX)(R11*1), BX
+	LEAQ  (BX)(R11*1), SI
+	LEAQ  (SI)(R11*1), DI
+	LEAQ  (DI)(R11*1), R8
+	LEAQ  (R8)(R11*1), R9
+
+done1503:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), R10
+	MOVQ R10, 24(SP)
+	MOVQ tiles_across+0(AX), R10
+	MOVQ R10, 32(SP)
+
+repeat1504:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	VXORPS       Z21, Z21, Z21
+	VXORPS       Z22, Z22, Z22
+	VXORPS       Z23, Z23, Z23
+	MOVQ         tiles_bias+0(AX), R10
+	TESTQ        R10, R10
+	JZ           skip1505
+	ADDQ         (SP), R10
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1506
+	MOVQ         tiles_lastLanes+0(AX), R11
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (R10), Z0
+	VMOVUPS      64(R10), Z1
+	VMOVUPS      128(R10), Z2
+	VMOVUPS.Z    192(R10), K1, Z3
+	JMP          done1507
+
+taken1506:
+	VMOVUPS (R10), Z0
+	VMOVUPS 64(R10), Z1
+	VMOVUPS 128(R10), Z2
+	VMOVUPS 192(R10), Z3
+
+done1507:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z1, Z21
+	VMOVAPS Z2, Z22
+	VMOVAPS Z3, Z23
+
+skip1505:
+	MOVQ 24(SP), R10
+	MOVQ tiles_bStride+0(AX), R11
+	SHLQ $0x02, R11
+	MOVQ tiles_offsets+0(AX), R12
+	MOVQ tiles_depth+0(AX), R13
+	CMPQ R13, $+4
+	JL   done1509
+
+loop1508:
+	PREFETCHT1   (CX)
+	ADDQ         tiles_aheadStep+0(AX), CX
+	MOVLQSX      (R12), R14
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VMOVUPS      128(R10), Z26
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (DX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (BX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (SI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (DI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (R8)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (R9)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	MOVLQSX      4(R12), R14
+	VMOVUPS      (R10)(R11*1), Z24
+	VMOVUPS      64(R10)(R11*1), Z25
+	VMOVUPS      128(R10)(R11*1), Z26
+	VMOVUPS      192(R10)(R11*1), Z27
+	VBROADCASTSS (DX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (BX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (SI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (DI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (R8)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (R9)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	LEAQ         (R10)(R11*2), R10
+	MOVLQSX      8(R12), R14
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VMOVUPS      128(R10), Z26
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (DX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (BX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (SI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (DI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (R8)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (R9)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	MOVLQSX      12(R12), R14
+	VMOVUPS      (R10)(R11*1), Z24
+	VMOVUPS      64(R10)(R11*1), Z25
+	VMOVUPS      128(R10)(R11*1), Z26
+	VMOVUPS      192(R10)(R11*1), Z27
+	VBROADCASTSS (DX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (BX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (SI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (DI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (R8)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (R9)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	LEAQ         (R10)(R11*2), R10
+	ADDQ         $+16, R12
+	SUBQ         $+4, R13
+	CMPQ         R13, $+4
+	JGE          loop1508
+
+done1509:
+	CMPQ R13, $+1
+	JL   done1511
+
+loop1510:
+	MOVLQSX      (R12), R14
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VMOVUPS      128(R10), Z26
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (DX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (BX)(R14*4), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (SI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (DI)(R14*4), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (R8)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (R9)(R14*4), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	ADDQ         R11, R10
+	ADDQ         $+4, R12
+	SUBQ         $+1, R13
+	CMPQ         R13, $+1
+	JGE          loop1510
+
+done1511:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1512
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1513
+	MOVQ         tiles_lastLanes+0(AX), R10
+	VMOVQ        R10, X24
+	VPBROADCASTD X24, Z24
+	VPCMPGTD     table978975db<>+0(SB), Z24, K1
+	MOVQ         tiles_addendStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_addend+0(AX), R11
+	ADDQ         (SP), R11
+	VADDPS       (R11), Z0, Z0
+	VADDPS       64(R11), Z1, Z1
+	VADDPS       128(R11), Z2, Z2
+	VMOVUPS.Z    192(R11), K1, Z24
+	VADDPS       Z24, Z3, Z3
+	ADDQ         R10, R11
+	VADDPS       (R11), Z4, Z4
+	VADDPS       64(R11), Z5, Z5
+	VADDPS       128(R11), Z6, Z6
+	VMOVUPS.Z    192(R11), K1, Z24
+	VADDPS       Z24, Z7, Z7
+	ADDQ         R10, R11
+	VADDPS       (R11), Z8, Z8
+	VADDPS       64(R11), Z9, Z9
+	VADDPS       128(R11), Z10, Z10
+	VMOVUPS.Z    192(R11), K1, Z24
+	VADDPS       Z24, Z11, Z11
+	ADDQ         R10, R11
+	VADDPS       (R11), Z12, Z12
+	VADDPS       64(R11), Z13, Z13
+	VADDPS       128(R11), Z14, Z14
+	VMOVUPS.Z    192(R11), K1, Z24
+	VADDPS       Z24, Z15, Z15
+	ADDQ         R10, R11
+	VADDPS       (R11), Z16, Z16
+	VADDPS       64(R11), Z17, Z17
+	VADDPS       128(R11), Z18, Z18
+	VMOVUPS.Z    192(R11), K1, Z24
+	VADDPS       Z24, Z19, Z19
+	ADDQ         R10, R11
+	VADDPS       (R11), Z20, Z20
+	VADDPS       64(R11), Z21, Z21
+	VADDPS       128(R11), Z22, Z22
+	VMOVUPS.Z    192(R11), K1, Z24
+	VADDPS       Z24, Z23, Z23
+	JMP          done1514
+
+taken1513:
+	MOVQ   tiles_addendStride+0(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   8(SP), R11
+	IMULQ  R10, R11
+	ADDQ   tiles_addend+0(AX), R11
+	ADDQ   (SP), R11
+	VADDPS (R11), Z0, Z0
+	VADDPS 64(R11), Z1, Z1
+	VADDPS 128(R11), Z2, Z2
+	VADDPS 192(R11), Z3, Z3
+	ADDQ   R10, R11
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	VADDPS 128(R11), Z6, Z6
+	VADDPS 192(R11), Z7, Z7
+	ADDQ   R10, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	VADDPS 128(R11), Z10, Z10
+	VADDPS 192(R11), Z11, Z11
+	ADDQ   R10, R11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	VADDPS 128(R11), Z14, Z14
+	VADDPS 192(R11), Z15, Z15
+	ADDQ   R10, R11
+	VADDPS (R11), Z16, Z16
+	VADDPS 64(R11), Z17, Z17
+	VADDPS 128(R11), Z18, Z18
+	VADDPS 192(R11), Z19, Z19
+	ADDQ   R10, R11
+	VADDPS (R11), Z20, Z20
+	VADDPS 64(R11), Z21, Z21
+	VADDPS 128(R11), Z22, Z22
+	VADDPS 192(R11), Z23, Z23
+
+done1514:
+skip1512:
+	MOVQ         tiles_activation+0(AX), R10
+	TESTB        $0x07, Activation_Stages+0(R10)
+	JZ           skip1515
+	TESTB        $0x01, Activation_Stages+0(R10)
+	JZ           skip1516
+	VBROADCASTSS Activation_Slope+0(R10), Z24
+	VXORPS       Z25, Z25, Z25
+	VMULPS       Z24, Z0, Z26
+	VCMPPS       $0x11, Z25, Z0, K1
+	VBLENDMPS    Z26, Z0, K1, Z0
+	VMULPS       Z24, Z1, Z26
+	VCMPPS       $0x11, Z25, Z1, K1
+	VBLENDMPS    Z26, Z1, K1, Z1
+	VMULPS       Z24, Z2, Z26
+	VCMPPS       $0x11, Z25, Z2, K1
+	VBLENDMPS    Z26, Z2, K1, Z2
+	VMULPS       Z24, Z3, Z26
+	VCMPPS       $0x11, Z25, Z3, K1
+	VBLENDMPS    Z26, Z3, K1, Z3
+	VMULPS       Z24, Z4, Z26
+	VCMPPS       $0x11, Z25, Z4, K1
+	VBLENDMPS    Z26, Z4, K1, Z4
+	VMULPS       Z24, Z5, Z26
+	VCMPPS       $0x11, Z25, Z5, K1
+	VBLENDMPS    Z26, Z5, K1, Z5
+	VMULPS       Z24, Z6, Z26
+	VCMPPS       $0x11, Z25, Z6, K1
+	VBLENDMPS    Z26, Z6, K1, Z6
+	VMULPS       Z24, Z7, Z26
+	VCMPPS       $0x11, Z25, Z7, K1
+	VBLENDMPS    Z26, Z7, K1, Z7
+	VMULPS       Z24, Z8, Z26
+	VCMPPS       $0x11, Z25, Z8, K1
+	VBLENDMPS    Z26, Z8, K1, Z8
+	VMULPS       Z24, Z9, Z26
+	VCMPPS       $0x11, Z25, Z9, K1
+	VBLENDMPS    Z26, Z9, K1, Z9
+	VMULPS       Z24, Z10, Z26
+	VCMPPS       $0x11, Z25, Z10, K1
+	VBLENDMPS    Z26, Z10, K1, Z10
+	VMULPS       Z24, Z11, Z26
+	VCMPPS       $0x11, Z25, Z11, K1
+	VBLENDMPS    Z26, Z11, K1, Z11
+	VMULPS       Z24, Z12, Z26
+	VCMPPS       $0x11, Z25, Z12, K1
+	VBLENDMPS    Z26, Z12, K1, Z12
+	VMULPS       Z24, Z13, Z26
+	VCMPPS       $0x11, Z25, Z13, K1
+	VBLENDMPS    Z26, Z13, K1, Z13
+	VMULPS       Z24, Z14, Z26
+	VCMPPS       $0x11, Z25, Z14, K1
+	VBLENDMPS    Z26, Z14, K1, Z14
+	VMULPS       Z24, Z15, Z26
+	VCMPPS       $0x11, Z25, Z15, K1
+	VBLENDMPS    Z26, Z15, K1, Z15
+	VMULPS       Z24, Z16, Z26
+	VCMPPS       $0x11, Z25, Z16, K1
+	VBLENDMPS    Z26, Z16, K1, Z16
+	VMULPS       Z24, Z17, Z26
+	VCMPPS       $0x11, Z25, Z17, K1
+	VBLENDMPS    Z26, Z17, K1, Z17
+	VMULPS       Z24, Z18, Z26
+	VCMPPS       $0x11, Z25, Z18, K1
+	VBLENDMPS    Z26, Z18, K1, Z18
+	VMULPS       Z24, Z19, Z26
+	VCMPPS       $0x11, Z25, Z19, K1
+	VBLENDMPS    Z26, Z19, K1, Z19
+	VMULPS       Z24, Z20, Z26
+	VCMPPS       $0x11, Z25, Z20, K1
+	VBLENDMPS    Z26, Z20, K1, Z20
+	VMULPS       Z24, Z21, Z26
+	VCMPPS       $0x11, Z25, Z21, K1
+	VBLENDMPS    Z26, Z21, K1, Z21
+	VMULPS       Z24, Z22, Z26
+	VCMPPS       $0x11, Z25, Z22, K1
+	VBLENDMPS    Z26, Z22, K1, Z22
+	VMULPS       Z24, Z23, Z26
+	VCMPPS       $0x11, Z25, Z23, K1
+	VBLENDMPS    Z26, Z23, K1, Z23
+
+skip1516:
+	TESTB        $0x02, Activation_Stages+0(R10)
+	JZ           skip1517
+	VBROADCASTSS Activation_GateShift+0(R10), Z24
+	VBROADCASTSS Activation_GateMax+0(R10), Z25
+	VXORPS       Z26, Z26, Z26
+	VADDPS       Z24, Z0, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z0, Z0
+	VADDPS       Z24, Z1, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z1, Z1
+	VADDPS       Z24, Z2, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z2, Z2
+	VADDPS       Z24, Z3, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z3, Z3
+	VADDPS       Z24, Z4, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z4, Z4
+	VADDPS       Z24, Z5, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z5, Z5
+	VADDPS       Z24, Z6, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z6, Z6
+	VADDPS       Z24, Z7, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z7, Z7
+	VADDPS       Z24, Z8, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z8, Z8
+	VADDPS       Z24, Z9, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z9, Z9
+	VADDPS       Z24, Z10, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z10, Z10
+	VADDPS       Z24, Z11, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z11, Z11
+	VADDPS       Z24, Z12, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z12, Z12
+	VADDPS       Z24, Z13, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z13, Z13
+	VADDPS       Z24, Z14, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z14, Z14
+	VADDPS       Z24, Z15, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z15, Z15
+	VADDPS       Z24, Z16, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z16, Z16
+	VADDPS       Z24, Z17, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z17, Z17
+	VADDPS       Z24, Z18, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z18, Z18
+	VADDPS       Z24, Z19, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z19, Z19
+	VADDPS       Z24, Z20, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z20, Z20
+	VADDPS       Z24, Z21, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z21, Z21
+	VADDPS       Z24, Z22, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z22, Z22
+	VADDPS       Z24, Z23, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z23, Z23
+
+skip1517:
+	TESTB        $0x04, Activation_Stages+0(R10)
+	JZ           skip1518
+	VBROADCASTSS Activation_Scale+0(R10), Z24
+	VBROADCASTSS Activation_Shift+0(R10), Z25
+	VFMADD213PS  Z25, Z24, Z0
+	VFMADD213PS  Z25, Z24, Z1
+	VFMADD213PS  Z25, Z24, Z2
+	VFMADD213PS  Z25, Z24, Z3
+	VFMADD213PS  Z25, Z24, Z4
+	VFMADD213PS  Z25, Z24, Z5
+	VFMADD213PS  Z25, Z24, Z6
+	VFMADD213PS  Z25, Z24, Z7
+	VFMADD213PS  Z25, Z24, Z8
+	VFMADD213PS  Z25, Z24, Z9
+	VFMADD213PS  Z25, Z24, Z10
+	VFMADD213PS  Z25, Z24, Z11
+	VFMADD213PS  Z25, Z24, Z12
+	VFMADD213PS  Z25, Z24, Z13
+	VFMADD213PS  Z25, Z24, Z14
+	VFMADD213PS  Z25, Z24, Z15
+	VFMADD213PS  Z25, Z24, Z16
+	VFMADD213PS  Z25, Z24, Z17
+	VFMADD213PS  Z25, Z24, Z18
+	VFMADD213PS  Z25, Z24, Z19
+	VFMADD213PS  Z25, Z24, Z20
+	VFMADD213PS  Z25, Z24, Z21
+	VFMADD213PS  Z25, Z24, Z22
+	VFMADD213PS  Z25, Z24, Z23
+
+skip1518:
+skip1515:
+	TESTB        $0x08, Activation_Stages+0(R10)
+	JZ           skip1519
+	VBROADCASTSS Activation_Min+0(R10), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMAXPS       Z23, Z24, Z23
+	CMPL         Activation_Max+0(R10), $0x7f800000
+	JEQ          skip1520
+	VBROADCASTSS Activation_Max+0(R10), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z23, Z24, Z23
+
+skip1520:
+skip1519:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1521
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	VMOVUPS      Z0, (R11)
+	VMOVUPS      Z1, 64(R11)
+	VMOVUPS      Z2, 128(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z4, (R11)
+	VMOVUPS      Z5, 64(R11)
+	VMOVUPS      Z6, 128(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z8, (R11)
+	VMOVUPS      Z9, 64(R11)
+	VMOVUPS      Z10, 128(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z12, (R11)
+	VMOVUPS      Z13, 64(R11)
+	VMOVUPS      Z14, 128(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z16, (R11)
+	VMOVUPS      Z17, 64(R11)
+	VMOVUPS      Z18, 128(R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z20, (R11)
+	VMOVUPS      Z21, 64(R11)
+	VMOVUPS      Z22, 128(R11)
+	MOVQ         tiles_cStride+0(AX), R10
+	SHLQ         $0x02, R10
+	MOVQ         8(SP), R11
+	IMULQ        R10, R11
+	ADDQ         tiles_c+0(AX), R11
+	ADDQ         (SP), R11
+	ADDQ         $+192, R11
+	MOVQ         tiles_lastLanes+0(AX), R12
+	VMOVQ        R12, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z3, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z7, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z11, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z15, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z19, K1, (R11)
+	ADDQ         R10, R11
+	VMOVUPS      Z23, K1, (R11)
+	ADDQ         R10, R11
+	JMP          done1522
+
+taken1521:
+	MOVQ    tiles_cStride+0(AX), R10
+	SHLQ    $0x02, R10
+	MOVQ    8(SP), R11
+	IMULQ   R10, R11
+	ADDQ    tiles_c+0(AX), R11
+	ADDQ    (SP), R11
+	VMOVUPS Z0, (R11)
+	VMOVUPS Z1, 64(R11)
+	VMOVUPS Z2, 128(R11)
+	VMOVUPS Z3, 192(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z4, (R11)
+	VMOVUPS Z5, 64(R11)
+	VMOVUPS Z6, 128(R11)
+	VMOVUPS Z7, 192(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z8, (R11)
+	VMOVUPS Z9, 64(R11)
+	VMOVUPS Z10, 128(R11)
+	VMOVUPS Z11, 192(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z12, (R11)
+	VMOVUPS Z13, 64(R11)
+	VMOVUPS Z14, 128(R11)
+	VMOVUPS Z15, 192(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z16, (R11)
+	VMOVUPS Z17, 64(R11)
+	VMOVUPS Z18, 128(R11)
+	VMOVUPS Z19, 192(R11)
+	ADDQ    R10, R11
+	VMOVUPS Z20, (R11)
+	VMOVUPS Z21, 64(R11)
+	VMOVUPS Z22, 128(R11)
+	VMOVUPS Z23, 192(R11)
+
+done1522:
+	MOVQ   tiles_panelStride+0(AX), R10
+	SHLQ   $0x02, R10
+	IMUL3Q $+1, R10, R10
+	ADDQ   R10, 24(SP)
+	ADDQ   $+256, (SP)
+	DECQ   32(SP)
+	JG     repeat1504
+	ADDQ   $+6, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1501
+	VZEROUPPER
+	RET
+
+// func pairs1x16AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F
+TEXT ·pairs1x16AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, CX
+	MOVQ CX, 8(SP)
+	MOVQ tiles_down+0(AX), CX
+	MOVQ CX, 16(SP)
+
+repeat1523:
+	MOVQ    tiles_a+0(AX), DX
+	MOVQ    8(SP), CX
+	MOVQ    tiles_starts+0(AX), BX
+	TESTQ   BX, BX
+	JZ      taken1524
+	MOVLQSX (BX)(CX*4), CX
+	LEAQ    (DX)(CX*4), CX
+	JMP     done1525
+
+taken1524:
+	MOVQ  tiles_aStride+0(AX), BX
+	SHLQ  $0x02, BX
+	IMULQ BX, CX
+	LEAQ  (DX)(CX*1), CX
+
+done1525:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), DX
+	MOVQ DX, 24(SP)
+	MOVQ tiles_across+0(AX), DX
+	MOVQ DX, 32(SP)
+
+repeat1526:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         tiles_bias+0(AX), DX
+	TESTQ        DX, DX
+	JZ           skip1527
+	ADDQ         (SP), DX
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1528
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	VMOVUPS      128(DX), Z2
+	VMOVUPS      192(DX), Z3
+	VMOVUPS      256(DX), Z4
+	VMOVUPS      320(DX), Z5
+	VMOVUPS      384(DX), Z6
+	VMOVUPS      448(DX), Z7
+	VMOVUPS      512(DX), Z8
+	VMOVUPS      576(DX), Z9
+	VMOVUPS      640(DX), Z10
+	VMOVUPS      704(DX), Z11
+	VMOVUPS      768(DX), Z12
+	VMOVUPS      832(DX), Z13
+	VMOVUPS      896(DX), Z14
+	VMOVUPS.Z    960(DX), K1, Z15
+	JMP          done1529
+
+taken1528:
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	VMOVUPS 256(DX), Z4
+	VMOVUPS 320(DX), Z5
+	VMOVUPS 384(DX), Z6
+	VMOVUPS 448(DX), Z7
+	VMOVUPS 512(DX), Z8
+	VMOVUPS 576(DX), Z9
+	VMOVUPS 640(DX), Z10
+	VMOVUPS 704(DX), Z11
+	VMOVUPS 768(DX), Z12
+	VMOVUPS 832(DX), Z13
+	VMOVUPS 896(DX), Z14
+	VMOVUPS 960(DX), Z15
+
+done1529:
+skip1527:
+	MOVQ 24(SP), DX
+	MOVQ tiles_panelStride+0(AX), BX
+	SHLQ $0x02, BX
+	ADDQ DX, BX
+	MOVQ tiles_panelStride+0(AX), SI
+	SHLQ $0x02, SI
+	ADDQ BX, SI
+	MOVQ tiles_panelStride+0(AX), DI
+	SHLQ $0x02, DI
+	ADDQ SI, DI
+	MOVQ tiles_bStride+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tiles_offsets+0(AX), R9
+	MOVQ tiles_depth+0(AX), R10
+	CMPQ R10, $+4
+	JL   done1531
+
+loop1530:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX), Z17
+	LONG $0x407eb262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z0
+	VMOVUPS      64(DX), Z17
+	LONG $0x407eb262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z1
+	VMOVUPS      128(DX), Z17
+	LONG $0x407eb262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z2
+	VMOVUPS      192(DX), Z17
+	LONG $0x407eb262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z3
+	VMOVUPS      (BX), Z17
+	LONG $0x407eb262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z4
+	VMOVUPS      64(BX), Z17
+	LONG $0x407eb262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z5
+	VMOVUPS      128(BX), Z17
+	LONG $0x407eb262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z6
+	VMOVUPS      192(BX), Z17
+	LONG $0x407eb262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z7
+	VMOVUPS      (SI), Z17
+	LONG $0x407e3262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z8
+	VMOVUPS      64(SI), Z17
+	LONG $0x407e3262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z9
+	VMOVUPS      128(SI), Z17
+	LONG $0x407e3262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z10
+	VMOVUPS      192(SI), Z17
+	LONG $0x407e3262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z11
+	VMOVUPS      (DI), Z17
+	LONG $0x407e3262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z12
+	VMOVUPS      64(DI), Z17
+	LONG $0x407e3262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z13
+	VMOVUPS      128(DI), Z17
+	LONG $0x407e3262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z14
+	VMOVUPS      192(DI), Z17
+	LONG $0x407e3262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z15
+	MOVLQSX      4(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z0
+	VMOVUPS      64(DX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z1
+	VMOVUPS      128(DX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z2
+	VMOVUPS      192(DX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z3
+	VMOVUPS      (BX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z4
+	VMOVUPS      64(BX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z5
+	VMOVUPS      128(BX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z6
+	VMOVUPS      192(BX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z7
+	VMOVUPS      (SI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z8
+	VMOVUPS      64(SI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z9
+	VMOVUPS      128(SI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z10
+	VMOVUPS      192(SI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z11
+	VMOVUPS      (DI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z12
+	VMOVUPS      64(DI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z13
+	VMOVUPS      128(DI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z14
+	VMOVUPS      192(DI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z15
+	LEAQ         (DX)(R8*2), DX
+	LEAQ         (BX)(R8*2), BX
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX), Z17
+	LONG $0x407eb262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z0
+	VMOVUPS      64(DX), Z17
+	LONG $0x407eb262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z1
+	VMOVUPS      128(DX), Z17
+	LONG $0x407eb262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z2
+	VMOVUPS      192(DX), Z17
+	LONG $0x407eb262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z3
+	VMOVUPS      (BX), Z17
+	LONG $0x407eb262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z4
+	VMOVUPS      64(BX), Z17
+	LONG $0x407eb262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z5
+	VMOVUPS      128(BX), Z17
+	LONG $0x407eb262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z6
+	VMOVUPS      192(BX), Z17
+	LONG $0x407eb262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z7
+	VMOVUPS      (SI), Z17
+	LONG $0x407e3262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z8
+	VMOVUPS      64(SI), Z17
+	LONG $0x407e3262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z9
+	VMOVUPS      128(SI), Z17
+	LONG $0x407e3262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z10
+	VMOVUPS      192(SI), Z17
+	LONG $0x407e3262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z11
+	VMOVUPS      (DI), Z17
+	LONG $0x407e3262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z12
+	VMOVUPS      64(DI), Z17
+	LONG $0x407e3262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z13
+	VMOVUPS      128(DI), Z17
+	LONG $0x407e3262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z14
+	VMOVUPS      192(DI), Z17
+	LONG $0x407e3262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z15
+	MOVLQSX      12(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z0
+	VMOVUPS      64(DX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z1
+	VMOVUPS      128(DX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z2
+	VMOVUPS      192(DX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z3
+	VMOVUPS      (BX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z4
+	VMOVUPS      64(BX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z5
+	VMOVUPS      128(BX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z6
+	VMOVUPS      192(BX)(R8*1), Z17
+	LONG $0x407eb262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z7
+	VMOVUPS      (SI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z8
+	VMOVUPS      64(SI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z9
+	VMOVUPS      128(SI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z10
+	VMOVUPS      192(SI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z11
+	VMOVUPS      (DI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z12
+	VMOVUPS      64(DI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z13
+	VMOVUPS      128(DI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z14
+	VMOVUPS      192(DI)(R8*1), Z17
+	LONG $0x407e3262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z15
+	LEAQ         (DX)(R8*2), DX
+	LEAQ         (BX)(R8*2), BX
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop1530
+
+done1531:
+	CMPQ R10, $+1
+	JL   done1533
+
+loop1532:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Z16
+	VMOVUPS      (DX), Z17
+	LONG $0x407eb262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z0
+	VMOVUPS      64(DX), Z17
+	LONG $0x407eb262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z1
+	VMOVUPS      128(DX), Z17
+	LONG $0x407eb262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z2
+	VMOVUPS      192(DX), Z17
+	LONG $0x407eb262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z3
+	VMOVUPS      (BX), Z17
+	LONG $0x407eb262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z4
+	VMOVUPS      64(BX), Z17
+	LONG $0x407eb262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z5
+	VMOVUPS      128(BX), Z17
+	LONG $0x407eb262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z6
+	VMOVUPS      192(BX), Z17
+	LONG $0x407eb262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z7
+	VMOVUPS      (SI), Z17
+	LONG $0x407e3262; WORD $0xc152 // VDPBF16PS Z17, Z16, Z8
+	VMOVUPS      64(SI), Z17
+	LONG $0x407e3262; WORD $0xc952 // VDPBF16PS Z17, Z16, Z9
+	VMOVUPS      128(SI), Z17
+	LONG $0x407e3262; WORD $0xd152 // VDPBF16PS Z17, Z16, Z10
+	VMOVUPS      192(SI), Z17
+	LONG $0x407e3262; WORD $0xd952 // VDPBF16PS Z17, Z16, Z11
+	VMOVUPS      (DI), Z17
+	LONG $0x407e3262; WORD $0xe152 // VDPBF16PS Z17, Z16, Z12
+	VMOVUPS      64(DI), Z17
+	LONG $0x407e3262; WORD $0xe952 // VDPBF16PS Z17, Z16, Z13
+	VMOVUPS      128(DI), Z17
+	LONG $0x407e3262; WORD $0xf152 // VDPBF16PS Z17, Z16, Z14
+	VMOVUPS      192(DI), Z17
+	LONG $0x407e3262; WORD $0xf952 // VDPBF16PS Z17, Z16, Z15
+	ADDQ         R8, DX
+	ADDQ         R8, BX
+	ADDQ         R8, SI
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop1532
+
+done1533:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1534
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1535
+	MOVQ         tiles_lastLanes+0(AX), DX
+	VMOVQ        DX, X16
+	VPBROADCASTD X16, Z16
+	VPCMPGTD     table978975db<>+0(SB), Z16, K1
+	MOVQ         tiles_addendStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         8(SP), BX
+	IMULQ        DX, BX
+	ADDQ         tiles_addend+0(AX), BX
+	ADDQ         (SP), BX
+	VADDPS       (BX), Z0, Z0
+	VADDPS       64(BX), Z1, Z1
+	VADDPS       128(BX), Z2, Z2
+	VADDPS       192(BX), Z3, Z3
+	VADDPS       256(BX), Z4, Z4
+	VADDPS       320(BX), Z5, Z5
+	VADDPS       384(BX), Z6, Z6
+	VADDPS       448(BX), Z7, Z7
+	VADDPS       512(BX), Z8, Z8
+	VADDPS       576(BX), Z9, Z9
+	VADDPS       640(BX), Z10, Z10
+	VADDPS       704(BX), Z11, Z11
+	VADDPS       768(BX), Z12, Z12
+	VADDPS       832(BX), Z13, Z13
+	VADDPS       896(BX), Z14, Z14
+	VMOVUPS.Z    960(BX), K1, Z16
+	VADDPS       Z16, Z15, Z15
+	JMP          done1536
+
+taken1535:
+	MOVQ   tiles_addendStride+0(AX), DX
+	SHLQ   $0x02, DX
+	MOVQ   8(SP), BX
+	IMULQ  DX, BX
+	ADDQ   tiles_addend+0(AX), BX
+	ADDQ   (SP), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS 64(BX), Z1, Z1
+	VADDPS 128(BX), Z2, Z2
+	VADDPS 192(BX), Z3, Z3
+	VADDPS 256(BX), Z4, Z4
+	VADDPS 320(BX), Z5, Z5
+	VADDPS 384(BX), Z6, Z6
+	VADDPS 448(BX), Z7, Z7
+	VADDPS 512(BX), Z8, Z8
+	VADDPS 576(BX), Z9, Z9
+	VADDPS 640(BX), Z10, Z10
+	VADDPS 704(BX), Z11, Z11
+	VADDPS 768(BX), Z12, Z12
+	VADDPS 832(BX), Z13, Z13
+	VADDPS 896(BX), Z14, Z14
+	VADDPS 960(BX), Z15, Z15
+
+done1536:
+skip1534:
+	MOVQ         tiles_activation+0(AX), DX
+	TESTB        $0x07, Activation_Stages+0(DX)
+	JZ           skip1537
+	TESTB        $0x01, Activation_Stages+0(DX)
+	JZ           skip1538
+	VBROADCASTSS Activation_Slope+0(DX), Z16
+	VXORPS       Z17, Z17, Z17
+	VMULPS       Z16, Z0, Z18
+	VCMPPS       $0x11, Z17, Z0, K1
+	VBLENDMPS    Z18, Z0, K1, Z0
+	VMULPS       Z16, Z1, Z18
+	VCMPPS       $0x11, Z17, Z1, K1
+	VBLENDMPS    Z18, Z1, K1, Z1
+	VMULPS       Z16, Z2, Z18
+	VCMPPS       $0x11, Z17, Z2, K1
+	VBLENDMPS    Z18, Z2, K1, Z2
+	VMULPS       Z16, Z3, Z18
+	VCMPPS       $0x11, Z17, Z3, K1
+	VBLENDMPS    Z18, Z3, K1, Z3
+	VMULPS       Z16, Z4, Z18
+	VCMPPS       $0x11, Z17, Z4, K1
+	VBLENDMPS    Z18, Z4, K1, Z4
+	VMULPS       Z16, Z5, Z18
+	VCMPPS       $0x11, Z17, Z5, K1
+	VBLENDMPS    Z18, Z5, K1, Z5
+	VMULPS       Z16, Z6, Z18
+	VCMPPS       $0x11, Z17, Z6, K1
+	VBLENDMPS    Z18, Z6, K1, Z6
+	VMULPS       Z16, Z7, Z18
+	VCMPPS       $0x11, Z17, Z7, K1
+	VBLENDMPS    Z18, Z7, K1, Z7
+	VMULPS       Z16, Z8, Z18
+	VCMPPS       $0x11, Z17, Z8, K1
+	VBLENDMPS    Z18, Z8, K1, Z8
+	VMULPS       Z16, Z9, Z18
+	VCMPPS       $0x11, Z17, Z9, K1
+	VBLENDMPS    Z18, Z9, K1, Z9
+	VMULPS       Z16, Z10, Z18
+	VCMPPS       $0x11, Z17, Z10, K1
+	VBLENDMPS    Z18, Z10, K1, Z10
+	VMULPS       Z16, Z11, Z18
+	VCMPPS       $0x11, Z17, Z11, K1
+	VBLENDMPS    Z18, Z11, K1, Z11
+	VMULPS       Z16, Z12, Z18
+	VCMPPS       $0x11, Z17, Z12, K1
+	VBLENDMPS    Z18, Z12, K1, Z12
+	VMULPS       Z16, Z13, Z18
+	VCMPPS       $0x11, Z17, Z13, K1
+	VBLENDMPS    Z18, Z13, K1, Z13
+	VMULPS       Z16, Z14, Z18
+	VCMPPS       $0x11, Z17, Z14, K1
+	VBLENDMPS    Z18, Z14, K1, Z14
+	VMULPS       Z16, Z15, Z18
+	VCMPPS       $0x11, Z17, Z15, K1
+	VBLENDMPS    Z18, Z15, K1, Z15
+
+skip1538:
+	TESTB        $0x02, Activation_Stages+0(DX)
+	JZ           skip1539
+	VBROADCASTSS Activation_GateShift+0(DX), Z16
+	VBROADCASTSS Activation_GateMax+0(DX), Z17
+	VXORPS       Z18, Z18, Z18
+	VADDPS       Z16, Z0, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z0, Z0
+	VADDPS       Z16, Z1, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z1, Z1
+	VADDPS       Z16, Z2, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z2, Z2
+	VADDPS       Z16, Z3, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z3, Z3
+	VADDPS       Z16, Z4, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z4, Z4
+	VADDPS       Z16, Z5, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z5, Z5
+	VADDPS       Z16, Z6, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z6, Z6
+	VADDPS       Z16, Z7, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z7, Z7
+	VADDPS       Z16, Z8, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z8, Z8
+	VADDPS       Z16, Z9, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z9, Z9
+	VADDPS       Z16, Z10, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z10, Z10
+	VADDPS       Z16, Z11, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z11, Z11
+	VADDPS       Z16, Z12, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z12, Z12
+	VADDPS       Z16, Z13, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z13, Z13
+	VADDPS       Z16, Z14, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z14, Z14
+	VADDPS       Z16, Z15, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z15, Z15
+
+skip1539:
+	TESTB        $0x04, Activation_Stages+0(DX)
+	JZ           skip1540
+	VBROADCASTSS Activation_Scale+0(DX), Z16
+	VBROADCASTSS Activation_Shift+0(DX), Z17
+	VFMADD213PS  Z17, Z16, Z0
+	VFMADD213PS  Z17, Z16, Z1
+	VFMADD213PS  Z17, Z16, Z2
+	VFMADD213PS  Z17, Z16, Z3
+	VFMADD213PS  Z17, Z16, Z4
+	VFMADD213PS  Z17, Z16, Z5
+	VFMADD213PS  Z17, Z16, Z6
+	VFMADD213PS  Z17, Z16, Z7
+	VFMADD213PS  Z17, Z16, Z8
+	VFMADD213PS  Z17, Z16, Z9
+	VFMADD213PS  Z17, Z16, Z10
+	VFMADD213PS  Z17, Z16, Z11
+	VFMADD213PS  Z17, Z16, Z12
+	VFMADD213PS  Z17, Z16, Z13
+	VFMADD213PS  Z17, Z16, Z14
+	VFMADD213PS  Z17, Z16, Z15
+
+skip1540:
+skip1537:
+	TESTB        $0x08, Activation_Stages+0(DX)
+	JZ           skip1541
+	VBROADCASTSS Activation_Min+0(DX), Z16
+	VMAXPS       Z0, Z16, Z0
+	VMAXPS       Z1, Z16, Z1
+	VMAXPS       Z2, Z16, Z2
+	VMAXPS       Z3, Z16, Z3
+	VMAXPS       Z4, Z16, Z4
+	VMAXPS       Z5, Z16, Z5
+	VMAXPS       Z6, Z16, Z6
+	VMAXPS       Z7, Z16, Z7
+	VMAXPS       Z8, Z16, Z8
+	VMAXPS       Z9, Z16, Z9
+	VMAXPS       Z10, Z16, Z10
+	VMAXPS       Z11, Z16, Z11
+	VMAXPS       Z12, Z16, Z12
+	VMAXPS       Z13, Z16, Z13
+	VMAXPS       Z14, Z16, Z14
+	VMAXPS       Z15, Z16, Z15
+	CMPL         Activation_Max+0(DX), $0x7f800000
+	JEQ          skip1542
+	VBROADCASTSS Activation_Max+0(DX), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z15, Z16, Z15
+
+skip1542:
+skip1541:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1543
+	MOVQ         tiles_cStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         8(SP), BX
+	IMULQ        DX, BX
+	ADDQ         tiles_c+0(AX), BX
+	ADDQ         (SP), BX
+	VMOVUPS      Z0, (BX)
+	VMOVUPS      Z1, 64(BX)
+	VMOVUPS      Z2, 128(BX)
+	VMOVUPS      Z3, 192(BX)
+	VMOVUPS      Z4, 256(BX)
+	VMOVUPS      Z5, 320(BX)
+	VMOVUPS      Z6, 384(BX)
+	VMOVUPS      Z7, 448(BX)
+	VMOVUPS      Z8, 512(BX)
+	VMOVUPS      Z9, 576(BX)
+	VMOVUPS      Z10, 640(BX)
+	VMOVUPS      Z11, 704(BX)
+	VMOVUPS      Z12, 768(BX)
+	VMOVUPS      Z13, 832(BX)
+	VMOVUPS      Z14, 896(BX)
+	MOVQ         tiles_cStride+0(AX), DX
+	SHLQ         $0x02, DX
+	MOVQ         8(SP), BX
+	IMULQ        DX, BX
+	ADDQ         tiles_c+0(AX), BX
+	ADDQ         (SP), BX
+	ADDQ         $+960, BX
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z15, K1, (BX)
+	ADDQ         DX, BX
+	JMP          done1544
+
+taken1543:
+	MOVQ    tiles_cStride+0(AX), DX
+	SHLQ    $0x02, DX
+	MOVQ    8(SP), BX
+	IMULQ   DX, BX
+	ADDQ    tiles_c+0(AX), BX
+	ADDQ    (SP), BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	VMOVUPS Z8, 512(BX)
+	VMOVUPS Z9, 576(BX)
+	VMOVUPS Z10, 640(BX)
+	VMOVUPS Z11, 704(BX)
+	VMOVUPS Z12, 768(BX)
+	VMOVUPS Z13, 832(BX)
+	VMOVUPS Z14, 896(BX)
+	VMOVUPS Z15, 960(BX)
+
+done1544:
+	MOVQ   tiles_panelStride+0(AX), DX
+	SHLQ   $0x02, DX
+	IMUL3Q $+4, DX, DX
+	ADDQ   DX, 24(SP)
+	ADDQ   $+1024, (SP)
+	DECQ   32(SP)
+	JG     repeat1526
+	ADDQ   $+1, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1523
+	VZEROUPPER
+	RET
+
+// func pairs2x8AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F
+TEXT ·pairs2x8AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, CX
+	MOVQ CX, 8(SP)
+	MOVQ tiles_down+0(AX), CX
+	MOVQ CX, 16(SP)
+
+repeat1545:
+	MOVQ    tiles_a+0(AX), BX
+	MOVQ    8(SP), DX
+	MOVQ    tiles_starts+0(AX), SI
+	TESTQ   SI, SI
+	JZ      taken1546
+	MOVLQSX (SI)(DX*4), CX
+	LEAQ    (BX)(CX*4), CX
+	MOVLQSX 4(SI)(DX*4), DX
+	LEAQ    (BX)(DX*4), DX
+	JMP     done1547
+
+taken1546:
+	MOVQ  tiles_aStride+0(AX), SI
+	SHLQ  $0x02, SI
+	IMULQ SI, DX
+	LEAQ  (BX)(DX*1), CX
+	LEAQ  (CX)(SI*1), DX
+
+done1547:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), BX
+	MOVQ BX, 24(SP)
+	MOVQ tiles_across+0(AX), BX
+	MOVQ BX, 32(SP)
+
+repeat1548:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	MOVQ         tiles_bias+0(AX), BX
+	TESTQ        BX, BX
+	JZ           skip1549
+	ADDQ         (SP), BX
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1550
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+	VMOVUPS      256(BX), Z4
+	VMOVUPS      320(BX), Z5
+	VMOVUPS      384(BX), Z6
+	VMOVUPS.Z    448(BX), K1, Z7
+	JMP          done1551
+
+taken1550:
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+	VMOVUPS 256(BX), Z4
+	VMOVUPS 320(BX), Z5
+	VMOVUPS 384(BX), Z6
+	VMOVUPS 448(BX), Z7
+
+done1551:
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z4, Z12
+	VMOVAPS Z5, Z13
+	VMOVAPS Z6, Z14
+	VMOVAPS Z7, Z15
+
+skip1549:
+	MOVQ 24(SP), BX
+	MOVQ tiles_panelStride+0(AX), SI
+	SHLQ $0x02, SI
+	ADDQ BX, SI
+	MOVQ tiles_bStride+0(AX), DI
+	SHLQ $0x02, DI
+	MOVQ tiles_offsets+0(AX), R8
+	MOVQ tiles_depth+0(AX), R9
+	CMPQ R9, $+4
+	JL   done1553
+
+loop1552:
+	MOVLQSX      (R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX), Z18
+	LONG $0x407eb262; WORD $0xc252 // VDPBF16PS Z18, Z16, Z0
+	LONG $0x40763262; WORD $0xc252 // VDPBF16PS Z18, Z17, Z8
+	VMOVUPS      64(BX), Z18
+	LONG $0x407eb262; WORD $0xca52 // VDPBF16PS Z18, Z16, Z1
+	LONG $0x40763262; WORD $0xca52 // VDPBF16PS Z18, Z17, Z9
+	VMOVUPS      128(BX), Z18
+	LONG $0x407eb262; WORD $0xd252 // VDPBF16PS Z18, Z16, Z2
+	LONG $0x40763262; WORD $0xd252 // VDPBF16PS Z18, Z17, Z10
+	VMOVUPS      192(BX), Z18
+	LONG $0x407eb262; WORD $0xda52 // VDPBF16PS Z18, Z16, Z3
+	LONG $0x40763262; WORD $0xda52 // VDPBF16PS Z18, Z17, Z11
+	VMOVUPS      (SI), Z18
+	LONG $0x407eb262; WORD $0xe252 // VDPBF16PS Z18, Z16, Z4
+	LONG $0x40763262; WORD $0xe252 // VDPBF16PS Z18, Z17, Z12
+	VMOVUPS      64(SI), Z18
+	LONG $0x407eb262; WORD $0xea52 // VDPBF16PS Z18, Z16, Z5
+	LONG $0x40763262; WORD $0xea52 // VDPBF16PS Z18, Z17, Z13
+	VMOVUPS      128(SI), Z18
+	LONG $0x407eb262; WORD $0xf252 // VDPBF16PS Z18, Z16, Z6
+	LONG $0x40763262; WORD $0xf252 // VDPBF16PS Z18, Z17, Z14
+	VMOVUPS      192(SI), Z18
+	LONG $0x407eb262; WORD $0xfa52 // VDPBF16PS Z18, Z16, Z7
+	LONG $0x40763262; WORD $0xfa52 // VDPBF16PS Z18, Z17, Z15
+	MOVLQSX      4(R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xc252 // VDPBF16PS Z18, Z16, Z0
+	LONG $0x40763262; WORD $0xc252 // VDPBF16PS Z18, Z17, Z8
+	VMOVUPS      64(BX)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xca52 // VDPBF16PS Z18, Z16, Z1
+	LONG $0x40763262; WORD $0xca52 // VDPBF16PS Z18, Z17, Z9
+	VMOVUPS      128(BX)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xd252 // VDPBF16PS Z18, Z16, Z2
+	LONG $0x40763262; WORD $0xd252 // VDPBF16PS Z18, Z17, Z10
+	VMOVUPS      192(BX)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xda52 // VDPBF16PS Z18, Z16, Z3
+	LONG $0x40763262; WORD $0xda52 // VDPBF16PS Z18, Z17, Z11
+	VMOVUPS      (SI)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xe252 // VDPBF16PS Z18, Z16, Z4
+	LONG $0x40763262; WORD $0xe252 // VDPBF16PS Z18, Z17, Z12
+	VMOVUPS      64(SI)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xea52 // VDPBF16PS Z18, Z16, Z5
+	LONG $0x40763262; WORD $0xea52 // VDPBF16PS Z18, Z17, Z13
+	VMOVUPS      128(SI)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xf252 // VDPBF16PS Z18, Z16, Z6
+	LONG $0x40763262; WORD $0xf252 // VDPBF16PS Z18, Z17, Z14
+	VMOVUPS      192(SI)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xfa52 // VDPBF16PS Z18, Z16, Z7
+	LONG $0x40763262; WORD $0xfa52 // VDPBF16PS Z18, Z17, Z15
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (SI)(DI*2), SI
+	MOVLQSX      8(R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX), Z18
+	LONG $0x407eb262; WORD $0xc252 // VDPBF16PS Z18, Z16, Z0
+	LONG $0x40763262; WORD $0xc252 // VDPBF16PS Z18, Z17, Z8
+	VMOVUPS      64(BX), Z18
+	LONG $0x407eb262; WORD $0xca52 // VDPBF16PS Z18, Z16, Z1
+	LONG $0x40763262; WORD $0xca52 // VDPBF16PS Z18, Z17, Z9
+	VMOVUPS      128(BX), Z18
+	LONG $0x407eb262; WORD $0xd252 // VDPBF16PS Z18, Z16, Z2
+	LONG $0x40763262; WORD $0xd252 // VDPBF16PS Z18, Z17, Z10
+	VMOVUPS      192(BX), Z18
+	LONG $0x407eb262; WORD $0xda52 // VDPBF16PS Z18, Z16, Z3
+	LONG $0x40763262; WORD $0xda52 // VDPBF16PS Z18, Z17, Z11
+	VMOVUPS      (SI), Z18
+	LONG $0x407eb262; WORD $0xe252 // VDPBF16PS Z18, Z16, Z4
+	LONG $0x40763262; WORD $0xe252 // VDPBF16PS Z18, Z17, Z12
+	VMOVUPS      64(SI), Z18
+	LONG $0x407eb262; WORD $0xea52 // VDPBF16PS Z18, Z16, Z5
+	LONG $0x40763262; WORD $0xea52 // VDPBF16PS Z18, Z17, Z13
+	VMOVUPS      128(SI), Z18
+	LONG $0x407eb262; WORD $0xf252 // VDPBF16PS Z18, Z16, Z6
+	LONG $0x40763262; WORD $0xf252 // VDPBF16PS Z18, Z17, Z14
+	VMOVUPS      192(SI), Z18
+	LONG $0x407eb262; WORD $0xfa52 // VDPBF16PS Z18, Z16, Z7
+	LONG $0x40763262; WORD $0xfa52 // VDPBF16PS Z18, Z17, Z15
+	MOVLQSX      12(R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xc252 // VDPBF16PS Z18, Z16, Z0
+	LONG $0x40763262; WORD $0xc252 // VDPBF16PS Z18, Z17, Z8
+	VMOVUPS      64(BX)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xca52 // VDPBF16PS Z18, Z16, Z1
+	LONG $0x40763262; WORD $0xca52 // VDPBF16PS Z18, Z17, Z9
+	VMOVUPS      128(BX)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xd252 // VDPBF16PS Z18, Z16, Z2
+	LONG $0x40763262; WORD $0xd252 // VDPBF16PS Z18, Z17, Z10
+	VMOVUPS      192(BX)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xda52 // VDPBF16PS Z18, Z16, Z3
+	LONG $0x40763262; WORD $0xda52 // VDPBF16PS Z18, Z17, Z11
+	VMOVUPS      (SI)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xe252 // VDPBF16PS Z18, Z16, Z4
+	LONG $0x40763262; WORD $0xe252 // VDPBF16PS Z18, Z17, Z12
+	VMOVUPS      64(SI)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xea52 // VDPBF16PS Z18, Z16, Z5
+	LONG $0x40763262; WORD $0xea52 // VDPBF16PS Z18, Z17, Z13
+	VMOVUPS      128(SI)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xf252 // VDPBF16PS Z18, Z16, Z6
+	LONG $0x40763262; WORD $0xf252 // VDPBF16PS Z18, Z17, Z14
+	VMOVUPS      192(SI)(DI*1), Z18
+	LONG $0x407eb262; WORD $0xfa52 // VDPBF16PS Z18, Z16, Z7
+	LONG $0x40763262; WORD $0xfa52 // VDPBF16PS Z18, Z17, Z15
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (SI)(DI*2), SI
+	ADDQ         $+16, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1552
+
+done1553:
+	CMPQ R9, $+1
+	JL   done1555
+
+loop1554:
+	MOVLQSX      (R8), R10
+	VBROADCASTSS (CX)(R10*4), Z16
+	VBROADCASTSS (DX)(R10*4), Z17
+	VMOVUPS      (BX), Z18
+	LONG $0x407eb262; WORD $0xc252 // VDPBF16PS Z18, Z16, Z0
+	LONG $0x40763262; WORD $0xc252 // VDPBF16PS Z18, Z17, Z8
+	VMOVUPS      64(BX), Z18
+	LONG $0x407eb262; WORD $0xca52 // VDPBF16PS Z18, Z16, Z1
+	LONG $0x40763262; WORD $0xca52 // VDPBF16PS Z18, Z17, Z9
+	VMOVUPS      128(BX), Z18
+	LONG $0x407eb262; WORD $0xd252 // VDPBF16PS Z18, Z16, Z2
+	LONG $0x40763262; WORD $0xd252 // VDPBF16PS Z18, Z17, Z10
+	VMOVUPS      192(BX), Z18
+	LONG $0x407eb262; WORD $0xda52 // VDPBF16PS Z18, Z16, Z3
+	LONG $0x40763262; WORD $0xda52 // VDPBF16PS Z18, Z17, Z11
+	VMOVUPS      (SI), Z18
+	LONG $0x407eb262; WORD $0xe252 // VDPBF16PS Z18, Z16, Z4
+	LONG $0x40763262; WORD $0xe252 // VDPBF16PS Z18, Z17, Z12
+	VMOVUPS      64(SI), Z18
+	LONG $0x407eb262; WORD $0xea52 // VDPBF16PS Z18, Z16, Z5
+	LONG $0x40763262; WORD $0xea52 // VDPBF16PS Z18, Z17, Z13
+	VMOVUPS      128(SI), Z18
+	LONG $0x407eb262; WORD $0xf252 // VDPBF16PS Z18, Z16, Z6
+	LONG $0x40763262; WORD $0xf252 // VDPBF16PS Z18, Z17, Z14
+	VMOVUPS      192(SI), Z18
+	LONG $0x407eb262; WORD $0xfa52 // VDPBF16PS Z18, Z16, Z7
+	LONG $0x40763262; WORD $0xfa52 // VDPBF16PS Z18, Z17, Z15
+	ADDQ         DI, BX
+	ADDQ         DI, SI
+	ADDQ         $+4, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1554
+
+done1555:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1556
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1557
+	MOVQ         tiles_lastLanes+0(AX), BX
+	VMOVQ        BX, X16
+	VPBROADCASTD X16, Z16
+	VPCMPGTD     table978975db<>+0(SB), Z16, K1
+	MOVQ         tiles_addendStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_addend+0(AX), SI
+	ADDQ         (SP), SI
+	VADDPS       (SI), Z0, Z0
+	VADDPS       64(SI), Z1, Z1
+	VADDPS       128(SI), Z2, Z2
+	VADDPS       192(SI), Z3, Z3
+	VADDPS       256(SI), Z4, Z4
+	VADDPS       320(SI), Z5, Z5
+	VADDPS       384(SI), Z6, Z6
+	VMOVUPS.Z    448(SI), K1, Z16
+	VADDPS       Z16, Z7, Z7
+	ADDQ         BX, SI
+	VADDPS       (SI), Z8, Z8
+	VADDPS       64(SI), Z9, Z9
+	VADDPS       128(SI), Z10, Z10
+	VADDPS       192(SI), Z11, Z11
+	VADDPS       256(SI), Z12, Z12
+	VADDPS       320(SI), Z13, Z13
+	VADDPS       384(SI), Z14, Z14
+	VMOVUPS.Z    448(SI), K1, Z16
+	VADDPS       Z16, Z15, Z15
+	JMP          done1558
+
+taken1557:
+	MOVQ   tiles_addendStride+0(AX), BX
+	SHLQ   $0x02, BX
+	MOVQ   8(SP), SI
+	IMULQ  BX, SI
+	ADDQ   tiles_addend+0(AX), SI
+	ADDQ   (SP), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS 192(SI), Z3, Z3
+	VADDPS 256(SI), Z4, Z4
+	VADDPS 320(SI), Z5, Z5
+	VADDPS 384(SI), Z6, Z6
+	VADDPS 448(SI), Z7, Z7
+	ADDQ   BX, SI
+	VADDPS (SI), Z8, Z8
+	VADDPS 64(SI), Z9, Z9
+	VADDPS 128(SI), Z10, Z10
+	VADDPS 192(SI), Z11, Z11
+	VADDPS 256(SI), Z12, Z12
+	VADDPS 320(SI), Z13, Z13
+	VADDPS 384(SI), Z14, Z14
+	VADDPS 448(SI), Z15, Z15
+
+done1558:
+skip1556:
+	MOVQ         tiles_activation+0(AX), BX
+	TESTB        $0x07, Activation_Stages+0(BX)
+	JZ           skip1559
+	TESTB        $0x01, Activation_Stages+0(BX)
+	JZ           skip1560
+	VBROADCASTSS Activation_Slope+0(BX), Z16
+	VXORPS       Z17, Z17, Z17
+	VMULPS       Z16, Z0, Z18
+	VCMPPS       $0x11, Z17, Z0, K1
+	VBLENDMPS    Z18, Z0, K1, Z0
+	VMULPS       Z16, Z1, Z18
+	VCMPPS       $0x11, Z17, Z1, K1
+	VBLENDMPS    Z18, Z1, K1, Z1
+	VMULPS       Z16, Z2, Z18
+	VCMPPS       $0x11, Z17, Z2, K1
+	VBLENDMPS    Z18, Z2, K1, Z2
+	VMULPS       Z16, Z3, Z18
+	VCMPPS       $0x11, Z17, Z3, K1
+	VBLENDMPS    Z18, Z3, K1, Z3
+	VMULPS       Z16, Z4, Z18
+	VCMPPS       $0x11, Z17, Z4, K1
+	VBLENDMPS    Z18, Z4, K1, Z4
+	VMULPS       Z16, Z5, Z18
+	VCMPPS       $0x11, Z17, Z5, K1
+	VBLENDMPS    Z18, Z5, K1, Z5
+	VMULPS       Z16, Z6, Z18
+	VCMPPS       $0x11, Z17, Z6, K1
+	VBLENDMPS    Z18, Z6, K1, Z6
+	VMULPS       Z16, Z7, Z18
+	VCMPPS       $0x11, Z17, Z7, K1
+	VBLENDMPS    Z18, Z7, K1, Z7
+	VMULPS       Z16, Z8, Z18
+	VCMPPS       $0x11, Z17, Z8, K1
+	VBLENDMPS    Z18, Z8, K1, Z8
+	VMULPS       Z16, Z9, Z18
+	VCMPPS       $0x11, Z17, Z9, K1
+	VBLENDMPS    Z18, Z9, K1, Z9
+	VMULPS       Z16, Z10, Z18
+	VCMPPS       $0x11, Z17, Z10, K1
+	VBLENDMPS    Z18, Z10, K1, Z10
+	VMULPS       Z16, Z11, Z18
+	VCMPPS       $0x11, Z17, Z11, K1
+	VBLENDMPS    Z18, Z11, K1, Z11
+	VMULPS       Z16, Z12, Z18
+	VCMPPS       $0x11, Z17, Z12, K1
+	VBLENDMPS    Z18, Z12, K1, Z12
+	VMULPS       Z16, Z13, Z18
+	VCMPPS       $0x11, Z17, Z13, K1
+	VBLENDMPS    Z18, Z13, K1, Z13
+	VMULPS       Z16, Z14, Z18
+	VCMPPS       $0x11, Z17, Z14, K1
+	VBLENDMPS    Z18, Z14, K1, Z14
+	VMULPS       Z16, Z15, Z18
+	VCMPPS       $0x11, Z17, Z15, K1
+	VBLENDMPS    Z18, Z15, K1, Z15
+
+skip1560:
+	TESTB        $0x02, Activation_Stages+0(BX)
+	JZ           skip1561
+	VBROADCASTSS Activation_GateShift+0(BX), Z16
+	VBROADCASTSS Activation_GateMax+0(BX), Z17
+	VXORPS       Z18, Z18, Z18
+	VADDPS       Z16, Z0, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z0, Z0
+	VADDPS       Z16, Z1, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z1, Z1
+	VADDPS       Z16, Z2, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z2, Z2
+	VADDPS       Z16, Z3, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z3, Z3
+	VADDPS       Z16, Z4, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z4, Z4
+	VADDPS       Z16, Z5, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z5, Z5
+	VADDPS       Z16, Z6, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z6, Z6
+	VADDPS       Z16, Z7, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z7, Z7
+	VADDPS       Z16, Z8, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z8, Z8
+	VADDPS       Z16, Z9, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z9, Z9
+	VADDPS       Z16, Z10, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z10, Z10
+	VADDPS       Z16, Z11, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z11, Z11
+	VADDPS       Z16, Z12, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z12, Z12
+	VADDPS       Z16, Z13, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z13, Z13
+	VADDPS       Z16, Z14, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z14, Z14
+	VADDPS       Z16, Z15, Z19
+	VMAXPS       Z18, Z19, Z19
+	VMINPS       Z17, Z19, Z19
+	VMULPS       Z19, Z15, Z15
+
+skip1561:
+	TESTB        $0x04, Activation_Stages+0(BX)
+	JZ           skip1562
+	VBROADCASTSS Activation_Scale+0(BX), Z16
+	VBROADCASTSS Activation_Shift+0(BX), Z17
+	VFMADD213PS  Z17, Z16, Z0
+	VFMADD213PS  Z17, Z16, Z1
+	VFMADD213PS  Z17, Z16, Z2
+	VFMADD213PS  Z17, Z16, Z3
+	VFMADD213PS  Z17, Z16, Z4
+	VFMADD213PS  Z17, Z16, Z5
+	VFMADD213PS  Z17, Z16, Z6
+	VFMADD213PS  Z17, Z16, Z7
+	VFMADD213PS  Z17, Z16, Z8
+	VFMADD213PS  Z17, Z16, Z9
+	VFMADD213PS  Z17, Z16, Z10
+	VFMADD213PS  Z17, Z16, Z11
+	VFMADD213PS  Z17, Z16, Z12
+	VFMADD213PS  Z17, Z16, Z13
+	VFMADD213PS  Z17, Z16, Z14
+	VFMADD213PS  Z17, Z16, Z15
+
+skip1562:
+skip1559:
+	TESTB        $0x08, Activation_Stages+0(BX)
+	JZ           skip1563
+	VBROADCASTSS Activation_Min+0(BX), Z16
+	VMAXPS       Z0, Z16, Z0
+	VMAXPS       Z1, Z16, Z1
+	VMAXPS       Z2, Z16, Z2
+	VMAXPS       Z3, Z16, Z3
+	VMAXPS       Z4, Z16, Z4
+	VMAXPS       Z5, Z16, Z5
+	VMAXPS       Z6, Z16, Z6
+	VMAXPS       Z7, Z16, Z7
+	VMAXPS       Z8, Z16, Z8
+	VMAXPS       Z9, Z16, Z9
+	VMAXPS       Z10, Z16, Z10
+	VMAXPS       Z11, Z16, Z11
+	VMAXPS       Z12, Z16, Z12
+	VMAXPS       Z13, Z16, Z13
+	VMAXPS       Z14, Z16, Z14
+	VMAXPS       Z15, Z16, Z15
+	CMPL         Activation_Max+0(BX), $0x7f800000
+	JEQ          skip1564
+	VBROADCASTSS Activation_Max+0(BX), Z16
+	VMINPS       Z0, Z16, Z0
+	VMINPS       Z1, Z16, Z1
+	VMINPS       Z2, Z16, Z2
+	VMINPS       Z3, Z16, Z3
+	VMINPS       Z4, Z16, Z4
+	VMINPS       Z5, Z16, Z5
+	VMINPS       Z6, Z16, Z6
+	VMINPS       Z7, Z16, Z7
+	VMINPS       Z8, Z16, Z8
+	VMINPS       Z9, Z16, Z9
+	VMINPS       Z10, Z16, Z10
+	VMINPS       Z11, Z16, Z11
+	VMINPS       Z12, Z16, Z12
+	VMINPS       Z13, Z16, Z13
+	VMINPS       Z14, Z16, Z14
+	VMINPS       Z15, Z16, Z15
+
+skip1564:
+skip1563:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1565
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      Z3, 192(SI)
+	VMOVUPS      Z4, 256(SI)
+	VMOVUPS      Z5, 320(SI)
+	VMOVUPS      Z6, 384(SI)
+	ADDQ         BX, SI
+	VMOVUPS      Z8, (SI)
+	VMOVUPS      Z9, 64(SI)
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      Z11, 192(SI)
+	VMOVUPS      Z12, 256(SI)
+	VMOVUPS      Z13, 320(SI)
+	VMOVUPS      Z14, 384(SI)
+	MOVQ         tiles_cStride+0(AX), BX
+	SHLQ         $0x02, BX
+	MOVQ         8(SP), SI
+	IMULQ        BX, SI
+	ADDQ         tiles_c+0(AX), SI
+	ADDQ         (SP), SI
+	ADDQ         $+448, SI
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z7, K1, (SI)
+	ADDQ         BX, SI
+	VMOVUPS      Z15, K1, (SI)
+	ADDQ         BX, SI
+	JMP          done1566
+
+taken1565:
+	MOVQ    tiles_cStride+0(AX), BX
+	SHLQ    $0x02, BX
+	MOVQ    8(SP), SI
+	IMULQ   BX, SI
+	ADDQ    tiles_c+0(AX), SI
+	ADDQ    (SP), SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z10, 128(SI)
+	VMOVUPS Z11, 192(SI)
+	VMOVUPS Z12, 256(SI)
+	VMOVUPS Z13, 320(SI)
+	VMOVUPS Z14, 384(SI)
+	VMOVUPS Z15, 448(SI)
+
+done1566:
+	MOVQ   tiles_panelStride+0(AX), BX
+	SHLQ   $0x02, BX
+	IMUL3Q $+2, BX, BX
+	ADDQ   BX, 24(SP)
+	ADDQ   $+512, (SP)
+	DECQ   32(SP)
+	JG     repeat1548
+	ADDQ   $+2, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1545
+	VZEROUPPER
+	RET
+
+// func pairs3x8AVX512(tiles *tiles)
+// Requires: AVX, AVX512BF16, AVX512DQ, AVX512F
+TEXT ·pairs3x8AVX512(SB), NOSPLIT, $40-8
+	MOVQ tiles+0(FP), AX
+	MOVQ tiles_ahead+0(AX), CX
+	MOVQ $+0, CX
+	MOVQ CX, 8(SP)
+	MOVQ tiles_down+0(AX), CX
+	MOVQ CX, 16(SP)
+
+repeat1567:
+	MOVQ    tiles_a+0(AX), SI
+	MOVQ    8(SP), BX
+	MOVQ    tiles_starts+0(AX), DI
+	TESTQ   DI, DI
+	JZ      taken1568
+	MOVLQSX (DI)(BX*4), CX
+	LEAQ    (SI)(CX*4), CX
+	MOVLQSX 4(DI)(BX*4), DX
+	LEAQ    (SI)(DX*4), DX
+	MOVLQSX 8(DI)(BX*4), BX
+	LEAQ    (SI)(BX*4), BX
+	JMP     done1569
+
+taken1568:
+	MOVQ  tiles_aStride+0(AX), DI
+	SHLQ  $0x02, DI
+	IMULQ DI, BX
+	LEAQ  (SI)(BX*1), CX
+	LEAQ  (CX)(DI*1), DX
+	LEAQ  (DX)(DI*1), BX
+
+done1569:
+	MOVQ $+0, (SP)
+	MOVQ tiles_b+0(AX), SI
+	MOVQ SI, 24(SP)
+	MOVQ tiles_across+0(AX), SI
+	MOVQ SI, 32(SP)
+
+repeat1570:
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	VXORPS       Z21, Z21, Z21
+	VXORPS       Z22, Z22, Z22
+	VXORPS       Z23, Z23, Z23
+	MOVQ         tiles_bias+0(AX), SI
+	TESTQ        SI, SI
+	JZ           skip1571
+	ADDQ         (SP), SI
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1572
+	MOVQ         tiles_lastLanes+0(AX), DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS      192(SI), Z3
+	VMOVUPS      256(SI), Z4
+	VMOVUPS      320(SI), Z5
+	VMOVUPS      384(SI), Z6
+	VMOVUPS.Z    448(SI), K1, Z7
+	JMP          done1573
+
+taken1572:
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 192(SI), Z3
+	VMOVUPS 256(SI), Z4
+	VMOVUPS 320(SI), Z5
+	VMOVUPS 384(SI), Z6
+	VMOVUPS 448(SI), Z7
+
+done1573:
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z4, Z12
+	VMOVAPS Z5, Z13
+	VMOVAPS Z6, Z14
+	VMOVAPS Z7, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+	VMOVAPS Z4, Z20
+	VMOVAPS Z5, Z21
+	VMOVAPS Z6, Z22
+	VMOVAPS Z7, Z23
+
+skip1571:
+	MOVQ 24(SP), SI
+	MOVQ tiles_panelStride+0(AX), DI
+	SHLQ $0x02, DI
+	ADDQ SI, DI
+	MOVQ tiles_bStride+0(AX), R8
+	SHLQ $0x02, R8
+	MOVQ tiles_offsets+0(AX), R9
+	MOVQ tiles_depth+0(AX), R10
+	CMPQ R10, $+4
+	JL   done1575
+
+loop1574:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI), Z27
+	LONG $0x403e9262; WORD $0xc352 // VDPBF16PS Z27, Z24, Z0
+	LONG $0x40361262; WORD $0xc352 // VDPBF16PS Z27, Z25, Z8
+	LONG $0x402e8262; WORD $0xc352 // VDPBF16PS Z27, Z26, Z16
+	VMOVUPS      64(SI), Z27
+	LONG $0x403e9262; WORD $0xcb52 // VDPBF16PS Z27, Z24, Z1
+	LONG $0x40361262; WORD $0xcb52 // VDPBF16PS Z27, Z25, Z9
+	LONG $0x402e8262; WORD $0xcb52 // VDPBF16PS Z27, Z26, Z17
+	VMOVUPS      128(SI), Z27
+	LONG $0x403e9262; WORD $0xd352 // VDPBF16PS Z27, Z24, Z2
+	LONG $0x40361262; WORD $0xd352 // VDPBF16PS Z27, Z25, Z10
+	LONG $0x402e8262; WORD $0xd352 // VDPBF16PS Z27, Z26, Z18
+	VMOVUPS      192(SI), Z27
+	LONG $0x403e9262; WORD $0xdb52 // VDPBF16PS Z27, Z24, Z3
+	LONG $0x40361262; WORD $0xdb52 // VDPBF16PS Z27, Z25, Z11
+	LONG $0x402e8262; WORD $0xdb52 // VDPBF16PS Z27, Z26, Z19
+	VMOVUPS      (DI), Z27
+	LONG $0x403e9262; WORD $0xe352 // VDPBF16PS Z27, Z24, Z4
+	LONG $0x40361262; WORD $0xe352 // VDPBF16PS Z27, Z25, Z12
+	LONG $0x402e8262; WORD $0xe352 // VDPBF16PS Z27, Z26, Z20
+	VMOVUPS      64(DI), Z27
+	LONG $0x403e9262; WORD $0xeb52 // VDPBF16PS Z27, Z24, Z5
+	LONG $0x40361262; WORD $0xeb52 // VDPBF16PS Z27, Z25, Z13
+	LONG $0x402e8262; WORD $0xeb52 // VDPBF16PS Z27, Z26, Z21
+	VMOVUPS      128(DI), Z27
+	LONG $0x403e9262; WORD $0xf352 // VDPBF16PS Z27, Z24, Z6
+	LONG $0x40361262; WORD $0xf352 // VDPBF16PS Z27, Z25, Z14
+	LONG $0x402e8262; WORD $0xf352 // VDPBF16PS Z27, Z26, Z22
+	VMOVUPS      192(DI), Z27
+	LONG $0x403e9262; WORD $0xfb52 // VDPBF16PS Z27, Z24, Z7
+	LONG $0x40361262; WORD $0xfb52 // VDPBF16PS Z27, Z25, Z15
+	LONG $0x402e8262; WORD $0xfb52 // VDPBF16PS Z27, Z26, Z23
+	MOVLQSX      4(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xc352 // VDPBF16PS Z27, Z24, Z0
+	LONG $0x40361262; WORD $0xc352 // VDPBF16PS Z27, Z25, Z8
+	LONG $0x402e8262; WORD $0xc352 // VDPBF16PS Z27, Z26, Z16
+	VMOVUPS      64(SI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xcb52 // VDPBF16PS Z27, Z24, Z1
+	LONG $0x40361262; WORD $0xcb52 // VDPBF16PS Z27, Z25, Z9
+	LONG $0x402e8262; WORD $0xcb52 // VDPBF16PS Z27, Z26, Z17
+	VMOVUPS      128(SI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xd352 // VDPBF16PS Z27, Z24, Z2
+	LONG $0x40361262; WORD $0xd352 // VDPBF16PS Z27, Z25, Z10
+	LONG $0x402e8262; WORD $0xd352 // VDPBF16PS Z27, Z26, Z18
+	VMOVUPS      192(SI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xdb52 // VDPBF16PS Z27, Z24, Z3
+	LONG $0x40361262; WORD $0xdb52 // VDPBF16PS Z27, Z25, Z11
+	LONG $0x402e8262; WORD $0xdb52 // VDPBF16PS Z27, Z26, Z19
+	VMOVUPS      (DI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xe352 // VDPBF16PS Z27, Z24, Z4
+	LONG $0x40361262; WORD $0xe352 // VDPBF16PS Z27, Z25, Z12
+	LONG $0x402e8262; WORD $0xe352 // VDPBF16PS Z27, Z26, Z20
+	VMOVUPS      64(DI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xeb52 // VDPBF16PS Z27, Z24, Z5
+	LONG $0x40361262; WORD $0xeb52 // VDPBF16PS Z27, Z25, Z13
+	LONG $0x402e8262; WORD $0xeb52 // VDPBF16PS Z27, Z26, Z21
+	VMOVUPS      128(DI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xf352 // VDPBF16PS Z27, Z24, Z6
+	LONG $0x40361262; WORD $0xf352 // VDPBF16PS Z27, Z25, Z14
+	LONG $0x402e8262; WORD $0xf352 // VDPBF16PS Z27, Z26, Z22
+	VMOVUPS      192(DI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xfb52 // VDPBF16PS Z27, Z24, Z7
+	LONG $0x40361262; WORD $0xfb52 // VDPBF16PS Z27, Z25, Z15
+	LONG $0x402e8262; WORD $0xfb52 // VDPBF16PS Z27, Z26, Z23
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	MOVLQSX      8(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI), Z27
+	LONG $0x403e9262; WORD $0xc352 // VDPBF16PS Z27, Z24, Z0
+	LONG $0x40361262; WORD $0xc352 // VDPBF16PS Z27, Z25, Z8
+	LONG $0x402e8262; WORD $0xc352 // VDPBF16PS Z27, Z26, Z16
+	VMOVUPS      64(SI), Z27
+	LONG $0x403e9262; WORD $0xcb52 // VDPBF16PS Z27, Z24, Z1
+	LONG $0x40361262; WORD $0xcb52 // VDPBF16PS Z27, Z25, Z9
+	LONG $0x402e8262; WORD $0xcb52 // VDPBF16PS Z27, Z26, Z17
+	VMOVUPS      128(SI), Z27
+	LONG $0x403e9262; WORD $0xd352 // VDPBF16PS Z27, Z24, Z2
+	LONG $0x40361262; WORD $0xd352 // VDPBF16PS Z27, Z25, Z10
+	LONG $0x402e8262; WORD $0xd352 // VDPBF16PS Z27, Z26, Z18
+	VMOVUPS      192(SI), Z27
+	LONG $0x403e9262; WORD $0xdb52 // VDPBF16PS Z27, Z24, Z3
+	LONG $0x40361262; WORD $0xdb52 // VDPBF16PS Z27, Z25, Z11
+	LONG $0x402e8262; WORD $0xdb52 // VDPBF16PS Z27, Z26, Z19
+	VMOVUPS      (DI), Z27
+	LONG $0x403e9262; WORD $0xe352 // VDPBF16PS Z27, Z24, Z4
+	LONG $0x40361262; WORD $0xe352 // VDPBF16PS Z27, Z25, Z12
+	LONG $0x402e8262; WORD $0xe352 // VDPBF16PS Z27, Z26, Z20
+	VMOVUPS      64(DI), Z27
+	LONG $0x403e9262; WORD $0xeb52 // VDPBF16PS Z27, Z24, Z5
+	LONG $0x40361262; WORD $0xeb52 // VDPBF16PS Z27, Z25, Z13
+	LONG $0x402e8262; WORD $0xeb52 // VDPBF16PS Z27, Z26, Z21
+	VMOVUPS      128(DI), Z27
+	LONG $0x403e9262; WORD $0xf352 // VDPBF16PS Z27, Z24, Z6
+	LONG $0x40361262; WORD $0xf352 // VDPBF16PS Z27, Z25, Z14
+	LONG $0x402e8262; WORD $0xf352 // VDPBF16PS Z27, Z26, Z22
+	VMOVUPS      192(DI), Z27
+	LONG $0x403e9262; WORD $0xfb52 // VDPBF16PS Z27, Z24, Z7
+	LONG $0x40361262; WORD $0xfb52 // VDPBF16PS Z27, Z25, Z15
+	LONG $0x402e8262; WORD $0xfb52 // VDPBF16PS Z27, Z26, Z23
+	MOVLQSX      12(R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xc352 // VDPBF16PS Z27, Z24, Z0
+	LONG $0x40361262; WORD $0xc352 // VDPBF16PS Z27, Z25, Z8
+	LONG $0x402e8262; WORD $0xc352 // VDPBF16PS Z27, Z26, Z16
+	VMOVUPS      64(SI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xcb52 // VDPBF16PS Z27, Z24, Z1
+	LONG $0x40361262; WORD $0xcb52 // VDPBF16PS Z27, Z25, Z9
+	LONG $0x402e8262; WORD $0xcb52 // VDPBF16PS Z27, Z26, Z17
+	VMOVUPS      128(SI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xd352 // VDPBF16PS Z27, Z24, Z2
+	LONG $0x40361262; WORD $0xd352 // VDPBF16PS Z27, Z25, Z10
+	LONG $0x402e8262; WORD $0xd352 // VDPBF16PS Z27, Z26, Z18
+	VMOVUPS      192(SI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xdb52 // VDPBF16PS Z27, Z24, Z3
+	LONG $0x40361262; WORD $0xdb52 // VDPBF16PS Z27, Z25, Z11
+	LONG $0x402e8262; WORD $0xdb52 // VDPBF16PS Z27, Z26, Z19
+	VMOVUPS      (DI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xe352 // VDPBF16PS Z27, Z24, Z4
+	LONG $0x40361262; WORD $0xe352 // VDPBF16PS Z27, Z25, Z12
+	LONG $0x402e8262; WORD $0xe352 // VDPBF16PS Z27, Z26, Z20
+	VMOVUPS      64(DI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xeb52 // VDPBF16PS Z27, Z24, Z5
+	LONG $0x40361262; WORD $0xeb52 // VDPBF16PS Z27, Z25, Z13
+	LONG $0x402e8262; WORD $0xeb52 // VDPBF16PS Z27, Z26, Z21
+	VMOVUPS      128(DI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xf352 // VDPBF16PS Z27, Z24, Z6
+	LONG $0x40361262; WORD $0xf352 // VDPBF16PS Z27, Z25, Z14
+	LONG $0x402e8262; WORD $0xf352 // VDPBF16PS Z27, Z26, Z22
+	VMOVUPS      192(DI)(R8*1), Z27
+	LONG $0x403e9262; WORD $0xfb52 // VDPBF16PS Z27, Z24, Z7
+	LONG $0x40361262; WORD $0xfb52 // VDPBF16PS Z27, Z25, Z15
+	LONG $0x402e8262; WORD $0xfb52 // VDPBF16PS Z27, Z26, Z23
+	LEAQ         (SI)(R8*2), SI
+	LEAQ         (DI)(R8*2), DI
+	ADDQ         $+16, R9
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop1574
+
+done1575:
+	CMPQ R10, $+1
+	JL   done1577
+
+loop1576:
+	MOVLQSX      (R9), R11
+	VBROADCASTSS (CX)(R11*4), Z24
+	VBROADCASTSS (DX)(R11*4), Z25
+	VBROADCASTSS (BX)(R11*4), Z26
+	VMOVUPS      (SI), Z27
+	LONG $0x403e9262; WORD $0xc352 // VDPBF16PS Z27, Z24, Z0
+	LONG $0x40361262; WORD $0xc352 // VDPBF16PS Z27, Z25, Z8
+	LONG $0x402e8262; WORD $0xc352 // VDPBF16PS Z27, Z26, Z16
+	VMOVUPS      64(SI), Z27
+	LONG $0x403e9262; WORD $0xcb52 // VDPBF16PS Z27, Z24, Z1
+	LONG $0x40361262; WORD $0xcb52 // VDPBF16PS Z27, Z25, Z9
+	LONG $0x402e8262; WORD $0xcb52 // VDPBF16PS Z27, Z26, Z17
+	VMOVUPS      128(SI), Z27
+	LONG $0x403e9262; WORD $0xd352 // VDPBF16PS Z27, Z24, Z2
+	LONG $0x40361262; WORD $0xd352 // VDPBF16PS Z27, Z25, Z10
+	LONG $0x402e8262; WORD $0xd352 // VDPBF16PS Z27, Z26, Z18
+	VMOVUPS      192(SI), Z27
+	LONG $0x403e9262; WORD $0xdb52 // VDPBF16PS Z27, Z24, Z3
+	LONG $0x40361262; WORD $0xdb52 // VDPBF16PS Z27, Z25, Z11
+	LONG $0x402e8262; WORD $0xdb52 // VDPBF16PS Z27, Z26, Z19
+	VMOVUPS      (DI), Z27
+	LONG $0x403e9262; WORD $0xe352 // VDPBF16PS Z27, Z24, Z4
+	LONG $0x40361262; WORD $0xe352 // VDPBF16PS Z27, Z25, Z12
+	LONG $0x402e8262; WORD $0xe352 // VDPBF16PS Z27, Z26, Z20
+	VMOVUPS      64(DI), Z27
+	LONG $0x403e9262; WORD $0xeb52 // VDPBF16PS Z27, Z24, Z5
+	LONG $0x40361262; WORD $0xeb52 // VDPBF16PS Z27, Z25, Z13
+	LONG $0x402e8262; WORD $0xeb52 // VDPBF16PS Z27, Z26, Z21
+	VMOVUPS      128(DI), Z27
+	LONG $0x403e9262; WORD $0xf352 // VDPBF16PS Z27, Z24, Z6
+	LONG $0x40361262; WORD $0xf352 // VDPBF16PS Z27, Z25, Z14
+	LONG $0x402e8262; WORD $0xf352 // VDPBF16PS Z27, Z26, Z22
+	VMOVUPS      192(DI), Z27
+	LONG $0x403e9262; WORD $0xfb52 // VDPBF16PS Z27, Z24, Z7
+	LONG $0x40361262; WORD $0xfb52 // VDPBF16PS Z27, Z25, Z15
+	LONG $0x402e8262; WORD $0xfb52 // VDPBF16PS Z27, Z26, Z23
+	ADDQ         R8, SI
+	ADDQ         R8, DI
+	ADDQ         $+4, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop1576
+
+done1577:
+	CMPQ         tiles_addend+0(AX), $+0
+	JEQ          skip1578
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1579
+	MOVQ         tiles_lastLanes+0(AX), SI
+	VMOVQ        SI, X24
+	VPBROADCASTD X24, Z24
+	VPCMPGTD     table978975db<>+0(SB), Z24, K1
+	MOVQ         tiles_addendStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_addend+0(AX), DI
+	ADDQ         (SP), DI
+	VADDPS       (DI), Z0, Z0
+	VADDPS       64(DI), Z1, Z1
+	VADDPS       128(DI), Z2, Z2
+	VADDPS       192(DI), Z3, Z3
+	VADDPS       256(DI), Z4, Z4
+	VADDPS       320(DI), Z5, Z5
+	VADDPS       384(DI), Z6, Z6
+	VMOVUPS.Z    448(DI), K1, Z24
+	VADDPS       Z24, Z7, Z7
+	ADDQ         SI, DI
+	VADDPS       (DI), Z8, Z8
+	VADDPS       64(DI), Z9, Z9
+	VADDPS       128(DI), Z10, Z10
+	VADDPS       192(DI), Z11, Z11
+	VADDPS       256(DI), Z12, Z12
+	VADDPS       320(DI), Z13, Z13
+	VADDPS       384(DI), Z14, Z14
+	VMOVUPS.Z    448(DI), K1, Z24
+	VADDPS       Z24, Z15, Z15
+	ADDQ         SI, DI
+	VADDPS       (DI), Z16, Z16
+	VADDPS       64(DI), Z17, Z17
+	VADDPS       128(DI), Z18, Z18
+	VADDPS       192(DI), Z19, Z19
+	VADDPS       256(DI), Z20, Z20
+	VADDPS       320(DI), Z21, Z21
+	VADDPS       384(DI), Z22, Z22
+	VMOVUPS.Z    448(DI), K1, Z24
+	VADDPS       Z24, Z23, Z23
+	JMP          done1580
+
+taken1579:
+	MOVQ   tiles_addendStride+0(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   8(SP), DI
+	IMULQ  SI, DI
+	ADDQ   tiles_addend+0(AX), DI
+	ADDQ   (SP), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	VADDPS 256(DI), Z4, Z4
+	VADDPS 320(DI), Z5, Z5
+	VADDPS 384(DI), Z6, Z6
+	VADDPS 448(DI), Z7, Z7
+	ADDQ   SI, DI
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	VADDPS 256(DI), Z12, Z12
+	VADDPS 320(DI), Z13, Z13
+	VADDPS 384(DI), Z14, Z14
+	VADDPS 448(DI), Z15, Z15
+	ADDQ   SI, DI
+	VADDPS (DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	VADDPS 128(DI), Z18, Z18
+	VADDPS 192(DI), Z19, Z19
+	VADDPS 256(DI), Z20, Z20
+	VADDPS 320(DI), Z21, Z21
+	VADDPS 384(DI), Z22, Z22
+	VADDPS 448(DI), Z23, Z23
+
+done1580:
+skip1578:
+	MOVQ         tiles_activation+0(AX), SI
+	TESTB        $0x07, Activation_Stages+0(SI)
+	JZ           skip1581
+	TESTB        $0x01, Activation_Stages+0(SI)
+	JZ           skip1582
+	VBROADCASTSS Activation_Slope+0(SI), Z24
+	VXORPS       Z25, Z25, Z25
+	VMULPS       Z24, Z0, Z26
+	VCMPPS       $0x11, Z25, Z0, K1
+	VBLENDMPS    Z26, Z0, K1, Z0
+	VMULPS       Z24, Z1, Z26
+	VCMPPS       $0x11, Z25, Z1, K1
+	VBLENDMPS    Z26, Z1, K1, Z1
+	VMULPS       Z24, Z2, Z26
+	VCMPPS       $0x11, Z25, Z2, K1
+	VBLENDMPS    Z26, Z2, K1, Z2
+	VMULPS       Z24, Z3, Z26
+	VCMPPS       $0x11, Z25, Z3, K1
+	VBLENDMPS    Z26, Z3, K1, Z3
+	VMULPS       Z24, Z4, Z26
+	VCMPPS       $0x11, Z25, Z4, K1
+	VBLENDMPS    Z26, Z4, K1, Z4
+	VMULPS       Z24, Z5, Z26
+	VCMPPS       $0x11, Z25, Z5, K1
+	VBLENDMPS    Z26, Z5, K1, Z5
+	VMULPS       Z24, Z6, Z26
+	VCMPPS       $0x11, Z25, Z6, K1
+	VBLENDMPS    Z26, Z6, K1, Z6
+	VMULPS       Z24, Z7, Z26
+	VCMPPS       $0x11, Z25, Z7, K1
+	VBLENDMPS    Z26, Z7, K1, Z7
+	VMULPS       Z24, Z8, Z26
+	VCMPPS       $0x11, Z25, Z8, K1
+	VBLENDMPS    Z26, Z8, K1, Z8
+	VMULPS       Z24, Z9, Z26
+	VCMPPS       $0x11, Z25, Z9, K1
+	VBLENDMPS    Z26, Z9, K1, Z9
+	VMULPS       Z24, Z10, Z26
+	VCMPPS       $0x11, Z25, Z10, K1
+	VBLENDMPS    Z26, Z10, K1, Z10
+	VMULPS       Z24, Z11, Z26
+	VCMPPS       $0x11, Z25, Z11, K1
+	VBLENDMPS    Z26, Z11, K1, Z11
+	VMULPS       Z24, Z12, Z26
+	VCMPPS       $0x11, Z25, Z12, K1
+	VBLENDMPS    Z26, Z12, K1, Z12
+	VMULPS       Z24, Z13, Z26
+	VCMPPS       $0x11, Z25, Z13, K1
+	VBLENDMPS    Z26, Z13, K1, Z13
+	VMULPS       Z24, Z14, Z26
+	VCMPPS       $0x11, Z25, Z14, K1
+	VBLENDMPS    Z26, Z14, K1, Z14
+	VMULPS       Z24, Z15, Z26
+	VCMPPS       $0x11, Z25, Z15, K1
+	VBLENDMPS    Z26, Z15, K1, Z15
+	VMULPS       Z24, Z16, Z26
+	VCMPPS       $0x11, Z25, Z16, K1
+	VBLENDMPS    Z26, Z16, K1, Z16
+	VMULPS       Z24, Z17, Z26
+	VCMPPS       $0x11, Z25, Z17, K1
+	VBLENDMPS    Z26, Z17, K1, Z17
+	VMULPS       Z24, Z18, Z26
+	VCMPPS       $0x11, Z25, Z18, K1
+	VBLENDMPS    Z26, Z18, K1, Z18
+	VMULPS       Z24, Z19, Z26
+	VCMPPS       $0x11, Z25, Z19, K1
+	VBLENDMPS    Z26, Z19, K1, Z19
+	VMULPS       Z24, Z20, Z26
+	VCMPPS       $0x11, Z25, Z20, K1
+	VBLENDMPS    Z26, Z20, K1, Z20
+	VMULPS       Z24, Z21, Z26
+	VCMPPS       $0x11, Z25, Z21, K1
+	VBLENDMPS    Z26, Z21, K1, Z21
+	VMULPS       Z24, Z22, Z26
+	VCMPPS       $0x11, Z25, Z22, K1
+	VBLENDMPS    Z26, Z22, K1, Z22
+	VMULPS       Z24, Z23, Z26
+	VCMPPS       $0x11, Z25, Z23, K1
+	VBLENDMPS    Z26, Z23, K1, Z23
+
+skip1582:
+	TESTB        $0x02, Activation_Stages+0(SI)
+	JZ           skip1583
+	VBROADCASTSS Activation_GateShift+0(SI), Z24
+	VBROADCASTSS Activation_GateMax+0(SI), Z25
+	VXORPS       Z26, Z26, Z26
+	VADDPS       Z24, Z0, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z0, Z0
+	VADDPS       Z24, Z1, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z1, Z1
+	VADDPS       Z24, Z2, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z2, Z2
+	VADDPS       Z24, Z3, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z3, Z3
+	VADDPS       Z24, Z4, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z4, Z4
+	VADDPS       Z24, Z5, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z5, Z5
+	VADDPS       Z24, Z6, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z6, Z6
+	VADDPS       Z24, Z7, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z7, Z7
+	VADDPS       Z24, Z8, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z8, Z8
+	VADDPS       Z24, Z9, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z9, Z9
+	VADDPS       Z24, Z10, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z10, Z10
+	VADDPS       Z24, Z11, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z11, Z11
+	VADDPS       Z24, Z12, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z12, Z12
+	VADDPS       Z24, Z13, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z13, Z13
+	VADDPS       Z24, Z14, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z14, Z14
+	VADDPS       Z24, Z15, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z15, Z15
+	VADDPS       Z24, Z16, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z16, Z16
+	VADDPS       Z24, Z17, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z17, Z17
+	VADDPS       Z24, Z18, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z18, Z18
+	VADDPS       Z24, Z19, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z19, Z19
+	VADDPS       Z24, Z20, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z20, Z20
+	VADDPS       Z24, Z21, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z21, Z21
+	VADDPS       Z24, Z22, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z22, Z22
+	VADDPS       Z24, Z23, Z27
+	VMAXPS       Z26, Z27, Z27
+	VMINPS       Z25, Z27, Z27
+	VMULPS       Z27, Z23, Z23
+
+skip1583:
+	TESTB        $0x04, Activation_Stages+0(SI)
+	JZ           skip1584
+	VBROADCASTSS Activation_Scale+0(SI), Z24
+	VBROADCASTSS Activation_Shift+0(SI), Z25
+	VFMADD213PS  Z25, Z24, Z0
+	VFMADD213PS  Z25, Z24, Z1
+	VFMADD213PS  Z25, Z24, Z2
+	VFMADD213PS  Z25, Z24, Z3
+	VFMADD213PS  Z25, Z24, Z4
+	VFMADD213PS  Z25, Z24, Z5
+	VFMADD213PS  Z25, Z24, Z6
+	VFMADD213PS  Z25, Z24, Z7
+	VFMADD213PS  Z25, Z24, Z8
+	VFMADD213PS  Z25, Z24, Z9
+	VFMADD213PS  Z25, Z24, Z10
+	VFMADD213PS  Z25, Z24, Z11
+	VFMADD213PS  Z25, Z24, Z12
+	VFMADD213PS  Z25, Z24, Z13
+	VFMADD213PS  Z25, Z24, Z14
+	VFMADD213PS  Z25, Z24, Z15
+	VFMADD213PS  Z25, Z24, Z16
+	VFMADD213PS  Z25, Z24, Z17
+	VFMADD213PS  Z25, Z24, Z18
+	VFMADD213PS  Z25, Z24, Z19
+	VFMADD213PS  Z25, Z24, Z20
+	VFMADD213PS  Z25, Z24, Z21
+	VFMADD213PS  Z25, Z24, Z22
+	VFMADD213PS  Z25, Z24, Z23
+
+skip1584:
+skip1581:
+	TESTB        $0x08, Activation_Stages+0(SI)
+	JZ           skip1585
+	VBROADCASTSS Activation_Min+0(SI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMAXPS       Z23, Z24, Z23
+	CMPL         Activation_Max+0(SI), $0x7f800000
+	JEQ          skip1586
+	VBROADCASTSS Activation_Max+0(SI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z23, Z24, Z23
+
+skip1586:
+skip1585:
+	CMPQ         tiles_lastLanes+0(AX), $+16
+	JEQ          taken1587
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	VMOVUPS      Z0, (DI)
+	VMOVUPS      Z1, 64(DI)
+	VMOVUPS      Z2, 128(DI)
+	VMOVUPS      Z3, 192(DI)
+	VMOVUPS      Z4, 256(DI)
+	VMOVUPS      Z5, 320(DI)
+	VMOVUPS      Z6, 384(DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z8, (DI)
+	VMOVUPS      Z9, 64(DI)
+	VMOVUPS      Z10, 128(DI)
+	VMOVUPS      Z11, 192(DI)
+	VMOVUPS      Z12, 256(DI)
+	VMOVUPS      Z13, 320(DI)
+	VMOVUPS      Z14, 384(DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z16, (DI)
+	VMOVUPS      Z17, 64(DI)
+	VMOVUPS      Z18, 128(DI)
+	VMOVUPS      Z19, 192(DI)
+	VMOVUPS      Z20, 256(DI)
+	VMOVUPS      Z21, 320(DI)
+	VMOVUPS      Z22, 384(DI)
+	MOVQ         tiles_cStride+0(AX), SI
+	SHLQ         $0x02, SI
+	MOVQ         8(SP), DI
+	IMULQ        SI, DI
+	ADDQ         tiles_c+0(AX), DI
+	ADDQ         (SP), DI
+	ADDQ         $+448, DI
+	MOVQ         tiles_lastLanes+0(AX), R8
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVUPS      Z7, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z15, K1, (DI)
+	ADDQ         SI, DI
+	VMOVUPS      Z23, K1, (DI)
+	ADDQ         SI, DI
+	JMP          done1588
+
+taken1587:
+	MOVQ    tiles_cStride+0(AX), SI
+	SHLQ    $0x02, SI
+	MOVQ    8(SP), DI
+	IMULQ   SI, DI
+	ADDQ    tiles_c+0(AX), DI
+	ADDQ    (SP), DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	VMOVUPS Z4, 256(DI)
+	VMOVUPS Z5, 320(DI)
+	VMOVUPS Z6, 384(DI)
+	VMOVUPS Z7, 448(DI)
+	ADDQ    SI, DI
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z9, 64(DI)
+	VMOVUPS Z10, 128(DI)
+	VMOVUPS Z11, 192(DI)
+	VMOVUPS Z12, 256(DI)
+	VMOVUPS Z13, 320(DI)
+	VMOVUPS Z14, 384(DI)
+	VMOVUPS Z15, 448(DI)
+	ADDQ    SI, DI
+	VMOVUPS Z16, (DI)
+	VMOVUPS Z17, 64(DI)
+	VMOVUPS Z18, 128(DI)
+	VMOVUPS Z19, 192(DI)
+	VMOVUPS Z20, 256(DI)
+	VMOVUPS Z21, 320(DI)
+	VMOVUPS Z22, 384(DI)
+	VMOVUPS Z23, 448(DI)
+
+done1588:
+	MOVQ   tiles_panelStride+0(AX), SI
+	SHLQ   $0x02, SI
+	IMUL3Q $+2, SI, SI
+	ADDQ   SI, 24(SP)
+	ADDQ   $+512, (SP)
+	DECQ   32(SP)
+	JG     repeat1570
+	ADDQ   $+3, 8(SP)
+	DECQ   16(SP)
+	JG     repeat1567
+	VZEROUPPER
+	RET
+
+// func roundRowsAVX512(dst *float32, src *float32, dstStride int, srcStride int, rows int, cols int)
+// Requires: AVX, AVX512BF16, AVX512F, AVX512VL
+TEXT ·roundRowsAVX512(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         rows+32(FP), DX
+	MOVQ         dstStride+16(FP), BX
+	SHLQ         $0x02, BX
+	MOVQ         srcStride+24(FP), SI
+	SHLQ         $0x02, SI
+	MOVQ         cols+40(FP), DI
+	ANDQ         $+15, DI
+	MOVQ         DI, R8
+	INCQ         R8
+	SHRQ         $0x01, R8
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K1
+	VMOVQ        R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     table978975db<>+0(SB), Z0, K2
+
+repeat1589:
+	MOVQ CX, R8
+	MOVQ AX, R9
+	MOVQ cols+40(FP), R10
+	CMPQ R10, $+64
+	JL   done1591
+
+loop1590:
+	VMOVUPS       (R8), Z0
+	LONG $0x487ef262; WORD $0xc072 // VCVTNEPS2BF16 Z0, Y0
+	VMOVUPS       Y0, (R9)
+	VMOVUPS       64(R8), Z0
+	LONG $0x487ef262; WORD $0xc072 // VCVTNEPS2BF16 Z0, Y0
+	VMOVUPS       Y0, 32(R9)
+	VMOVUPS       128(R8), Z0
+	LONG $0x487ef262; WORD $0xc072 // VCVTNEPS2BF16 Z0, Y0
+	VMOVUPS       Y0, 64(R9)
+	VMOVUPS       192(R8), Z0
+	LONG $0x487ef262; WORD $0xc072 // VCVTNEPS2BF16 Z0, Y0
+	VMOVUPS       Y0, 96(R9)
+	ADDQ          $+256, R8
+	ADDQ          $+128, R9
+	SUBQ          $+64, R10
+	CMPQ          R10, $+64
+	JGE           loop1590
+
+done1591:
+	CMPQ R10, $+16
+	JL   done1593
+
+loop1592:
+	VMOVUPS       (R8), Z0
+	LONG $0x487ef262; WORD $0xc072 // VCVTNEPS2BF16 Z0, Y0
+	VMOVUPS       Y0, (R9)
+	ADDQ          $+64, R8
+	ADDQ          $+32, R9
+	SUBQ          $+16, R10
+	CMPQ          R10, $+16
+	JGE           loop1592
+
+done1593:
+	TESTQ         DI, DI
+	JZ            skip1594
+	VMOVUPS.Z     (R8), K1, Z0
+	LONG $0x487ef262; WORD $0xc072 // VCVTNEPS2BF16 Z0, Y0
+	VMOVUPS       Y0, K2, (R9)
+
+skip1594:
+	ADDQ SI, CX
+	ADDQ BX, AX
+	DECQ DX
+	JG   repeat1589
+	VZEROUPPER
+	RET

@@ -16,6 +16,10 @@ type kernels struct {
 	transpose8 func(dst, src *float32, dstStride, srcStride, blocks int)
 	// dots multiplies x with each of count rows. It may be nil.
 	dots func(dst, x, rows *float32, dstStride, rowStride, count, depth int)
+	// pairs has tiles of the same shapes for pairs of bfloat16. It may be nil.
+	pairs *kernels
+	// roundRows, among those, does the work of [Path.Round]. It may be nil.
+	roundRows func(dst, src *float32, dstStride, srcStride, rows, cols int)
 }
 
 var thinPanels = [...]int{4, 2, 2}
@@ -57,17 +61,27 @@ type tiles struct {
 
 const portableLanes = 8
 
-var portableKernels = kernels{lanes: portableLanes, tiles: [][]func(*tiles){{tilesPortable}}, blockFloats: 32 << 10}
+var portableKernels = kernels{
+	lanes: portableLanes, tiles: [][]func(*tiles){{tilesPortable(rowTimesPanel)}}, blockFloats: 32 << 10,
+	pairs: &portablePairs,
+}
+
+// rowKernel multiplies one row of A with one panel.
+type rowKernel func(a []float32, offsets []int32, b []float32, stride int) [portableLanes]float32
 
 // tilesPortable works on tiles of one row.
-func tilesPortable(t *tiles) {
+func tilesPortable(multiply rowKernel) func(*tiles) {
+	return func(t *tiles) { t.byRows(multiply) }
+}
+
+func (t *tiles) byRows(multiply rowKernel) {
 	for i := range t.down {
 		start := i * t.aStride
 		if t.starts != nil {
 			start = int(t.starts[i])
 		}
 		for p := range t.across {
-			sums := rowTimesPanel(t.a[start:], t.offsets[:t.depth], t.b[p*t.panelStride:], t.bStride)
+			sums := multiply(t.a[start:], t.offsets[:t.depth], t.b[p*t.panelStride:], t.bStride)
 			for lane, sum := range sums[:t.lastLanes] {
 				j := p*portableLanes + lane
 				if t.bias != nil {

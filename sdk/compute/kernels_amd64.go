@@ -39,4 +39,5 @@ var avx512Kernels = kernels{
 	copyRows:    copyRowsAVX512,
 	transpose8:  transpose8AVX2,
 	dots:        dotsAVX512,
+	pairs:       avx512Pairs(),
 }

@@ -4,6 +4,9 @@ package compute
 type Engine struct {
 	Path Path
 	Pool *Pool
+	// Half lets Pack round to bfloat16, and products with what it packs round their left operand too.
+	// Sums stay float32. It is faster only if [Path.HasHalf].
+	Half bool
 }
 
 // Packed is a right operand, stored in the order in which one path's kernels read it: slabs of a few
@@ -15,6 +18,9 @@ type Packed struct {
 	data       []float32
 	// columns holds a matrix of very few columns one column after another, for dot products.
 	columns []float32
+	// If paired, each of the rows holds two of the matrix's depth rows, as bfloat16.
+	paired bool
+	depth  int
 }
 
 // maxSlab bounds the rows of a slab, so that a tile's rows of A stay in the first-level cache.
@@ -32,27 +38,34 @@ func (p Path) PackedSize(rows, cols int) int { return rows * roundUp(cols, p.Lan
 
 // PackedIn lays out a matrix in storage, for [Packed.Set] to fill.
 func (p Path) PackedIn(storage []float32, rows, cols int) Packed {
-	return Packed{path: p, rows: rows, cols: cols, slab: slabRows(rows), data: storage[:p.PackedSize(rows, cols)]}
+	return Packed{path: p, rows: rows, depth: rows, cols: cols, slab: slabRows(rows), data: storage[:p.PackedSize(rows, cols)]}
 }
 
 // Pack copies b for use in many products.
 func (e Engine) Pack(b Matrix) *Packed {
+	if e.Rounds(b.Rows, b.Cols) {
+		return e.packPairs(b)
+	}
 	return e.PackIn(Alloc[float32](e.Path.PackedSize(b.Rows, b.Cols)), b)
 }
 
-// PackIn is [Engine.Pack] into storage of [Path.PackedSize].
+// PackIn is [Engine.Pack] into storage of [Path.PackedSize], and never rounds.
 func (e Engine) PackIn(storage []float32, b Matrix) *Packed {
 	packed := e.Path.PackedIn(storage, b.Rows, b.Cols)
 	if fewColumns(e.Path.kernels(), b.Rows, b.Cols) {
 		packed.columns = Alloc[float32](b.Rows * b.Cols)
 		e.Path.Copy(packed.columns, b.Rows, b.T())
 	}
-	const taskFloats = 32 << 10
-	grain := roundUp(ceilDiv(taskFloats, max(b.Rows, 1)), max(e.Path.PanelWidth(), 64))
-	e.Pool.Range(b.Cols, grain, func(_ *Worker, lo, hi int) {
+	e.Pool.Range(b.Cols, packGrain(e.Path, b.Rows), func(_ *Worker, lo, hi int) {
 		packed.Set(lo, b.Slice(0, lo, b.Rows, hi-lo))
 	})
 	return &packed
+}
+
+// packGrain is how many columns one task packs.
+func packGrain(p Path, rows int) int {
+	const taskFloats = 32 << 10
+	return roundUp(ceilDiv(taskFloats, max(rows, 1)), max(p.PanelWidth(), 64))
 }
 
 // PanelWidth is the unit in which a product's columns can be divided.

@@ -60,7 +60,7 @@ func (e Engine) MatMul(p *Product) {
 	job := productJob{Product: *p, path: e.Path, cols: p.B.Cols}
 	depth := p.B.Rows
 	if p.Packed != nil {
-		depth, job.cols = p.Packed.rows, p.Packed.cols
+		depth, job.cols = p.Packed.depth, p.Packed.cols
 	}
 	if depth != p.A.Cols {
 		panic("compute: the inner dimensions of a product differ")

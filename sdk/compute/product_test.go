@@ -89,7 +89,7 @@ func eachEngine(t *testing.T, test func(*testing.T, Engine, *rand.Rand)) {
 	for _, path := range Paths() {
 		for _, threads := range []int{1, 3} {
 			t.Run(fmt.Sprint(path, "/", threads), func(t *testing.T) {
-				test(t, Engine{path, newPool(t, PoolConfig{Threads: threads})}, rand.New(rand.NewPCG(1, uint64(threads))))
+				test(t, Engine{Path: path, Pool: newPool(t, PoolConfig{Threads: threads})}, rand.New(rand.NewPCG(1, uint64(threads))))
 			})
 		}
 	}
@@ -147,7 +147,7 @@ func TestNaNSurvivesEveryStage(t *testing.T) {
 }
 
 func TestShortOperandsPanic(t *testing.T) {
-	e := Engine{Paths()[0], newPool(t, PoolConfig{Threads: 1})}
+	e := Engine{Path: Paths()[0], Pool: newPool(t, PoolConfig{Threads: 1})}
 	for name, shorten := range map[string]func(*Product){
 		"A":        func(p *Product) { p.A.Data = p.A.Data[1:] },
 		"B":        func(p *Product) { p.B.Data = p.B.Data[1:] },
@@ -184,7 +184,7 @@ func BenchmarkMatMul(b *testing.B) {
 		copy(p.B.Data, wholeNumbers(r, k*n))
 		for _, form := range []string{"plain", "packed"} {
 			b.Run(fmt.Sprintf("%dx%dx%d/%s", m, k, n, form), func(b *testing.B) {
-				e, p := Engine{path, newPool(b, PoolConfig{})}, p
+				e, p := Engine{Path: path, Pool: newPool(b, PoolConfig{})}, p
 				if form == "packed" {
 					p.Packed = e.Pack(p.B)
 				}

@@ -22,7 +22,8 @@ const (
 type tile struct {
 	simd.ISA
 	rows, vectors int
-	panels        int // that the vectors are spread over
+	panels        int  // that the vectors are spread over
+	paired        bool // each 32 bits of A and B are two bfloat16 values
 
 	args   reg.Register
 	a      []reg.GPVirtual // the start of each row
@@ -34,7 +35,11 @@ type tile struct {
 func (t *tile) field(name string) operand.Mem { return simd.Field(t.args, "tiles", name) }
 
 func (t *tile) emit() {
-	t.args = t.FuncOf(fmt.Sprintf("tiles%dx%d", t.rows, t.vectors), "tiles")
+	name := "tiles"
+	if t.paired {
+		name = "pairs"
+	}
+	t.args = t.FuncOf(fmt.Sprintf("%s%dx%d", name, t.rows, t.vectors), "tiles")
 	t.ahead = simd.Copy(t.field("ahead"))
 	t.column = build.AllocLocal(8)
 	row, down := simd.Local(simd.Imm(0)), simd.Local(t.field("down"))
@@ -196,7 +201,7 @@ func (t *tile) step(sums [][]reg.VecVirtual, offset operand.Mem, panels []reg.GP
 		for j := range t.vectors {
 			w := load(j)
 			for i, x := range column {
-				build.VFMADD231PS(w, x, sums[i][j])
+				t.multiplyAdd(w, x, sums[i][j])
 			}
 		}
 		return
@@ -208,8 +213,16 @@ func (t *tile) step(sums [][]reg.VecVirtual, offset operand.Mem, panels []reg.GP
 	for i, a := range t.a {
 		x := t.Broadcast(operand.Mem{Base: a, Index: index, Scale: 4})
 		for j, w := range weights {
-			build.VFMADD231PS(w, x, sums[i][j])
+			t.multiplyAdd(w, x, sums[i][j])
 		}
+	}
+}
+
+func (t *tile) multiplyAdd(w, x, sum reg.VecVirtual) {
+	if t.paired {
+		simd.DotPairs(w, x, sum)
+	} else {
+		build.VFMADD231PS(w, x, sum)
 	}
 }
 

@@ -42,7 +42,7 @@ func finish(path string) error {
 	if err != nil {
 		return err
 	}
-	assembly := structParameter.ReplaceAllString(string(data), "$1 *$1")
+	assembly := structParameter.ReplaceAllString(encodeBFloat16(string(data)), "$1 *$1")
 	if usesFields {
 		assembly = strings.Replace(assembly, "#include", "#include \"go_asm.h\"\n#include", 1)
 	}

@@ -2,6 +2,7 @@ package conv
 
 import (
 	"math"
+	"slices"
 
 	"github.com/gohal/gohal/sdk/compute"
 )
@@ -12,6 +13,7 @@ type direct struct {
 	Shape
 	path    compute.Path
 	weights []*compute.Packed // of each group
+	paired  bool              // they are bfloat16
 
 	rows, cols int // of the most results in one product
 	patch      *patch
@@ -23,7 +25,12 @@ type direct struct {
 type directForm struct{}
 
 func (f *Filter) direct(s Shape) Layer {
-	d := &direct{Shape: s, path: f.Engine.Path, weights: form(f, directForm{}, f.packGroups)}
+	d := &direct{Shape: s, path: f.Engine.Path, paired: f.rounds(&s)}
+	if d.paired {
+		d.weights = form(f, pairedForm{}, f.packPairedGroups)
+	} else {
+		d.weights = form(f, directForm{}, f.packGroups)
+	}
 	depth := s.In / f.Groups * s.taps()
 	d.chooseProduct(depth * s.Out)
 	pointwise := s.depth.identity() && s.height.identity() && s.width.identity() && !s.Planar
@@ -43,11 +50,13 @@ func (f *Filter) direct(s Shape) Layer {
 	return layer
 }
 
-func (f *Filter) packGroups() []*compute.Packed {
+func (f *Filter) packGroups() []*compute.Packed { return f.packEachGroup(f.Weights, f.pack) }
+
+func (f *Filter) packEachGroup(weights []float32, pack func(compute.Matrix) *compute.Packed) []*compute.Packed {
 	groups, size := make([]*compute.Packed, f.Groups), len(f.Weights)/f.Groups
 	for g := range groups {
 		out := f.Out / f.Groups
-		groups[g] = f.pack(compute.RowMajor(f.Weights[g*size:], out, size/out).T())
+		groups[g] = pack(compute.RowMajor(weights[g*size:], out, size/out).T())
 	}
 	return groups
 }
@@ -74,7 +83,7 @@ func (d *direct) chooseProduct(weights int) {
 	}
 	for ; ; pixels /= 2 {
 		d.rows, d.cols = evenly(d.height.Out, pixels/d.width.Out), evenly(d.width.Out, 2*pixels)
-		if pixels == 0 || newPatch(&d.Shape, d.rows, d.cols).size <= largestPatch {
+		if pixels == 0 || newPatch(&d.Shape, d.rows, d.cols, d.paired).size <= largestPatch {
 			return
 		}
 	}
@@ -85,8 +94,8 @@ func (d *direct) locateWindows() {
 	size := [3]int{d.depth.In, d.height.In, d.width.In}
 	d.pixelStep = d.In
 	if d.depth.padded() || d.height.padded() || d.width.padded() ||
-		d.taps() > 1 && d.In%128 == 0 || d.inPixels()*d.In > math.MaxInt32 {
-		d.patch = newPatch(&d.Shape, d.rows, d.cols)
+		d.taps() > 1 && (d.paired || d.In%128 == 0) || d.inPixels()*d.In > math.MaxInt32 {
+		d.patch = newPatch(&d.Shape, d.rows, d.cols, d.paired)
 		for i, a := range d.patch.axes {
 			dilations[i], size[i] = a.dilation, a.size()
 		}
@@ -99,8 +108,14 @@ func (d *direct) locateWindows() {
 	d.rowStep = size[2] * d.pixelStep
 	d.planeStep = size[1] * d.rowStep
 	d.starts = lattice([]int{d.rows, d.cols}, []int{d.height.Stride * d.rowStep, d.width.Stride * d.pixelStep})
-	d.offsets = lattice([]int{d.In / len(d.weights), d.depth.Window, d.height.Window, d.width.Window},
-		[]int{d.channelStep, dilations[0] * d.planeStep, dilations[1] * d.rowStep, dilations[2] * d.pixelStep})
+	channels, window := d.In/len(d.weights), []int{d.depth.Window, d.height.Window, d.width.Window}
+	steps := []int{dilations[0] * d.planeStep, dilations[1] * d.rowStep, dilations[2] * d.pixelStep}
+	switch {
+	case !d.paired:
+		d.offsets = lattice(slices.Insert(window, 0, channels), slices.Insert(steps, 0, d.channelStep))
+	case d.patch != nil: // a single tap needs neither, since the product rounds the pixels that it takes
+		d.offsets = lattice(append(window, channels/2), append(steps, 1))
+	}
 }
 
 // lattice lists the offsets of the elements of a strided array, in row-major order.
@@ -135,10 +150,11 @@ func (d *direct) compute(w *compute.Worker, io *operands, b box) {
 func (d *direct) windows(io *operands, b *box, scratch []float32) compute.Rows {
 	a := compute.Rows{Data: scratch, Count: b.rows * b.cols, Stride: d.In, Starts: d.starts, Offsets: d.offsets}
 	switch {
-	case d.offsets == nil:
+	case d.starts == nil:
 		a.Data = io.from(d.at(b.plane, b.row, b.col) / d.Pitch * d.In)
 	case d.patch != nil:
 		d.patch.fill(d.path, scratch, io, b)
+		a.Paired = d.paired
 	default:
 		a.Data = io.x[b.plane/d.depth.Out*d.inPixels()*d.In+b.plane%d.depth.Out*d.depth.Stride*d.planeStep+
 			b.row*d.height.Stride*d.rowStep+b.col*d.width.Stride*d.pixelStep:]
@@ -154,10 +170,14 @@ func (d *direct) multiply(w *compute.Worker, io *operands, b *box, a compute.Row
 		})
 		return
 	}
+	groupStep := d.In / groups * max(d.channelStep, 1)
+	if a.Paired {
+		groupStep /= 2
+	}
 	for g, weights := range d.weights {
 		first := g * d.Out / groups
 		block := compute.Block{A: a, Packed: weights, C: io.y[at+first:], Stride: d.Pitch, Epilogue: io.At(at + first)}
-		block.A.Data, block.After = a.Data[g*d.In/groups*max(d.channelStep, 1):], nil
+		block.A.Data, block.After = a.Data[g*groupStep:], nil
 		if io.Bias != nil {
 			block.Bias = io.Bias[first:]
 		}

@@ -16,12 +16,16 @@ type patch struct {
 type patchAxis struct {
 	*Axis
 	pieces, length int
-	dilation       int // within the patch
+	dilation       int  // within the patch
+	paired         bool // the patch holds bfloat16
 }
 
-func newPatch(s *Shape, rows, cols int) *patch {
+func newPatch(s *Shape, rows, cols int, paired bool) *patch {
 	p := &patch{Shape: s, rows: rows, pitch: s.In}
-	if s.In%64 == 0 {
+	if paired {
+		p.pitch /= 2
+	}
+	if p.pitch%64 == 0 {
 		p.pitch += 16 // or a window's pixels would compete for the same few cache sets
 	}
 	p.size = p.pitch
@@ -31,6 +35,7 @@ func newPatch(s *Shape, rows, cols int) *patch {
 		if span := (results-1)*a.Stride + 1; a.Dilation > span {
 			p.axes[i] = patchAxis{Axis: a, pieces: a.Window, length: span, dilation: span}
 		}
+		p.axes[i].paired = paired
 		p.size *= p.axes[i].size()
 	}
 	return p
@@ -82,6 +87,8 @@ func (a *patchAxis) fillRow(path compute.Path, dst, src []float32, first, pixel,
 		clear(to[hi*pitch:])
 		switch {
 		case lo == hi:
+		case a.paired:
+			path.Round(to[lo*pitch:], pitch, compute.RowMajor(src[(start+lo)*pixel:], hi-lo, pixel))
 		case pixel == pitch:
 			copy(to[lo*pitch:hi*pitch], src[(start+lo)*pixel:])
 		default:

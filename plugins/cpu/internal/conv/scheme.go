@@ -34,6 +34,9 @@ func (f *Filter) bestScheme(s *Shape, products int) (best scheme, found bool) {
 		return points * matrix * (max(tiles, fetchCost) + fetchCost/4)
 	}
 	lowest := cost(s.taps(), products/s.taps()) * 9 / 10
+	if f.rounds(s) {
+		lowest /= 2 // the transforms would magnify bfloat16's errors, so Winograd stays float32
+	}
 	for _, down := range s.height.pointChoices() {
 		for _, across := range s.width.pointChoices() {
 			c := scheme{[2]int{down, across}, [2]int{s.height.Window, s.width.Window}}

@@ -49,7 +49,7 @@ func (f *Filter) tapwise(s Shape) Layer {
 		top, bottom := s.height.onImage(tap / s.width.Window)
 		if left, right := s.width.onImage(tap % s.width.Window); top < bottom && left < right {
 			t.weights[tap] = form(f, tapForm(tap), func() *compute.Packed {
-				return f.pack(compute.Matrix{Data: f.Weights[tap:], Rows: s.In, Cols: s.Out, RowStride: taps, ColStride: s.In * taps})
+				return f.packRounded(compute.Matrix{Data: f.Weights[tap:], Rows: s.In, Cols: s.Out, RowStride: taps, ColStride: s.In * taps})
 			})
 		}
 	}

@@ -19,7 +19,7 @@ func (f *Filter) packTransposed(taps, tapsEach int) []*compute.Packed {
 		}
 		for g := range f.Groups {
 			for tap := 0; tap < taps; tap += tapsEach {
-				matrices = append(matrices, f.pack(compute.RowMajor(byTap, f.In, taps*out).Slice(g*in, tap*out, in, tapsEach*out)))
+				matrices = append(matrices, f.packRounded(compute.RowMajor(byTap, f.In, taps*out).Slice(g*in, tap*out, in, tapsEach*out)))
 			}
 		}
 		return matrices

@@ -55,7 +55,9 @@ func Rewrite(_ *machine.Machine, g *graph.Graph) (*graph.Graph, error) {
 	return graph.Rewrite(g, joinSequences())
 }
 
-func engine(m *machine.Machine) compute.Engine { return compute.Engine{Path: m.Path, Pool: m.Pool} }
+func engine(m *machine.Machine) compute.Engine {
+	return compute.Engine{Path: m.Path, Pool: m.Pool, Half: m.Half}
+}
 
 func typesOf(layouts []tensor.Layout) []tensor.Type {
 	types := make([]tensor.Type, len(layouts))
