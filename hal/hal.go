@@ -10,13 +10,17 @@ package hal
 
 import "github.com/gohal/gohal/hal/tensor"
 
-// The types of package tensor that programs use most.
 type (
+	// Tensor is a row-major array in the memory of this process.
 	Tensor = tensor.Tensor
-	DType  = tensor.DType
-	Shape  = tensor.Shape
-	Type   = tensor.Type
-	Error  = tensor.Error
+	// DType is the type of a tensor's elements.
+	DType = tensor.DType
+	// Shape is the size of each axis, outermost first.
+	Shape = tensor.Shape
+	// Type is an element type and a shape.
+	Type = tensor.Type
+	// Error is a failure with the place where it happened.
+	Error = tensor.Error
 )
 
 // The element types.
