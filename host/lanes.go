@@ -17,6 +17,7 @@ type lanes struct {
 type lane struct {
 	*queue
 	users atomic.Int32
+	owner atomic.Pointer[turns] // of the model that last took it
 }
 
 const maxLanes = 32
@@ -52,6 +53,28 @@ func (s *session) lane(ctx context.Context) (*lane, error) {
 		return best, nil
 	}
 	return added, err
+}
+
+// laneFor is lane for a run of a model, which shares its own lanes once it has one for each turn.
+func (s *session) laneFor(ctx context.Context, owner *turns) (*lane, error) {
+	var best *lane
+	held := 0
+	for _, l := range s.lanes.list() {
+		if l.owner.Load() == owner && l.users.Load() > 0 {
+			if held++; best == nil || l.users.Load() < best.users.Load() {
+				best = l
+			}
+		}
+	}
+	if len(owner.ahead) > 0 && held >= cap(owner.running) {
+		best.users.Add(1)
+		return best, nil
+	}
+	l, err := s.lane(ctx)
+	if err == nil && l.owner.Load() != owner {
+		l.owner.Store(owner)
+	}
+	return l, err
 }
 
 // addLane returns nil if there are enough lanes. It leaves half of the device's streams to users.

@@ -24,6 +24,7 @@ type loadConfig struct {
 	overlap     bool
 	concurrency int
 	queue       int
+	limited     bool // the caller chose those two
 }
 
 const defaultQueue = 1024
@@ -57,9 +58,10 @@ func WithShape(input string, shape ...int) LoadOption {
 func Overlap() LoadOption { return func(c *loadConfig) { c.overlap = true } }
 
 // Limit bounds the runs that are under way at once, and those that wait for their turn; any more
-// get [hal.ErrBusy]. The defaults are GOMAXPROCS and 1024.
+// get [hal.ErrBusy]. The defaults are GOMAXPROCS and 1024, but up to 64 of the waiting runs of a
+// very quick model are queued on the device already, so that it never waits for the host.
 func Limit(running, waiting int) LoadOption {
-	return func(c *loadConfig) { c.concurrency, c.queue = running, waiting }
+	return func(c *loadConfig) { c.concurrency, c.queue, c.limited = running, waiting, true }
 }
 
 // Load optimises a graph, places it on devices and compiles it there. If the devices cannot run
@@ -251,7 +253,7 @@ func signatureOf(g *graph.Graph) (*graph.Graph, error) {
 func (p *placement) load(ctx context.Context, outputs []graph.Output) (*Model, error) {
 	m := &model{
 		rt: p.rt, overlap: p.config.overlap,
-		turns: make(chan struct{}, p.config.concurrency), capacity: int64(p.config.concurrency) + int64(p.config.queue),
+		turns: newTurns(p.config.concurrency, !p.config.limited), capacity: int64(p.config.concurrency) + int64(p.config.queue),
 	}
 	results := make([]*graph.Value, len(outputs))
 	for i, out := range outputs {

@@ -32,8 +32,8 @@ type model struct {
 	results   []int // the slot of each output
 	overlap   bool
 
-	turns    chan struct{} // one for each run that may be under way
-	capacity int64         // of runs under way and waiting
+	turns    *turns // one for each run that may be under way
+	capacity int64  // of runs under way and waiting
 	admitted atomic.Int64
 	closed   atomic.Bool
 	unload   sync.Once
@@ -84,48 +84,32 @@ func (m *Model) RunKeeping(ctx context.Context, inputs Inputs, keep ...string) (
 	if err := r.bind(inputs, keep); err != nil {
 		return nil, nil, err
 	}
-	if err := m.m.enter(ctx); err != nil {
+	turn, err := m.m.enter(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
-	defer m.m.leave()
+	defer m.m.leave(turn)
 	return r.execute(ctx)
 }
 
-// enter waits, in order of arrival, for a turn to run.
-func (m *model) enter(ctx context.Context) (err error) {
+// enter waits for a turn to run.
+func (m *model) enter(ctx context.Context) (t turn, err error) {
 	switch admitted := m.admitted.Add(1); {
 	case m.closed.Load():
 		err = invalid("the model is closed")
 	case admitted > m.capacity:
 		err = hal.ErrBusy.Errorf("%d runs of the model are under way or waiting; try again later", m.capacity)
 	default:
-		err = m.awaitTurn(ctx)
+		t, err = m.turns.take(ctx)
 	}
 	if err != nil {
 		m.dismiss()
 	}
-	return err
+	return t, err
 }
 
-func (m *model) awaitTurn(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case m.turns <- struct{}{}:
-		return nil
-	default:
-	}
-	select {
-	case m.turns <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (m *model) leave() {
-	<-m.turns
+func (m *model) leave(t turn) {
+	m.turns.give(t, int(m.admitted.Load()))
 	m.dismiss()
 }
 
@@ -144,7 +128,7 @@ type ModelStatus struct {
 
 // Status returns the model's state. It does not block.
 func (m *Model) Status() ModelStatus {
-	status := ModelStatus{Ready: !m.m.closed.Load(), Running: len(m.m.turns)}
+	status := ModelStatus{Ready: !m.m.closed.Load(), Running: m.m.turns.taken()}
 	status.Waiting = max(int(min(m.m.admitted.Load(), m.m.capacity))-status.Running, 0)
 	for _, st := range m.m.stages {
 		if _, ok := st.program.live(); !ok {

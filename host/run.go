@@ -124,7 +124,7 @@ func (r run) runStage(ctx context.Context, st *stage) error {
 		defer t.span("Stage on " + st.device.id)()
 	}
 	req := &request{Run: hal.Run{Program: p.id}}
-	if req.lane, err = p.lane(ctx); err != nil {
+	if req.lane, err = p.laneFor(ctx, r.model.turns); err != nil {
 		return err
 	}
 	defer req.finish()
