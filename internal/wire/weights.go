@@ -38,16 +38,19 @@ func mapWeights(file *os.File) (*weights, error) {
 
 // Seal returns g with its constants in a file that this process owns and nobody can write, in place
 // of the Go heap. Each Compile then passes the file, not its contents, to whichever plugin is running.
-// Constants that are sealed already stay where they are. Seal returns g itself without shared
-// memory, or if the constants are so few that sending them is as quick.
+// Constants that are sealed already stay where they are. Without shared memory they are
+// copied on the heap, so that the caller's later writes still cannot reach a restarted plugin.
 //
 // The garbage collector frees the file once none of the new tensors is reachable; keep a tensor
 // alive while using its bytes.
 func Seal(g *graph.Graph) (*graph.Graph, error) {
 	loose := slices.DeleteFunc(g.Constants(), func(t *hal.Tensor) bool { w, _ := sealedAt(t); return w != nil })
 	offsets, size := layOut(loose)
-	if !shm.Supported || size <= maxLoose {
+	if size == 0 {
 		return g, nil
+	}
+	if !shm.Supported {
+		return graph.ReplaceConstants(g, (*hal.Tensor).Clone)
 	}
 	file, err := freeze(loose, size)
 	if err != nil {
