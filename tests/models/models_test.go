@@ -79,7 +79,7 @@ var wrongExpectations = []string{
 }
 
 func TestONNXNodeSuite(t *testing.T) {
-	const floor = 1413
+	const floor = 1416
 	passed := 0
 	for _, c := range checkAll(t, under(t, "GOHAL_PEERS", "suite", "node")) {
 		if c.Status == modeltest.Passed {
