@@ -15,10 +15,31 @@ const tileRows = 6
 
 func main() {
 	simd.Generate(func(isa simd.ISA) {
+		emitWords(isa)
 		for rows := 1; rows <= tileRows; rows++ {
 			tile{isa, rows, isa.Lanes / 4}.emit()
 		}
 	})
+}
+
+// emitWords turns bytes of A, sixteen at a time, into the words that a tile reads.
+func emitWords(isa simd.ISA) {
+	isa.Func("words", "func(dst, src *byte, blocks int, flip uint64)")
+	dst, src, flip, bytes := simd.Arg("dst"), simd.Arg("src"), build.XMM(), build.YMM()
+	build.VMOVQ(simd.Arg("flip"), flip)
+	build.VPBROADCASTB(flip, flip)
+	simd.Repeat(simd.Arg("blocks"), func() {
+		build.VPXOR(simd.At(src, 0), flip, bytes.AsX())
+		words := bytes.AsX()
+		if !isa.Wide() {
+			build.VPMOVZXBW(words, bytes)
+			words = bytes
+		}
+		build.VMOVDQU(words, simd.At(dst, 0))
+		build.ADDQ(simd.Imm(16), src)
+		build.ADDQ(simd.Imm(int(words.Size())), dst)
+	})
+	isa.Return()
 }
 
 // tile is rows by vectors of int32 sums. Each step takes one 32-bit word of each row of A: four

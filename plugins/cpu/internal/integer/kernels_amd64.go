@@ -9,10 +9,10 @@ import (
 )
 
 var (
-	avx2Kernels = kernels{group: 2, panel: 16, tiles: [tileRows]func(*tile){
+	avx2Kernels = kernels{group: 2, panel: 16, words: wordsAVX2, tiles: [tileRows]func(*tile){
 		tile1AVX2, tile2AVX2, tile3AVX2, tile4AVX2, tile5AVX2, tile6AVX2,
 	}}
-	vnniKernels = kernels{group: 4, panel: 64, tiles: [tileRows]func(*tile){
+	vnniKernels = kernels{group: 4, panel: 64, words: wordsAVX512, tiles: [tileRows]func(*tile){
 		tile1AVX512, tile2AVX512, tile3AVX512, tile4AVX512, tile5AVX512, tile6AVX512,
 	}}
 )

@@ -73,6 +73,10 @@ func (k *kernels) packRow(dst, row []byte, mask byte) {
 		binary.LittleEndian.PutUint64(dst[2*i:], (spread|spread<<8)&0x00ff00ff00ff00ff)
 	}
 	i := 0
+	if blocks := len(row) / 16; blocks > 0 && k.words != nil {
+		k.words(&dst[0], &row[0], blocks, uint64(mask))
+		i = 16 * blocks
+	}
 	for ; i+4 <= len(row); i += 4 {
 		put(i, binary.LittleEndian.Uint32(row[i:]))
 	}

@@ -13,6 +13,8 @@ type kernels struct {
 	group int
 	// panel is the width of a tile, and of the strips into which B is packed.
 	panel int
+	// words is packRow for blocks of 16 bytes. It may be nil.
+	words func(dst, src *byte, blocks int, flip uint64)
 	// tiles[r-1] computes r rows.
 	tiles [tileRows]func(*tile)
 }

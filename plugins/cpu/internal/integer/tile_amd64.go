@@ -3,6 +3,9 @@
 package integer
 
 //go:noescape
+func wordsAVX2(dst *byte, src *byte, blocks int, flip uint64)
+
+//go:noescape
 func tile1AVX2(tile *tile)
 
 //go:noescape
@@ -19,6 +22,9 @@ func tile5AVX2(tile *tile)
 
 //go:noescape
 func tile6AVX2(tile *tile)
+
+//go:noescape
+func wordsAVX512(dst *byte, src *byte, blocks int, flip uint64)
 
 //go:noescape
 func tile1AVX512(tile *tile)

@@ -3,6 +3,27 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// func wordsAVX2(dst *byte, src *byte, blocks int, flip uint64)
+// Requires: AVX, AVX2
+TEXT ·wordsAVX2(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         flip+24(FP), DX
+	VMOVQ        DX, X0
+	VPBROADCASTB X0, X0
+	MOVQ         blocks+16(FP), DX
+
+repeat1:
+	VPXOR     (CX), X0, X1
+	VPMOVZXBW X1, Y1
+	VMOVDQU   Y1, (AX)
+	ADDQ      $+16, CX
+	ADDQ      $+32, AX
+	DECQ      DX
+	JG        repeat1
+	VZEROUPPER
+	RET
+
 // func tile1AVX2(tile *tile)
 // Requires: AVX, AVX2
 TEXT ·tile1AVX2(SB), NOSPLIT, $0-8
@@ -17,9 +38,9 @@ TEXT ·tile1AVX2(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DX
 	CMPQ    DX, $+4
-	JL      done2
+	JL      done3
 
-loop1:
+loop2:
 	VPMOVSXBW    (BX), Y2
 	VPMOVSXBW    16(BX), Y3
 	VBROADCASTSS (CX), Y4
@@ -53,13 +74,13 @@ loop1:
 	ADDQ         $+128, BX
 	SUBQ         $+4, DX
 	CMPQ         DX, $+4
-	JGE          loop1
+	JGE          loop2
 
-done2:
+done3:
 	CMPQ DX, $+1
-	JL   done4
+	JL   done5
 
-loop3:
+loop4:
 	VPMOVSXBW    (BX), Y2
 	VPMOVSXBW    16(BX), Y3
 	VBROADCASTSS (CX), Y4
@@ -72,15 +93,15 @@ loop3:
 	ADDQ         $+32, BX
 	SUBQ         $+1, DX
 	CMPQ         DX, $+1
-	JGE          loop3
+	JGE          loop4
 
-done4:
+done5:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip5
+	JZ           skip6
 	VBROADCASTSS (BX), Y2
 	VPMULLD      (AX), Y2, Y2
 	VPSUBD       Y2, Y0, Y0
@@ -88,7 +109,7 @@ done4:
 	VPMULLD      32(AX), Y2, Y2
 	VPSUBD       Y2, Y1, Y1
 
-skip5:
+skip6:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	LEAQ    (CX)(DX*4), CX
@@ -111,9 +132,9 @@ TEXT ·tile2AVX2(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done7
+	JL      done8
 
-loop6:
+loop7:
 	VPMOVSXBW    (BX), Y4
 	VPMOVSXBW    16(BX), Y5
 	VBROADCASTSS (CX), Y6
@@ -167,13 +188,13 @@ loop6:
 	ADDQ         $+128, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop6
+	JGE          loop7
 
-done7:
+done8:
 	CMPQ DI, $+1
-	JL   done9
+	JL   done10
 
-loop8:
+loop9:
 	VPMOVSXBW    (BX), Y4
 	VPMOVSXBW    16(BX), Y5
 	VBROADCASTSS (CX), Y6
@@ -191,15 +212,15 @@ loop8:
 	ADDQ         $+32, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop8
+	JGE          loop9
 
-done9:
+done10:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip10
+	JZ           skip11
 	VBROADCASTSS (BX), Y4
 	VPMULLD      (AX), Y4, Y4
 	VPSUBD       Y4, Y0, Y0
@@ -213,7 +234,7 @@ done9:
 	VPMULLD      32(AX), Y4, Y4
 	VPSUBD       Y4, Y3, Y3
 
-skip10:
+skip11:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	LEAQ    (CX)(DX*4), CX
@@ -241,9 +262,9 @@ TEXT ·tile3AVX2(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done12
+	JL      done13
 
-loop11:
+loop12:
 	VPMOVSXBW    (BX), Y6
 	VPMOVSXBW    16(BX), Y7
 	VBROADCASTSS (CX), Y8
@@ -317,13 +338,13 @@ loop11:
 	ADDQ         $+128, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop11
+	JGE          loop12
 
-done12:
+done13:
 	CMPQ DI, $+1
-	JL   done14
+	JL   done15
 
-loop13:
+loop14:
 	VPMOVSXBW    (BX), Y6
 	VPMOVSXBW    16(BX), Y7
 	VBROADCASTSS (CX), Y8
@@ -346,15 +367,15 @@ loop13:
 	ADDQ         $+32, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop13
+	JGE          loop14
 
-done14:
+done15:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip15
+	JZ           skip16
 	VBROADCASTSS (BX), Y6
 	VPMULLD      (AX), Y6, Y6
 	VPSUBD       Y6, Y0, Y0
@@ -374,7 +395,7 @@ done14:
 	VPMULLD      32(AX), Y6, Y6
 	VPSUBD       Y6, Y5, Y5
 
-skip15:
+skip16:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	LEAQ    (CX)(DX*4), CX
@@ -407,9 +428,9 @@ TEXT ·tile4AVX2(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done17
+	JL      done18
 
-loop16:
+loop17:
 	VPMOVSXBW    (BX), Y8
 	VPMOVSXBW    16(BX), Y9
 	VBROADCASTSS (CX), Y10
@@ -503,13 +524,13 @@ loop16:
 	ADDQ         $+128, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop16
+	JGE          loop17
 
-done17:
+done18:
 	CMPQ DI, $+1
-	JL   done19
+	JL   done20
 
-loop18:
+loop19:
 	VPMOVSXBW    (BX), Y8
 	VPMOVSXBW    16(BX), Y9
 	VBROADCASTSS (CX), Y10
@@ -537,15 +558,15 @@ loop18:
 	ADDQ         $+32, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop18
+	JGE          loop19
 
-done19:
+done20:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip20
+	JZ           skip21
 	VBROADCASTSS (BX), Y8
 	VPMULLD      (AX), Y8, Y8
 	VPSUBD       Y8, Y0, Y0
@@ -571,7 +592,7 @@ done19:
 	VPMULLD      32(AX), Y8, Y8
 	VPSUBD       Y8, Y7, Y7
 
-skip20:
+skip21:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	LEAQ    (CX)(DX*4), CX
@@ -609,9 +630,9 @@ TEXT ·tile5AVX2(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done22
+	JL      done23
 
-loop21:
+loop22:
 	VPMOVSXBW    (BX), Y10
 	VPMOVSXBW    16(BX), Y11
 	VBROADCASTSS (CX), Y12
@@ -725,13 +746,13 @@ loop21:
 	ADDQ         $+128, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop21
+	JGE          loop22
 
-done22:
+done23:
 	CMPQ DI, $+1
-	JL   done24
+	JL   done25
 
-loop23:
+loop24:
 	VPMOVSXBW    (BX), Y10
 	VPMOVSXBW    16(BX), Y11
 	VBROADCASTSS (CX), Y12
@@ -764,15 +785,15 @@ loop23:
 	ADDQ         $+32, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop23
+	JGE          loop24
 
-done24:
+done25:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip25
+	JZ           skip26
 	VBROADCASTSS (BX), Y10
 	VPMULLD      (AX), Y10, Y10
 	VPSUBD       Y10, Y0, Y0
@@ -804,7 +825,7 @@ done24:
 	VPMULLD      32(AX), Y10, Y10
 	VPSUBD       Y10, Y9, Y9
 
-skip25:
+skip26:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	LEAQ    (CX)(DX*4), CX
@@ -847,9 +868,9 @@ TEXT ·tile6AVX2(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done27
+	JL      done28
 
-loop26:
+loop27:
 	VPMOVSXBW    (BX), Y12
 	VPMOVSXBW    16(BX), Y13
 	VBROADCASTSS (CX), Y14
@@ -983,13 +1004,13 @@ loop26:
 	ADDQ         $+128, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop26
+	JGE          loop27
 
-done27:
+done28:
 	CMPQ DI, $+1
-	JL   done29
+	JL   done30
 
-loop28:
+loop29:
 	VPMOVSXBW    (BX), Y12
 	VPMOVSXBW    16(BX), Y13
 	VBROADCASTSS (CX), Y14
@@ -1027,15 +1048,15 @@ loop28:
 	ADDQ         $+32, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop28
+	JGE          loop29
 
-done29:
+done30:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip30
+	JZ           skip31
 	VBROADCASTSS (BX), Y12
 	VPMULLD      (AX), Y12, Y12
 	VPSUBD       Y12, Y0, Y0
@@ -1073,7 +1094,7 @@ done29:
 	VPMULLD      32(AX), Y12, Y12
 	VPSUBD       Y12, Y11, Y11
 
-skip30:
+skip31:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	LEAQ    (CX)(DX*4), CX
@@ -1095,6 +1116,26 @@ skip30:
 	VZEROUPPER
 	RET
 
+// func wordsAVX512(dst *byte, src *byte, blocks int, flip uint64)
+// Requires: AVX, AVX2
+TEXT ·wordsAVX512(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         flip+24(FP), DX
+	VMOVQ        DX, X0
+	VPBROADCASTB X0, X0
+	MOVQ         blocks+16(FP), DX
+
+repeat32:
+	VPXOR   (CX), X0, X1
+	VMOVDQU X1, (AX)
+	ADDQ    $+16, CX
+	ADDQ    $+16, AX
+	DECQ    DX
+	JG      repeat32
+	VZEROUPPER
+	RET
+
 // func tile1AVX512(tile *tile)
 // Requires: AVX, AVX512F, AVX512VNNI
 TEXT ·tile1AVX512(SB), NOSPLIT, $0-8
@@ -1111,9 +1152,9 @@ TEXT ·tile1AVX512(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DX
 	CMPQ    DX, $+4
-	JL      done32
+	JL      done34
 
-loop31:
+loop33:
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
 	VMOVUPS      128(BX), Z6
@@ -1155,13 +1196,13 @@ loop31:
 	ADDQ         $+1024, BX
 	SUBQ         $+4, DX
 	CMPQ         DX, $+4
-	JGE          loop31
+	JGE          loop33
 
-done32:
+done34:
 	CMPQ DX, $+1
-	JL   done34
+	JL   done36
 
-loop33:
+loop35:
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
 	VMOVUPS      128(BX), Z6
@@ -1176,15 +1217,15 @@ loop33:
 	ADDQ         $+256, BX
 	SUBQ         $+1, DX
 	CMPQ         DX, $+1
-	JGE          loop33
+	JGE          loop35
 
-done34:
+done36:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip35
+	JZ           skip37
 	VBROADCASTSS (BX), Z4
 	VPMULLD      (AX), Z4, Z4
 	VPSUBD       Z4, Z0, Z0
@@ -1198,7 +1239,7 @@ done34:
 	VPMULLD      192(AX), Z4, Z4
 	VPSUBD       Z4, Z3, Z3
 
-skip35:
+skip37:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1227,9 +1268,9 @@ TEXT ·tile2AVX512(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done37
+	JL      done39
 
-loop36:
+loop38:
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
 	VMOVUPS      128(BX), Z10
@@ -1291,13 +1332,13 @@ loop36:
 	ADDQ         $+1024, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop36
+	JGE          loop38
 
-done37:
+done39:
 	CMPQ DI, $+1
-	JL   done39
+	JL   done41
 
-loop38:
+loop40:
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
 	VMOVUPS      128(BX), Z10
@@ -1317,15 +1358,15 @@ loop38:
 	ADDQ         $+256, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop38
+	JGE          loop40
 
-done39:
+done41:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip40
+	JZ           skip42
 	VBROADCASTSS (BX), Z8
 	VPMULLD      (AX), Z8, Z8
 	VPSUBD       Z8, Z0, Z0
@@ -1351,7 +1392,7 @@ done39:
 	VPMULLD      192(AX), Z8, Z8
 	VPSUBD       Z8, Z7, Z7
 
-skip40:
+skip42:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1389,9 +1430,9 @@ TEXT ·tile3AVX512(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done42
+	JL      done44
 
-loop41:
+loop43:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
@@ -1473,13 +1514,13 @@ loop41:
 	ADDQ         $+1024, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop41
+	JGE          loop43
 
-done42:
+done44:
 	CMPQ DI, $+1
-	JL   done44
+	JL   done46
 
-loop43:
+loop45:
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
 	VMOVUPS      128(BX), Z14
@@ -1504,15 +1545,15 @@ loop43:
 	ADDQ         $+256, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop43
+	JGE          loop45
 
-done44:
+done46:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip45
+	JZ           skip47
 	VBROADCASTSS (BX), Z12
 	VPMULLD      (AX), Z12, Z12
 	VPSUBD       Z12, Z0, Z0
@@ -1550,7 +1591,7 @@ done44:
 	VPMULLD      192(AX), Z12, Z12
 	VPSUBD       Z12, Z11, Z11
 
-skip45:
+skip47:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1597,9 +1638,9 @@ TEXT ·tile4AVX512(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done47
+	JL      done49
 
-loop46:
+loop48:
 	VMOVUPS      (BX), Z16
 	VMOVUPS      64(BX), Z17
 	VMOVUPS      128(BX), Z18
@@ -1701,13 +1742,13 @@ loop46:
 	ADDQ         $+1024, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop46
+	JGE          loop48
 
-done47:
+done49:
 	CMPQ DI, $+1
-	JL   done49
+	JL   done51
 
-loop48:
+loop50:
 	VMOVUPS      (BX), Z16
 	VMOVUPS      64(BX), Z17
 	VMOVUPS      128(BX), Z18
@@ -1737,15 +1778,15 @@ loop48:
 	ADDQ         $+256, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop48
+	JGE          loop50
 
-done49:
+done51:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip50
+	JZ           skip52
 	VBROADCASTSS (BX), Z16
 	VPMULLD      (AX), Z16, Z16
 	VPSUBD       Z16, Z0, Z0
@@ -1795,7 +1836,7 @@ done49:
 	VPMULLD      192(AX), Z16, Z16
 	VPSUBD       Z16, Z15, Z15
 
-skip50:
+skip52:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1851,9 +1892,9 @@ TEXT ·tile5AVX512(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done52
+	JL      done54
 
-loop51:
+loop53:
 	VMOVUPS      (BX), Z20
 	VMOVUPS      64(BX), Z21
 	VMOVUPS      128(BX), Z22
@@ -1975,13 +2016,13 @@ loop51:
 	ADDQ         $+1024, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop51
+	JGE          loop53
 
-done52:
+done54:
 	CMPQ DI, $+1
-	JL   done54
+	JL   done56
 
-loop53:
+loop55:
 	VMOVUPS      (BX), Z20
 	VMOVUPS      64(BX), Z21
 	VMOVUPS      128(BX), Z22
@@ -2016,15 +2057,15 @@ loop53:
 	ADDQ         $+256, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop53
+	JGE          loop55
 
-done54:
+done56:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip55
+	JZ           skip57
 	VBROADCASTSS (BX), Z20
 	VPMULLD      (AX), Z20, Z20
 	VPSUBD       Z20, Z0, Z0
@@ -2086,7 +2127,7 @@ done54:
 	VPMULLD      192(AX), Z20, Z20
 	VPSUBD       Z20, Z19, Z19
 
-skip55:
+skip57:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2151,9 +2192,9 @@ TEXT ·tile6AVX512(SB), NOSPLIT, $0-8
 	ADDQ    DX, SI
 	MOVQ    tile_steps+0(AX), DI
 	CMPQ    DI, $+4
-	JL      done57
+	JL      done59
 
-loop56:
+loop58:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -2295,13 +2336,13 @@ loop56:
 	ADDQ         $+1024, BX
 	SUBQ         $+4, DI
 	CMPQ         DI, $+4
-	JGE          loop56
+	JGE          loop58
 
-done57:
+done59:
 	CMPQ DI, $+1
-	JL   done59
+	JL   done61
 
-loop58:
+loop60:
 	VMOVUPS      (BX), Z24
 	VMOVUPS      64(BX), Z25
 	VMOVUPS      128(BX), Z26
@@ -2341,15 +2382,15 @@ loop58:
 	ADDQ         $+256, BX
 	SUBQ         $+1, DI
 	CMPQ         DI, $+1
-	JGE          loop58
+	JGE          loop60
 
-done59:
+done61:
 	MOVQ         tile_c+0(AX), CX
 	MOVQ         tile_cStride+0(AX), DX
 	MOVQ         tile_rowSums+0(AX), BX
 	MOVQ         tile_zeros+0(AX), AX
 	TESTQ        BX, BX
-	JZ           skip60
+	JZ           skip62
 	VBROADCASTSS (BX), Z24
 	VPMULLD      (AX), Z24, Z24
 	VPSUBD       Z24, Z0, Z0
@@ -2423,7 +2464,7 @@ done59:
 	VPMULLD      192(AX), Z24, Z24
 	VPSUBD       Z24, Z23, Z23
 
-skip60:
+skip62:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
