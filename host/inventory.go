@@ -63,7 +63,8 @@ func (rt *Runtime) countListing(change int) {
 
 // DefaultDevices returns the list that a model is loaded on when none is given: the first real
 // accelerator, if there is one, and then the CPU. It never holds a simulator. The first call
-// starts every plugin to find out, and stops those that turn out not to be needed.
+// starts every plugin to find out, and stops those that turn out not to be needed. A wrong option
+// for any plugin is an error, and never a reason to pass that plugin over.
 func (rt *Runtime) DefaultDevices(ctx context.Context) ([]string, error) {
 	rt.mu.Lock()
 	known := slices.Clone(rt.defaults)
@@ -74,6 +75,11 @@ func (rt *Runtime) DefaultDevices(ctx context.Context) ([]string, error) {
 	inventory, err := rt.Devices(ctx)
 	if err != nil {
 		return nil, err
+	}
+	for _, r := range inventory.Rejected {
+		if _, ok := errors.AsType[badOptions](r.Reason); ok {
+			return nil, r.Reason
+		}
 	}
 	var list []string
 	for _, wanted := range []func(Listed) bool{
@@ -126,6 +132,11 @@ func (p *plugin) list(ctx context.Context) Inventory {
 	return inventory
 }
 
+// badOptions rejects a plugin for the program's mistake, not for its own.
+type badOptions struct{ error }
+
+func (b badOptions) Unwrap() error { return b.error }
+
 // devices lists each device under its own options.
 func (in *instance) devices(ctx context.Context, config *Config) ([]hal.DeviceInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, config.StartTimeout)
@@ -134,7 +145,7 @@ func (in *instance) devices(ctx context.Context, config *Config) ([]hal.DeviceIn
 	under := func(id string) ([]hal.DeviceInfo, error) {
 		options, err := config.options(info, id)
 		if err != nil {
-			return nil, err
+			return nil, badOptions{err}
 		}
 		return in.backend.Devices(ctx, options)
 	}

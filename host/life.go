@@ -47,18 +47,3 @@ func (l life) sleep(d time.Duration) error {
 func cleanupContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), closeTimeout)
 }
-
-// withinDeadline leaves work that cannot be interrupted to finish on its own if ctx ends.
-func withinDeadline[T any](ctx context.Context, work func() (T, error)) (none T, _ error) {
-	a := &attempt[T]{done: make(chan struct{})}
-	go func() {
-		a.value, a.err = work()
-		close(a.done)
-	}()
-	select {
-	case <-a.done:
-		return a.value, a.err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
-}

@@ -11,6 +11,7 @@ import (
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/hal/op"
+	"github.com/gohal/gohal/host/internal/deadline"
 	"github.com/gohal/gohal/host/internal/place"
 )
 
@@ -114,7 +115,7 @@ func (rt *Runtime) place(ctx context.Context, g *graph.Graph, options []LoadOpti
 	}
 	if err == nil {
 		given := g
-		g, err = withinDeadline(ctx, func() (*graph.Graph, error) { return prepare(given, p.config.shapes) })
+		g, err = deadline.Within(ctx, func() (*graph.Graph, error) { return prepare(given, p.config.shapes) })
 	}
 	if err == nil {
 		p.Placement, err = place.Assign(ctx, g, list)

@@ -144,9 +144,10 @@ func deviceID(plugin string, index int) string { return plugin + ":" + strconv.I
 func (rt *Runtime) resolve(device string) (p *plugin, index int, err error) {
 	name, number, numbered := strings.Cut(strings.TrimSpace(device), ":")
 	if numbered {
-		if index, err = strconv.Atoi(number); err != nil || index < 0 {
-			return nil, 0, invalid("%q is not the name of a device, such as cpu or cuda:0", device)
-		}
+		index, err = strconv.Atoi(number)
+	}
+	if err != nil || index < 0 || name == "" {
+		return nil, 0, invalid("%q is not the name of a device, such as cpu or cuda:0", device)
 	}
 	if p = rt.plugins[name]; p == nil {
 		return nil, 0, rt.noPlugin(name)

@@ -29,7 +29,7 @@ func TestNamesAreStrict(t *testing.T) {
 			t.Errorf("lab is %s, and not the same as lab:0", a.ID())
 		}
 		for name, mention := range map[string]string{
-			"cuda": "found: cpu, lab", "": "found: cpu, lab", "lab:2": "has 2", "lab:-1": "not the name", "lab:x": "not the name",
+			"cuda": "found: cpu, lab", "": "not the name", "lab:2": "has 2", "lab:-1": "not the name", "lab:x": "not the name",
 		} {
 			wantError(t, errorOf(rt.Device(ctx, name)), hal.ErrInvalidArgument, mention)
 		}
@@ -74,6 +74,7 @@ func TestBadSettingsNameTheValidOnes(t *testing.T) {
 	} {
 		rt := ring.open(t, host.Config{Options: map[string]hal.Options{"lab": options}})
 		wantError(t, errorOf(rt.Device(t.Context(), "lab")), hal.ErrInvalidArgument, mention)
+		wantError(t, errorOf(rt.DefaultDevices(t.Context())), hal.ErrInvalidArgument, mention)
 	}
 	for _, config := range []host.Config{
 		{Options: map[string]hal.Options{"cdua": {}}}, {Require: map[string]host.Requirement{"cdua": {}}},

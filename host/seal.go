@@ -5,6 +5,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/graph"
+	"github.com/gohal/gohal/host/internal/deadline"
 	"github.com/gohal/gohal/host/internal/place"
 	"github.com/gohal/gohal/internal/wire"
 )
@@ -32,7 +33,7 @@ func seal(ctx context.Context, graphs ...**graph.Graph) error {
 	if len(weights.Outputs) == 0 {
 		return nil
 	}
-	sealed, err := withinDeadline(ctx, func() (*graph.Graph, error) { return wire.Seal(weights) })
+	sealed, err := deadline.Within(ctx, func() (*graph.Graph, error) { return wire.Seal(weights) })
 	if err != nil {
 		return err
 	}

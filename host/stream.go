@@ -9,6 +9,7 @@ import (
 
 	"github.com/gohal/gohal/hal"
 	"github.com/gohal/gohal/hal/tensor"
+	"github.com/gohal/gohal/host/internal/deadline"
 )
 
 // Stream does work on a device in the order in which it is given. Calls that take no context
@@ -154,7 +155,7 @@ func (s *Stream) Close() error {
 	ctx, cancel := cleanupContext()
 	defer cancel()
 	q := s.queue
-	_, err := withinDeadline(ctx, func() (any, error) {
+	_, err := deadline.Within(ctx, func() (any, error) {
 		_ = s.fetches.await(q.session.ctx) // they fail if the session ends
 		defer q.close()
 		return nil, q.noteFault(q.raw.Sync(q.session.ctx))

@@ -39,7 +39,7 @@ func benchCommand(s *settings) *cobra.Command {
 		Long: `Time Model.Run, with Go slices in and out. The first result is timed from opening the file,
 with the plugins already started. Inputs that are not given are made up.`,
 		Example: "  gohal bench model.onnx --threads 1\n  gohal bench model.onnx --input batch.npz --runs 200 --by-operator",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneArgument,
 		RunE: action(func(ctx context.Context, args []string) error {
 			switch {
 			case b.runs < 0:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,10 +26,10 @@ func conformCommand(s *settings) *cobra.Command {
 		Example: "  gohal conform bin/gohal-plugin-cpu\n" +
 			"  gohal conform ./gohal-plugin-acme --transport grpc --junit report.xml\n" +
 			"  gohal conform bin/gohal-plugin-npu-sim --option npu-sim.profile=kirin --run '^Conv/'",
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument,
 		RunE: action(func(ctx context.Context, args []string) error {
 			config.Plugin = args[0]
-			if err := s.configureSuite(&config); err != nil {
+			if err := cmp.Or(s.configureSuite(&config), checkDestination(junit)); err != nil {
 				return err
 			}
 			report, err := conformance.Run(ctx, config)
@@ -60,7 +61,7 @@ func conformCommand(s *settings) *cobra.Command {
 	return command
 }
 
-// configureSuite applies the shared flags. There is one plugin, so all options are its own.
+// configureSuite applies the shared flags. They may name only the device under test.
 func (s *settings) configureSuite(suite *conformance.Config) error {
 	config, err := s.config()
 	switch {
@@ -82,8 +83,23 @@ func (s *settings) configureSuite(suite *conformance.Config) error {
 	if s.threads > 0 {
 		suite.Options[hal.OptionThreads] = strconv.Itoa(s.threads)
 	}
-	for _, owner := range slices.Sorted(maps.Keys(config.Options)) {
-		maps.Copy(suite.Options, config.Options[owner])
+	plugin := pluginName(suite.Plugin)
+	for _, device := range slices.Concat(s.devices, slices.Sorted(maps.Keys(config.Options))) {
+		name, index, numbered := strings.Cut(device, ":")
+		plugin = cmp.Or(plugin, name)
+		if name != plugin || numbered && index != strconv.Itoa(suite.Device) {
+			return usagef("conform tests %s:%d, so --device and --option cannot name %s", plugin, suite.Device, device)
+		}
+		maps.Copy(suite.Options, config.Options[device])
 	}
 	return nil
+}
+
+// pluginName returns the NAME of a file gohal-plugin-NAME, or "" for a file that is named otherwise.
+func pluginName(path string) string {
+	name, ok := strings.CutPrefix(strings.TrimSuffix(filepath.Base(path), ".exe"), "gohal-plugin-")
+	if name, _, _ = strings.Cut(name, "@"); !ok {
+		return ""
+	}
+	return name
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/host"
-	"github.com/gohal/gohal/host/onnx"
+	"github.com/gohal/gohal/host/modeltest"
 )
 
 type portReport struct {
@@ -27,9 +27,9 @@ func inspectCommand(s *settings) *cobra.Command {
 		Long: `Show an ONNX model's inputs and outputs, the size of its weights, and its operators as gohal
 gives them to a device: after import and optimisation.`,
 		Example: "  gohal inspect model.onnx",
-		Args:    cobra.ExactArgs(1),
-		RunE: action(func(_ context.Context, args []string) error {
-			g, err := onnx.Open(args[0])
+		Args:    oneArgument,
+		RunE: action(func(ctx context.Context, args []string) error {
+			g, err := modeltest.Open(ctx, args[0])
 			if err == nil {
 				g, err = graph.Optimize(g)
 			}

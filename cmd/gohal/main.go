@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,9 @@ func execute() int {
 	command, err := rootCommand().ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if ctx.Err() != nil {
+		err = failure{errors.New("interrupted")}
 	}
 	fmt.Fprintln(os.Stderr, "gohal:", printableLines(err.Error()))
 	if _, failed := errors.AsType[failure](err); failed {
@@ -79,4 +83,17 @@ func action(work func(ctx context.Context, args []string) error) func(*cobra.Com
 		}
 		return failure{err}
 	}
+}
+
+// oneArgument checks that a command is given one argument, which its usage line names.
+func oneArgument(command *cobra.Command, args []string) error {
+	if len(args) == 1 {
+		return nil
+	}
+	_, name, _ := strings.Cut(command.Use, " ")
+	text := fmt.Sprintf("%s takes one %s, and is given %d arguments", command.Name(), name, len(args))
+	if len(args) > 1 && command.Flags().Lookup("input") != nil {
+		text += "; each input file needs its own --input"
+	}
+	return errors.New(text)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/host"
 	"github.com/gohal/gohal/host/modeltest"
-	"github.com/gohal/gohal/host/onnx"
 	"github.com/gohal/gohal/host/tensorfile"
 )
 
@@ -31,13 +30,13 @@ func planCommand(s *settings) *cobra.Command {
 			"  gohal plan model.onnx --device cuda,cpu --dot | dot -Tsvg > plan.svg\n" +
 			"  gohal plan model.onnx --device npu-sim,cpu --half --input x.npy --precision\n" +
 			"  gohal plan model.onnx --device cpu --compare cuda,cpu --compare npu-sim,cpu",
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument,
 		RunE: action(func(ctx context.Context, args []string) error {
 			entries, err := p.inputs.read()
 			if err != nil {
 				return err
 			}
-			g, err := onnx.Open(args[0])
+			g, err := modeltest.Open(ctx, args[0])
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -54,6 +55,17 @@ func (t table) row(cells ...any) {
 		texts[i] = printable(fmt.Sprint(cell))
 	}
 	fmt.Fprintln(t, strings.Join(texts, "\t"))
+}
+
+// checkDestination finds a mistyped path before the work whose result it is to hold.
+func checkDestination(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("cannot write %s: it is a folder", path)
+	}
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
 }
 
 func writeFile(path string, write func(io.Writer) error) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -23,10 +24,10 @@ func runCommand(s *settings) *cobra.Command {
 		Example: "  gohal run model.onnx --input image.npy\n" +
 			"  gohal run bert.onnx --input input_ids=ids.npy --input attention_mask=mask.npy --output out.npz\n" +
 			"  gohal run model.onnx --input batch.npz --device cuda,cpu",
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument,
 		RunE: action(func(ctx context.Context, args []string) error {
 			given, err := inputs.read()
-			if err != nil {
+			if err = cmp.Or(err, checkDestination(output)); err != nil {
 				return err
 			}
 			return s.withPlacement(ctx, func(rt *host.Runtime, options []host.LoadOption) error {
@@ -46,7 +47,7 @@ func runCommand(s *settings) *cobra.Command {
 		}),
 	}
 	inputs.declare(command)
-	command.Flags().StringVarP(&output, "output", "o", "", "save the outputs under their names in this .npz `FILE`")
+	command.Flags().StringVarP(&output, "output", "o", "", "save the outputs under their names in this .npz `FILE`, or a lone one as .npy")
 	return command
 }
 

@@ -3,10 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -61,6 +65,11 @@ func (s *settings) config() (config host.Config, err error) {
 	case s.transport != "" && s.transport != "ring":
 		return config, usagef("--transport is %q, and must be ring or grpc", s.transport)
 	}
+	for _, dir := range s.pluginDirs {
+		if _, err := os.ReadDir(dir); err != nil {
+			return config, fmt.Errorf("--plugin-dir: %w", err)
+		}
+	}
 	if s.inProcess {
 		config.Backends = []hal.Backend{cpu.Plugin().Backend()}
 	}
@@ -89,7 +98,7 @@ func parseOptions(texts []string) (map[string]hal.Options, error) {
 // withRuntime opens the runtime for work, and traces that if asked to.
 func (s *settings) withRuntime(ctx context.Context, work func(*host.Runtime) error) error {
 	config, err := s.config()
-	if err != nil {
+	if err = cmp.Or(err, checkDestination(s.trace)); err != nil {
 		return err
 	}
 	rt, err := host.Open(ctx, config)
@@ -107,12 +116,17 @@ func (s *settings) withRuntime(ctx context.Context, work func(*host.Runtime) err
 	return cmp.Or(err, writeFile(s.trace, trace.WriteJSON))
 }
 
-// traced returns the trace of work, even if that fails.
+// traceTimeout bounds the wait for the plugins' spans.
+const traceTimeout = 30 * time.Second
+
+// traced returns the trace of work, even if that fails or is interrupted.
 func traced(ctx context.Context, rt *host.Runtime, work func() error) (*host.Trace, error) {
 	if err := rt.StartTrace(ctx); err != nil {
 		return nil, err
 	}
 	failed := work()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), traceTimeout)
+	defer cancel()
 	trace, err := rt.StopTrace(ctx)
 	return trace, cmp.Or(failed, err)
 }
@@ -142,7 +156,26 @@ func (s *settings) placement(ctx context.Context, rt *host.Runtime) (_ []host.Lo
 			return nil, err
 		}
 	}
-	return options, nil
+	return options, s.checkOptions(ctx, rt)
+}
+
+// checkOptions opens the devices that options are given for, listed or not, since only a plugin
+// knows its options and devices.
+func (s *settings) checkOptions(ctx context.Context, rt *host.Runtime) error {
+	options, err := parseOptions(s.options)
+	if err != nil {
+		return err
+	}
+	for _, owner := range slices.Sorted(maps.Keys(options)) {
+		listed := slices.ContainsFunc(s.devices, func(d string) bool { return strings.HasPrefix(d, owner+":") })
+		if listed {
+			continue
+		}
+		if _, err := rt.Device(ctx, owner); errors.Is(err, hal.ErrInvalidArgument) {
+			return err
+		}
+	}
+	return nil
 }
 
 // withPlacement is withRuntime for the commands that load models.

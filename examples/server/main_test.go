@@ -75,6 +75,7 @@ func TestBadRequestsAndDeadlines(t *testing.T) {
 		`{"image": {"shape": [1,1,8,8], "data": [1]}}`:          http.StatusBadRequest,
 		`{"image": {"shape": [-1,1,8,8], "data": ["a"]}}`:       http.StatusBadRequest,
 		`{"image": {"shape": [99999999999,1,8,8], "data": []}}`: http.StatusBadRequest,
+		strings.Replace(drawnOne, "0,0,0", "null,0,0", 1):       http.StatusBadRequest,
 	} {
 		var reply struct{ Error string }
 		if status := c.ask("POST", "/run", strings.NewReader(body), &reply); status != want || reply.Error == "" {
@@ -109,4 +110,11 @@ func TestShutdownFinishesWhatItAccepted(t *testing.T) {
 		sender.Close()
 	}()
 	c.wantAOne(body)
+}
+
+func TestALargeRequestIsToldApart(t *testing.T) {
+	_, err := decodeInputs(http.MaxBytesReader(nil, io.NopCloser(strings.NewReader(drawnOne)), 10), nil)
+	if status := statusOf(err); status != http.StatusRequestEntityTooLarge {
+		t.Errorf("got %d for %v", status, err)
+	}
 }

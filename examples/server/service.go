@@ -43,7 +43,9 @@ func (s *service) answer(work func(context.Context, *http.Request) (any, error))
 }
 
 func statusOf(err error) int {
-	switch {
+	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case tooLarge:
+		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, hal.ErrInvalidArgument):
 		return http.StatusBadRequest
 	case errors.Is(err, hal.ErrBusy):

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -22,7 +24,7 @@ type message[T any] struct {
 func decodeInputs(body io.Reader, ports []host.Port) (host.Inputs, error) {
 	var given map[string]message[json.RawMessage]
 	if err := json.NewDecoder(body).Decode(&given); err != nil {
-		return nil, hal.ErrInvalidArgument.Errorf("the request: %v", err)
+		return nil, fmt.Errorf("%w: the request: %w", hal.ErrInvalidArgument, err)
 	}
 	inputs := host.Inputs{}
 	for name, m := range given {
@@ -41,6 +43,12 @@ func decodeInputs(body io.Reader, ports []host.Port) (host.Inputs, error) {
 
 func decodeElements(data json.RawMessage, dtype hal.DType) (*hal.Tensor, error) {
 	switch {
+	case data == nil:
+		return nil, errors.New(`it has no "data"`)
+	case bytes.Contains(data, []byte("null")): // how JavaScript writes NaN; it would be read as 0
+		return nil, errors.New("null is not a number")
+	case dtype == hal.Uint64:
+		return decodeAs[uint64](data, dtype)
 	case dtype == hal.Bool:
 		return decodeAs[bool](data, dtype)
 	case tensor.Integers.Has(dtype):
@@ -53,9 +61,6 @@ func decodeAs[T tensor.Element](data json.RawMessage, dtype hal.DType) (*hal.Ten
 	var values []T
 	if err := json.Unmarshal(data, &values); err != nil {
 		return nil, err
-	}
-	if t := hal.TensorOf(values); t.DType() == dtype {
-		return t, nil
 	}
 	return tensorfile.Convert(hal.TensorOf(values), dtype)
 }

@@ -16,6 +16,7 @@ type Builder struct {
 	parent   *Builder
 	depth    int
 	captures *captures
+	rebuilds *int // of loop bodies, within the outermost loop around this graph
 }
 
 // shared is what a builder has in common with those of its bodies.

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gohal/gohal/hal/op"
@@ -33,6 +34,14 @@ func branchTaken(condition *Value) (body int, known bool) {
 // and then any values to collect. It may use any value from around it.
 type LoopBody func(b *Builder, iteration *Value, carried []*Value) []*Value
 
+// Building a body again repeats the loops within it, which would take exponential time. So one
+// nest of loops stops tracking the sizes of carried values after exactRebuilds, and is refused
+// if their ranks still change after maxRebuilds.
+const (
+	exactRebuilds = 16
+	maxRebuilds   = 128
+)
+
 // Loop adds an [op.Loop], and returns the last carried values and then the collected ones. It
 // calls build again, with less known of them, while the carried values' shapes change.
 func (b *Builder) Loop(limit, condition *Value, carried []*Value, build LoopBody) []*Value {
@@ -40,26 +49,38 @@ func (b *Builder) Loop(limit, condition *Value, carried []*Value, build LoopBody
 	for _, v := range append([]*Value{limit, condition}, carried...) {
 		n.In = append(n.In, b.local(v))
 	}
-	types := Types(n.In[2:])
-	for {
+	types, rebuilds := Types(n.In[2:]), cmp.Or(b.rebuilds, new(int))
+	for ; ; *rebuilds++ {
+		if *rebuilds > maxRebuilds {
+			b.Fail(tensor.ErrUnsupported.Errorf("the ranks of carried values do not settle within the limit of %d passes",
+				maxRebuilds))
+		}
 		shared := &captures{}
 		body := b.body(shared)
+		body.rebuilds = rebuilds
 		body.Input("", tensor.TypeOf(tensor.Int64))
-		for _, t := range types {
-			body.Input("", t)
+		for i := range types {
+			if *rebuilds >= exactRebuilds {
+				types[i].Shape = slices.Repeat(tensor.Shape{tensor.Dynamic}, len(types[i].Shape))
+			}
+			body.Input("", types[i])
 		}
 		inputs := slices.Clone(body.graph.Inputs)
 		body.outputs(build(body, inputs[0], inputs[1:]))
-		settled, results := true, body.graph.Results()
-		for i := 0; b.err == nil && i < min(len(types), len(results)-1); i++ {
-			next := either(types[i], results[1+i].typ)
-			settled = settled && next.Equal(types[i])
-			types[i] = next
-		}
-		if settled {
+		if b.err != nil || !widen(types, body.graph.Results()) {
 			return b.addControl(n, []*Builder{body}, shared)
 		}
 	}
+}
+
+// widen makes the types of carried values admit a body's results, and reports whether any changed.
+func widen(types []tensor.Type, results []*Value) (changed bool) {
+	for i := range min(len(types), len(results)-1) {
+		next := either(types[i], results[1+i].typ)
+		changed = changed || !next.Equal(types[i])
+		types[i] = next
+	}
+	return changed
 }
 
 // captures lists the outer values that the bodies of one node use.
@@ -78,7 +99,7 @@ func (b *Builder) body(shared *captures) *Builder {
 	if b.depth >= MaxDepth {
 		b.Fail(tensor.ErrInvalidArgument.Errorf("bodies nest deeper than the limit of %d", MaxDepth))
 	}
-	return &Builder{shared: b.shared, parent: b, depth: b.depth + 1, captures: shared}
+	return &Builder{shared: b.shared, parent: b, depth: b.depth + 1, captures: shared, rebuilds: b.rebuilds}
 }
 
 func (b *Builder) outputs(values []*Value) {

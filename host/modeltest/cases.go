@@ -14,7 +14,9 @@ import (
 	"strings"
 
 	"github.com/gohal/gohal/hal"
+	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/host"
+	"github.com/gohal/gohal/host/internal/deadline"
 	"github.com/gohal/gohal/host/onnx"
 	"github.com/gohal/gohal/host/tensorfile"
 )
@@ -99,9 +101,14 @@ func check(ctx context.Context, rt *host.Runtime, dir string, options []host.Loa
 	return nil
 }
 
+// Open is [onnx.Open] that returns when ctx ends.
+func Open(ctx context.Context, path string) (*graph.Graph, error) {
+	return deadline.Within(ctx, func() (*graph.Graph, error) { return onnx.Open(path) })
+}
+
 // Load opens an ONNX file and loads it.
 func Load(ctx context.Context, rt *host.Runtime, path string, options ...host.LoadOption) (*host.Model, error) {
-	g, err := onnx.Open(path)
+	g, err := Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -49,7 +50,7 @@ func Parse(data []byte) (_ []Entry, err error) {
 		entry.Tensor, err = readNPY(r, r.Size())
 	default:
 		if entry.Name, entry.Tensor, err = onnx.ReadTensor(data); err != nil {
-			err = within(err, "it is no .npy or .npz file, and as an ONNX tensor")
+			err = within(err, "read as ONNX, since it is no .npy or .npz file")
 		}
 	}
 	if err != nil {
@@ -64,13 +65,19 @@ func Parse(data []byte) (_ []Entry, err error) {
 // restores it.
 func Write(path string, entries []Entry) error {
 	write := func(w io.Writer) error { return writeNPZ(w, entries) }
-	if strings.EqualFold(filepath.Ext(path), ".npy") {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".pb":
+		return invalid("%s: ONNX tensors are read, not written: name an .npz or .npy file", path)
+	case ".npy":
 		if len(entries) != 1 {
 			return invalid("%s can hold one tensor, not %d: name an .npz file", path, len(entries))
 		}
 		write = func(w io.Writer) error { return writeNPY(w, entries[0].Tensor) }
 	}
 	if err := replaceFile(path, write); err != nil {
+		if failed, ok := errors.AsType[*os.PathError](err); ok {
+			err = failed.Err // its path is the draft's
+		}
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil

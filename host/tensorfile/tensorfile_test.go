@@ -181,3 +181,10 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAFailedWriteNamesOnlyTheGivenPath(t *testing.T) {
+	err := Write(filepath.Join(t.TempDir(), "missing", "out.npz"), nil)
+	if !errors.Is(err, os.ErrNotExist) || strings.Contains(err.Error(), ".gohal-") {
+		t.Errorf("got %v", err)
+	}
+}
