@@ -218,7 +218,7 @@ func fixShapes(g *graph.Graph, shapes map[string]hal.Shape) (*graph.Graph, error
 		t := v.Type()
 		if shape, ok := shapes[v.Name]; ok {
 			if t = (hal.Type{DType: t.DType, Shape: shape}); !v.Type().Admits(t) {
-				return nil, invalid("input %q is %v, and the model takes %v", v.Name, t, portOf(v).typeText())
+				return nil, invalid("input %q is %v, and the model takes %v", v.Name, t, v.Type().Named(v.Dims))
 			}
 		}
 		delete(shapes, v.Name)

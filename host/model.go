@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -176,7 +175,7 @@ func arrange(signature *graph.Graph, inputs Inputs, values []Value) error {
 			return fmt.Errorf("input %q: %w", want.Name, err)
 		}
 		if !want.Type().Admits(given.Type()) {
-			return invalid("input %q is %v, and the model takes %v", want.Name, given.Type(), portOf(want).typeText())
+			return invalid("input %q is %v, and the model takes %v", want.Name, given.Type(), want.Type().Named(want.Dims))
 		}
 		values[i] = given
 	}
@@ -200,28 +199,4 @@ func wrongNames(signature *graph.Graph, inputs Inputs) error {
 func portOf(input *graph.Value) Port { return Port{input.Name, input.Type(), input.Dims} }
 
 // String gives the name and the type, as in "ids" int64[batch,128].
-func (p Port) String() string { return strconv.Quote(p.Name) + " " + p.typeText() }
-
-func (p Port) typeText() string {
-	if p.Type.Unranked {
-		return p.Type.String()
-	}
-	sizes := make([]string, len(p.Type.Shape))
-	for axis, size := range p.Type.Shape {
-		switch {
-		case size >= 0:
-			sizes[axis] = strconv.Itoa(size)
-		case axis < len(p.Dims) && p.Dims[axis] != "":
-			sizes[axis] = printable(p.Dims[axis])
-		default:
-			sizes[axis] = "?"
-		}
-	}
-	return p.Type.DType.String() + "[" + strings.Join(sizes, ",") + "]"
-}
-
-// printable escapes what a terminal would act on.
-func printable(text string) string {
-	quoted := strconv.Quote(text)
-	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
-}
+func (p Port) String() string { return strconv.Quote(p.Name) + " " + p.Type.Named(p.Dims) }

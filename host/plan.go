@@ -9,6 +9,7 @@ import (
 
 	"github.com/gohal/gohal/hal/graph"
 	"github.com/gohal/gohal/host/internal/place"
+	"github.com/gohal/gohal/internal/printable"
 )
 
 // Plan says what runs where and why, and what is copied. It marshals as JSON.
@@ -115,7 +116,7 @@ func writeTable(w io.Writer, rows [][]any) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = printable(fmt.Sprint(cell))
+			cells[i] = printable.Line(fmt.Sprint(cell))
 		}
 		text.WriteString(strings.Join(cells, "\t") + "\n")
 	}
@@ -158,7 +159,7 @@ func dotText(lines ...string) string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 	for i, line := range lines {
-		lines[i] = escape.Replace(fmt.Sprintf("%.500s", printable(line)))
+		lines[i] = escape.Replace(fmt.Sprintf("%.500s", printable.Line(line)))
 	}
 	return `"` + strings.Join(lines, `\n`) + `"`
 }

@@ -190,8 +190,8 @@ func TestNamesStayText(t *testing.T) {
 		return b.Do(op.Sin, b.Do(op.Relu, x))
 	})
 	plan := must(labWith(t, "Relu").Plan(t.Context(), g, host.On("lab,cpu")))(t)
-	wantText(t, written(t, plan.WriteText), `a"]; \\N &lt;\x1b[2J\n`, "lab:0 1, cpu:0 1", "8 bytes")
-	wantText(t, written(t, plan.WriteDOT), `"Relu\na\"]; \\\\N &amp;lt;\\x1b[2J\\n\nfloat32[2]"`, `n0 -> n1 [label="8 bytes"`)
+	wantText(t, written(t, plan.WriteText), `a"]; \N &lt;\x1b[2J\n`, "lab:0 1, cpu:0 1", "8 bytes")
+	wantText(t, written(t, plan.WriteDOT), `"Relu\na\"]; \\N &amp;lt;\\x1b[2J\\n\nfloat32[2]"`, `n0 -> n1 [label="8 bytes"`)
 	var back host.Plan
 	if check(t, json.Unmarshal(must(json.Marshal(plan))(t), &back)); back.Nodes[0].Name != name {
 		t.Errorf("got %q", back.Nodes[0].Name)

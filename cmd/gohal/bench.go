@@ -12,6 +12,7 @@ import (
 	"github.com/gohal/gohal/host"
 	"github.com/gohal/gohal/host/modeltest"
 	"github.com/gohal/gohal/host/tensorfile"
+	"github.com/gohal/gohal/internal/printable"
 )
 
 type benchReport struct {
@@ -79,7 +80,7 @@ func (b *benchmark) run(ctx context.Context, rt *host.Runtime, path string, give
 	inputs := modeltest.AsInputs(tensors)
 	if len(tensors) > len(given) {
 		showProgress("")
-		fmt.Fprintln(os.Stderr, printable(fmt.Sprintf("with made-up inputs: %v; --input gives real ones", tensors)))
+		fmt.Fprintln(os.Stderr, printable.Line(fmt.Sprintf("with made-up inputs: %v; --input gives real ones", tensors)))
 	}
 	first, err := modeltest.Time(ctx, model, inputs, 1)
 	if err != nil {

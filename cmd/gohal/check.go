@@ -9,6 +9,7 @@ import (
 
 	"github.com/gohal/gohal/host"
 	"github.com/gohal/gohal/host/modeltest"
+	"github.com/gohal/gohal/internal/printable"
 )
 
 type testReport struct {
@@ -39,8 +40,8 @@ atol 1e-7. The command fails if a case fails, or if none passes.`,
 					result := modeltest.Check(ctx, rt, dirs[i], options...)
 					showProgress("")
 					if report.add(result); !s.json && result.Status != modeltest.Passed {
-						fmt.Printf("%s %s: %s\n", result.Status, printable(result.Name),
-							strings.ReplaceAll(printableLines(result.Detail), "\n", "\n  "))
+						fmt.Printf("%s %s: %s\n", result.Status, printable.Line(result.Name),
+							strings.ReplaceAll(printable.Lines(result.Detail), "\n", "\n  "))
 					}
 				}
 				return ctx.Err()

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gohal/gohal/host"
+	"github.com/gohal/gohal/internal/printable"
 )
 
 type deviceReport struct {
@@ -102,8 +103,8 @@ func (r inventoryReport) print(withOptions bool) error {
 	}
 	err := t.Flush()
 	for _, rejected := range r.Rejected {
-		fmt.Printf("\nrejected %s\n  %s\n", printable(rejected.Path),
-			strings.ReplaceAll(printableLines(rejected.Reason), "\n", "\n  "))
+		fmt.Printf("\nrejected %s\n  %s\n", printable.Line(rejected.Path),
+			strings.ReplaceAll(printable.Lines(rejected.Reason), "\n", "\n  "))
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gohal/gohal/internal/printable"
 	"github.com/gohal/gohal/plugins/cpu"
 )
 
@@ -38,7 +39,7 @@ func execute() int {
 	if ctx.Err() != nil {
 		err = failure{errors.New("interrupted")}
 	}
-	fmt.Fprintln(os.Stderr, "gohal:", printableLines(err.Error()))
+	fmt.Fprintln(os.Stderr, "gohal:", printable.Lines(err.Error()))
 	if _, failed := errors.AsType[failure](err); failed {
 		return exitFailure
 	}

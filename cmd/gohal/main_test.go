@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -52,11 +51,4 @@ func writeZeros(ts *testscript.TestScript, _ bool, args []string) {
 		typ.Shape = append(typ.Shape, size)
 	}
 	ts.Check(tensorfile.Write(ts.MkAbs(args[0]), []tensorfile.Entry{{Name: args[1], Tensor: tensor.New(typ)}}))
-}
-
-func TestNamesCannotDriveTheTerminal(t *testing.T) {
-	got := printable("é\x1b[2J\n\u202e\xff")
-	if want := `é\x1b[2J\n\u202e`; !strings.HasPrefix(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
 }

@@ -7,36 +7,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/gohal/gohal/internal/printable"
 )
-
-// printable escapes what a terminal would act on, since names come from models and plugins.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
-
-// printableLines is printable for a message, which keeps its lines.
-func printableLines(text string) string {
-	lines := strings.Split(strings.ReplaceAll(text, "\t", "    "), "\n")
-	for i, line := range lines {
-		lines[i] = printable(line)
-	}
-	return strings.Join(lines, "\n")
-}
 
 func printJSON(value any) error {
 	encoder := json.NewEncoder(os.Stdout)
@@ -52,7 +30,7 @@ func newTable() table { return table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' '
 func (t table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = printable(fmt.Sprint(cell))
+		texts[i] = printable.Line(fmt.Sprint(cell))
 	}
 	fmt.Fprintln(t, strings.Join(texts, "\t"))
 }
@@ -79,7 +57,7 @@ func writeFile(path string, write func(io.Writer) error) error {
 // showProgress replaces the line of progress, if stderr is a terminal; "" removes it.
 func showProgress(text string) {
 	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil {
-		fmt.Fprintf(os.Stderr, "\r\x1b[K%.*s", max(width-1, 0), printable(text))
+		fmt.Fprintf(os.Stderr, "\r\x1b[K%.*s", max(width-1, 0), printable.Line(text))
 	}
 }
 

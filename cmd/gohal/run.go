@@ -13,6 +13,7 @@ import (
 	"github.com/gohal/gohal/host"
 	"github.com/gohal/gohal/host/modeltest"
 	"github.com/gohal/gohal/host/tensorfile"
+	"github.com/gohal/gohal/internal/printable"
 )
 
 func runCommand(s *settings) *cobra.Command {
@@ -119,7 +120,7 @@ func printOutputs(results []tensorfile.Entry, asJSON bool) error {
 	}
 	for i, r := range reports {
 		t := results[i].Tensor
-		line := fmt.Sprintf("%s  %v", printable(r.Name), t)
+		line := fmt.Sprintf("%s  %v", printable.Line(r.Name), t)
 		if r.ArgMax >= 0 && t.Len() > 1 {
 			line += fmt.Sprintf("  min %s  max %s at index %d", r.Min, r.Max, r.ArgMax)
 		}

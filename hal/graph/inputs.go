@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -14,7 +13,7 @@ func (g *Graph) CheckInputs(types []tensor.Type) error {
 	if len(types) != len(g.Inputs) {
 		wanted := make([]string, len(g.Inputs))
 		for i, v := range g.Inputs {
-			wanted[i] = strings.TrimSpace(v.Name + " " + v.declaredType())
+			wanted[i] = strings.TrimSpace(v.Name + " " + v.typ.Named(v.Dims))
 		}
 		return tensor.ErrInvalidArgument.Errorf("the graph takes %d inputs (%s), and is given %d",
 			len(wanted), strings.Join(wanted, ", "), len(types))
@@ -25,27 +24,8 @@ func (g *Graph) CheckInputs(types []tensor.Type) error {
 			if v.Name == "" {
 				name = strconv.Itoa(i)
 			}
-			return tensor.ErrInvalidArgument.Errorf("input %s must be %s, and is %v", name, v.declaredType(), types[i])
+			return tensor.ErrInvalidArgument.Errorf("input %s must be %s, and is %v", name, v.typ.Named(v.Dims), types[i])
 		}
 	}
 	return nil
-}
-
-// declaredType writes an input's type with the names of its dynamic sizes.
-func (v *Value) declaredType() string {
-	if v.typ.Unranked {
-		return v.typ.String()
-	}
-	sizes := make([]string, len(v.typ.Shape))
-	for axis, size := range v.typ.Shape {
-		switch {
-		case size != tensor.Dynamic:
-			sizes[axis] = strconv.Itoa(size)
-		case axis < len(v.Dims) && v.Dims[axis] != "":
-			sizes[axis] = v.Dims[axis]
-		default:
-			sizes[axis] = "?"
-		}
-	}
-	return fmt.Sprintf("%v[%s]", v.DType(), strings.Join(sizes, ","))
 }

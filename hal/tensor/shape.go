@@ -57,11 +57,18 @@ func (s Shape) Strides() []int {
 	return strides
 }
 
-func (s Shape) String() string {
+func (s Shape) String() string { return s.named(nil) }
+
+func (s Shape) named(names []string) string {
 	sizes := make([]string, len(s))
 	for axis, size := range s {
-		sizes[axis] = strconv.Itoa(size)
-		if size == Dynamic {
+		switch {
+		case size != Dynamic:
+			sizes[axis] = strconv.Itoa(size)
+		case axis < len(names) && names[axis] != "":
+			quoted := strconv.Quote(names[axis]) // a name from a file must stay text
+			sizes[axis] = quoted[1 : len(quoted)-1]
+		default:
 			sizes[axis] = "?"
 		}
 	}
@@ -143,9 +150,12 @@ func (t Type) CheckStatic() error {
 	return t.Check()
 }
 
-func (t Type) String() string {
+func (t Type) String() string { return t.Named(nil) }
+
+// Named is [Type.String] with names, by axis, for the dynamic sizes: int64[batch,128].
+func (t Type) Named(names []string) string {
 	if t.Unranked {
 		return t.DType.String() + "[...]"
 	}
-	return t.DType.String() + t.Shape.String()
+	return t.DType.String() + t.Shape.named(names)
 }

@@ -64,3 +64,10 @@ func TestErrorsKeepTheirCodeAndFirstPlace(t *testing.T) {
 		t.Errorf("got %v", code)
 	}
 }
+
+func TestNamesOfSizesStayText(t *testing.T) {
+	got := TypeOf(Int8, Dynamic, 2, Dynamic).Named([]string{"b\x1b[1m", "unused"})
+	if want := `int8[b\x1b[1m,2,?]`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
