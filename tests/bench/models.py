@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 import onnx
 
-Array = npt.NDArray[Any]
+Array: TypeAlias = npt.NDArray[Any]
 Shape = tuple[int, ...]
 
 
