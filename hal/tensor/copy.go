@@ -30,6 +30,8 @@ func copyAxes[T any](dst []T, to Layout, src []T, from Layout) {
 	walk = func(axis, d, s int) {
 		size, dStep, sStep := to.Shape[axis], to.Strides[axis], from.Strides[axis]
 		switch {
+		case axis == last-1 && from.Strides[last] > sStep && to.Shape[last] > tile:
+			transposeTiles(dst, d, to.Strides[axis:], src, s, from.Strides[axis:], to.Shape[axis:])
 		case axis < last:
 			for i := range size {
 				walk(axis+1, d+i*dStep, s+i*sStep)
@@ -43,4 +45,18 @@ func copyAxes[T any](dst []T, to Layout, src []T, from Layout) {
 		}
 	}
 	walk(0, to.Offset, from.Offset)
+}
+
+// tile is how many columns of a transposition are copied together, so that the lines which they
+// read stay in the cache from one row to the next.
+const tile = 16
+
+func transposeTiles[T any](dst []T, d int, to []int, src []T, s int, from []int, shape Shape) {
+	for start := 0; start < shape[1]; start += tile {
+		for row := range shape[0] {
+			for col := start; col < min(start+tile, shape[1]); col++ {
+				dst[d+row*to[0]+col*to[1]] = src[s+row*from[0]+col*from[1]]
+			}
+		}
+	}
 }

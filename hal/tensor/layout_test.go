@@ -131,3 +131,18 @@ func TestReshapeSucceedsExactlyWhenStridesExist(t *testing.T) {
 		}
 	})
 }
+
+func TestCopyTransposesPastOneTile(t *testing.T) {
+	const rows, cols = 2*tile + 3, 5
+	from, got := make([]int32, rows*cols), make([]int32, rows*cols)
+	for i := range from {
+		from[i] = int32(i)
+	}
+	transposed := Layout{DType: Int32, Shape: Shape{cols, rows}, Strides: []int{1, cols}}
+	Copy(ToBytes(got), Dense(transposed.Type()), ToBytes(from), transposed)
+	for i, v := range got {
+		if want := int32(i%rows*cols + i/rows); v != want {
+			t.Fatalf("element %d is %d, want %d", i, v, want)
+		}
+	}
+}
