@@ -75,7 +75,8 @@ func (rt *Runtime) StartTrace(ctx context.Context) error {
 	return err
 }
 
-// StopTrace ends the recording and returns it. What a device did before it was lost is missing.
+// StopTrace ends the recording and returns it. What a device did before it was lost is missing,
+// and a backend built on the SDK keeps only its first 262,144 spans.
 func (rt *Runtime) StopTrace(ctx context.Context) (*Trace, error) {
 	t := rt.tracer.Swap(nil)
 	if t == nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/gohal/gohal/host"
 	"github.com/gohal/gohal/host/modeltest"
 	"github.com/gohal/gohal/host/tensorfile"
-	"github.com/gohal/gohal/internal/printable"
 )
 
 type benchReport struct {
@@ -78,10 +77,6 @@ func (b *benchmark) run(ctx context.Context, rt *host.Runtime, path string, give
 		return err
 	}
 	inputs := modeltest.AsInputs(tensors)
-	if len(tensors) > len(given) {
-		showProgress("")
-		fmt.Fprintln(os.Stderr, printable.Line(fmt.Sprintf("with made-up inputs: %v; --input gives real ones", tensors)))
-	}
 	first, err := modeltest.Time(ctx, model, inputs, 1)
 	if err != nil {
 		return err
@@ -116,10 +111,10 @@ func (b *benchmark) print(r benchReport, trace *host.Trace) error {
 		}
 		return printJSON(r)
 	}
-	fmt.Printf("p50 %.4g ms  p99 %.4g ms  min %.4g ms  (%d runs)  first result %.4g ms\n",
+	_, err := fmt.Printf("p50 %.4g ms  p99 %.4g ms  min %.4g ms  (%d runs)  first result %.4g ms\n",
 		r.P50, r.P99, r.Min, r.Runs, r.First)
-	if trace == nil {
-		return nil
+	if err != nil || trace == nil {
+		return err
 	}
 	fmt.Println()
 	return trace.WriteOperators(os.Stdout)

@@ -66,13 +66,15 @@ func (r *testReport) add(result modeltest.Case) {
 	}
 }
 
-func (r *testReport) finish(asJSON bool) error {
-	if !asJSON {
-		fmt.Printf("%d passed, %d failed, %d unsupported\n", r.Passed, r.Failed, r.Unsupported)
-	} else if err := printJSON(r); err != nil {
-		return err
+func (r *testReport) finish(asJSON bool) (err error) {
+	if asJSON {
+		err = printJSON(r)
+	} else {
+		_, err = fmt.Printf("%d passed, %d failed, %d unsupported\n", r.Passed, r.Failed, r.Unsupported)
 	}
 	switch {
+	case err != nil:
+		return err
 	case r.Failed > 0:
 		return fmt.Errorf("%d of %d cases failed", r.Failed, len(r.Cases))
 	case r.Passed == 0:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"strings"
 
@@ -54,13 +55,21 @@ func splitInput(text string) (name, path string) {
 	return "", text
 }
 
-// orMadeUp gives the entries to the ports, and makes up the inputs that are left.
+// orMadeUp gives the entries to the ports, and makes up the inputs that are left, saying so.
 func orMadeUp(ports []host.Port, entries []tensorfile.Entry) (map[string]*hal.Tensor, error) {
 	tensors, err := modeltest.MatchInputs(ports, entries)
-	for i := 0; err == nil && i < len(ports); i++ {
-		if name := ports[i].Name; tensors[name] == nil {
-			tensors[name], err = modeltest.MakeUp(ports[i])
-		}
+	if err != nil {
+		return nil, err
 	}
-	return tensors, err
+	for _, port := range ports {
+		if tensors[port.Name] != nil {
+			continue
+		}
+		if tensors[port.Name], err = modeltest.MakeUp(port); err != nil {
+			return nil, err
+		}
+		showProgress("")
+		fmt.Fprintf(os.Stderr, "with a made-up %v for %q; --input gives a real one\n", tensors[port.Name], port.Name)
+	}
+	return tensors, nil
 }

@@ -130,7 +130,9 @@ func printOutputs(results []tensorfile.Entry, asJSON bool) error {
 		if t.Len() > shownElements {
 			r.First = append(r.First, "...")
 		}
-		fmt.Printf("%s\n  [%s]\n", line, strings.Join(r.First, " "))
+		if _, err := fmt.Printf("%s\n  [%s]\n", line, strings.Join(r.First, " ")); err != nil {
+			return err
+		}
 	}
 	return nil
 }
