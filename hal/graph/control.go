@@ -51,10 +51,6 @@ func (b *Builder) Loop(limit, condition *Value, carried []*Value, build LoopBody
 	}
 	types, rebuilds := Types(n.In[2:]), cmp.Or(b.rebuilds, new(int))
 	for ; ; *rebuilds++ {
-		if *rebuilds > maxRebuilds {
-			b.Fail(tensor.ErrUnsupported.Errorf("the ranks of carried values do not settle within the limit of %d passes",
-				maxRebuilds))
-		}
 		shared := &captures{}
 		body := b.body(shared)
 		body.rebuilds = rebuilds
@@ -67,7 +63,12 @@ func (b *Builder) Loop(limit, condition *Value, carried []*Value, build LoopBody
 		}
 		inputs := slices.Clone(body.graph.Inputs)
 		body.outputs(build(body, inputs[0], inputs[1:]))
-		if b.err != nil || !widen(types, body.graph.Results()) {
+		changed := widen(types, body.graph.Results())
+		if changed && *rebuilds >= maxRebuilds {
+			b.Fail(tensor.ErrUnsupported.Errorf("the ranks of carried values do not settle within the limit of %d passes",
+				maxRebuilds))
+		}
+		if !changed || b.err != nil {
 			return b.addControl(n, []*Builder{body}, shared)
 		}
 	}
