@@ -7,8 +7,8 @@ platform=$($GO env GOOS)_$($GO env GOARCH)
 stage=build/dist
 mkdir -p dist
 
-# fresh FILE...: starts an archive's folder with these files.
-fresh() { rm -rf $stage && mkdir -p $stage && cp LICENSE "$@" $stage; }
+# fresh NAME FOLDER: starts an archive. Its changelog bears its name, so that archives can share a folder.
+fresh() { rm -rf $stage && mkdir -p $stage && cp LICENSE $stage && cp "$2/CHANGELOG.md" "$stage/CHANGELOG-$1.md"; }
 
 compile() { CGO_ENABLED=0 $GO build -trimpath -ldflags=-s -o $stage/ "$1"; }
 
@@ -18,16 +18,17 @@ pack() {
 	(cd $stage && tar -czf "../../dist/$1_${version:?}_$platform.tar.gz" --owner=0 --group=0 -- *)
 }
 
-fresh README.md CHANGELOG.md
+fresh gohal .
 compile ./cmd/gohal
 pack gohal cmd/gohal
 for plugin in "$@"; do
-	fresh "plugins/$plugin/CHANGELOG.md"
+	fresh "$plugin" "plugins/$plugin"
 	compile "./plugins/$plugin/cmd/gohal-plugin-$plugin"
 	pack "gohal-plugin-$plugin" "plugins/$plugin"
 done
 if [ -x bin/gohal-plugin-cuda ] && [ "$platform" = linux_amd64 ]; then
-	fresh plugins/cuda/CHANGELOG.md bin/gohal-plugin-cuda
+	fresh cuda plugins/cuda
+	cp bin/gohal-plugin-cuda $stage
 	pack gohal-plugin-cuda plugins/cuda
 fi
 cd dist && sha256sum -- *.tar.gz >SHA256SUMS && cat SHA256SUMS
