@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"cmp"
 	"runtime"
 	"time"
 )
@@ -8,7 +9,9 @@ import (
 const (
 	// pollTime is several times what it costs to sleep and be woken.
 	pollTime = 250 * time.Microsecond
-	// briefPollTime replaces it while the waits outlast pollTime anyway.
+	// readerPollTime also spans the host's work between two runs: waking, and copying tensors out and in.
+	readerPollTime = time.Millisecond
+	// briefPollTime replaces them while the waits are longer anyway.
 	briefPollTime = 5 * time.Microsecond
 	// spinChecks come between yields: some microseconds' worth, since a yield is blind for up to one.
 	spinChecks = 2000
@@ -19,6 +22,7 @@ const (
 // Poller waits a bounded time for something that another process is about to do. It is for one
 // goroutine at a time, and ready to use when zero.
 type Poller struct {
+	limit   time.Duration // if not pollTime
 	began   time.Time
 	long    int  // waits in a row that polling would not have caught
 	crowded bool // the core is wanted, likely by the very thread that we wait for
@@ -31,7 +35,7 @@ func (p *Poller) Poll(ready func() bool) bool {
 		p.long = 0
 		return true
 	}
-	limit := pollTime
+	limit := cmp.Or(p.limit, pollTime)
 	if p.long > 1 {
 		limit = briefPollTime
 	}
@@ -61,7 +65,7 @@ func (p *Poller) spin(ready func() bool) bool {
 
 // Woke tells the poller that the wait is over, so that it learns how long waits last.
 func (p *Poller) Woke() {
-	if time.Since(p.began) > pollTime {
+	if time.Since(p.began) > cmp.Or(p.limit, pollTime) {
 		p.long++
 	} else {
 		p.long = 0

@@ -102,7 +102,7 @@ type Reader struct {
 // NewReader opens the ring in memory. bell must wake the writer, even one that
 // has not yet gone to sleep.
 func NewReader(memory []byte, bell func()) *Reader {
-	return &Reader{view: viewOf(memory), bell: bell, batch: make([]byte, Capacity)}
+	return &Reader{view: viewOf(memory), bell: bell, poller: Poller{limit: readerPollTime}, batch: make([]byte, Capacity)}
 }
 
 // Read waits for bytes and returns a private copy of all that there are, which
