@@ -20,12 +20,13 @@ const (
 	Portable Path = iota // plain Go
 	AVX2                 // with FMA and F16C
 	AVX512               // F, BW, DQ and VL
+	NEON                 // on every arm64
 )
 
 // PathVariable is the environment variable that forces a path by name.
 const PathVariable = "GOHAL_CPU_PATH"
 
-var pathNames = [...]string{Portable: "portable", AVX2: "avx2", AVX512: "avx512"}
+var pathNames = [...]string{Portable: "portable", AVX2: "avx2", AVX512: "avx512", NEON: "neon"}
 
 // String returns the name that [ParsePath] reads.
 func (p Path) String() string { return pathNames[p] }
@@ -38,6 +39,9 @@ func Paths() []Path {
 			paths = append(paths, AVX512)
 		}
 		paths = append(paths, AVX2)
+	}
+	if runtime.GOARCH == "arm64" {
+		paths = append(paths, NEON)
 	}
 	return append(paths, Portable)
 }
