@@ -6,7 +6,7 @@ BUILD   := CGO_ENABLED=0 $(GO) build -trimpath
 PLUGINS := $(filter-out cuda,$(notdir $(wildcard plugins/*)))
 MAINS   := ./cmd/gohal $(foreach p,$(PLUGINS),./plugins/$(p)/cmd/gohal-plugin-$(p))
 
-.PHONY: build demo test bench chaos race lint generate dist install uninstall clean
+.PHONY: build demo test test-arm64 bench chaos race lint generate dist install uninstall clean
 
 build:
 	$(BUILD) -o bin/ $(MAINS)
@@ -30,6 +30,10 @@ bench:
 chaos:
 	$(BUILD) -o build/chaos ./tests/chaos
 	build/chaos $(ARGS)
+
+# Needs qemu-user.
+test-arm64:
+	GOARCH=arm64 CGO_ENABLED=0 $(GO) test -short -exec qemu-aarch64 ./sdk/compute ./plugins/cpu/internal/conv
 
 # Needs a C compiler.
 race:
