@@ -35,9 +35,10 @@ chaos:
 test-arm64:
 	GOARCH=arm64 CGO_ENABLED=0 $(GO) test -short -exec qemu-aarch64 ./sdk/compute ./plugins/cpu/internal/conv
 
-# Needs a C compiler.
+# Needs a C compiler. It takes the packages in which goroutines meet: the others are arithmetic,
+# which the detector slows tenfold.
 race:
-	$(GO) test -race -short ./...
+	$(GO) test -race -short ./host ./internal/... ./sdk ./sdk/compute ./plugins/cpu ./cmd/... ./examples/...
 
 lint: build/golangci-lint
 	for module in . tools examples/plugin-acme; do \
